@@ -1,0 +1,70 @@
+# make            build the programs into build/
+# make demo       profile a real program through two phases, and print the summary (root)
+# make test       lint, unit tests and system tests (root)
+# make bench      measure profd beside its peers (root)
+# make install    and uninstall, under PREFIX and DESTDIR
+
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+CFLAGS ?= -O2 -g
+
+MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null || uname -m)
+ARCH := $(if $(filter aarch64%,$(MACHINE)),arm64,x86_64)
+OTHER_ARCH := $(filter-out $(ARCH),x86_64 arm64)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD)/generated
+ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) -fstack-protector-strong -pthread $(CPPFLAGS) $(CFLAGS) $(SANITIZE)
+ALL_LDFLAGS = -pthread -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS) $(SANITIZE)
+
+# Every C file in some folders, less those for the other architecture.
+sources = $(filter-out %_$(OTHER_ARCH).c,$(wildcard $(addsuffix /*.c,$(1))))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
+
+# Each part is an archive, so that a program or a test links only the files that it uses.
+PARTS := lib collector server worker cli
+lib_FOLDERS := $(wildcard lib/*)
+collector_FOLDERS := daemon daemon/collect daemon/unwind daemon/name daemon/record daemon/control
+server_FOLDERS := daemon/server
+worker_FOLDERS := daemon/worker
+cli_FOLDERS := cli
+
+collector_LIBS := -lbpf -linih -lsystemd
+server_LIBS := -lmicrohttpd -lgnutls
+worker_LIBS := -ldw -lelf -lseccomp -liberty -llzma -lzstd
+cli_LIBS := -lcurl -lncursesw -ltinfo
+lib_LIBS := -ljansson -lz -lm
+
+PROGRAMS := $(addprefix $(BUILD)/,profd profctl profd-server profd-worker)
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+all: $(PROGRAMS)
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+
+.SECONDEXPANSION:
+$(BUILD)/obj/%.a: $$(call objects,$$($$*_FOLDERS))
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+# $(call program,NAME,PART). The mode is set because helpers are run after root has been given up.
+define program
+$(BUILD)/$(1): $(BUILD)/obj/$(2).a $(BUILD)/obj/lib.a
+	$$(CC) $$(ALL_LDFLAGS) -o $$@ $$^ $$($(2)_LIBS) $$(lib_LIBS)
+	@chmod 755 $$@
+endef
+$(eval $(call program,profd,collector))
+$(eval $(call program,profctl,cli))
+$(eval $(call program,profd-server,server))
+$(eval $(call program,profd-worker,worker))
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/tests.mk
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "lib/base/error.h"
+
+/*
+ * A helper's first step, while it has one thread. Root becomes the user profd-helper, or nobody where that
+ * does not exist. Every capability goes for good, and the process can be neither traced nor dumped.
+ */
+int privilege_drop(struct error *error);

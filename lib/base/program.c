@@ -1,0 +1,75 @@
+#include "lib/base/program.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+int program_find(const char *name, char **ret_path, struct error *error)
+{
+	static const char *const places[] = { "", "/../libexec/profd", "/../sbin" };
+	char folder[PATH_MAX] = "";
+
+	if (readlink("/proc/self/exe", folder, sizeof(folder) - 1) <= 0)
+		return error_set(error, last_error(), "cannot read /proc/self/exe: %m; mount /proc");
+	*(char *)memrchr(folder, '/', sizeof(folder)) = '\0';
+
+	for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+		AUTO(free) char *path = str_format("%s%s/%s", folder, places[i], name);
+
+		if (access(path, X_OK) == 0) {
+			*ret_path = take(path);
+			return 0;
+		}
+	}
+	return error_set(error, -ENOENT,
+			 "cannot find the program '%s' near '%s'; run make, or install profd again", name,
+			 folder);
+}
+
+static int spawn(char *path, int channel, pid_t *ret_pid)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attr;
+	sigset_t none, all;
+
+	sigemptyset(&none);
+	sigfillset(&all);
+	posix_spawnattr_init(&attr);
+	posix_spawnattr_setsigmask(&attr, &none);
+	posix_spawnattr_setsigdefault(&attr, &all);
+	posix_spawnattr_setflags(&attr,
+				 POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, channel, PROGRAM_CHANNEL_FD);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+	posix_spawn_file_actions_addclosefrom_np(&actions, PROGRAM_CHANNEL_FD + 1);
+
+	int err = posix_spawn(ret_pid, path, &actions, &attr, (char *[]){ path, NULL }, (char *[]){ NULL });
+
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attr);
+	return -err;
+}
+
+int program_start(const char *name, pid_t *ret_pid, int *ret_channel, struct error *error)
+{
+	AUTO(free) char *path = NULL;
+	int pair[2], err = program_find(name, &path, error);
+
+	if (err)
+		return err;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
+		return error_set(error, last_error(), "cannot make a socket for '%s': %m", name);
+
+	AUTO_FD int ours = pair[0], theirs = pair[1];
+
+	err = spawn(path, theirs, ret_pid);
+	if (err)
+		return error_set(error, err, "cannot start '%s': %s", path, strerror(-err));
+	*ret_channel = take_fd(&ours);
+	return 0;
+}

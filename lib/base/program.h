@@ -1,0 +1,22 @@
+/* Starting profd's other programs. */
+#pragma once
+
+#include "lib/base/error.h"
+
+#include <sys/types.h>
+
+/* Where a started program finds the socket to its parent. */
+#define PROGRAM_CHANNEL_FD 3
+
+/*
+ * The path of one of our programs, which the caller frees: beside this one, as in the build folder, or else
+ * in the same prefix's libexec/profd or sbin.
+ */
+int program_find(const char *name, char **ret_path, struct error *error);
+
+/*
+ * Starts the helper `name` with an empty environment, default signals, no stdin or stdout, and a process
+ * group of its own, so that Ctrl-C does not reach it. It shares a SOCK_SEQPACKET socket with the caller, and
+ * nothing else but stderr. It ends when that socket closes. Safe on any thread.
+ */
+int program_start(const char *name, pid_t *ret_pid, int *ret_channel, struct error *error);
