@@ -1,0 +1,171 @@
+#include "lib/profile/chunk.h"
+
+#include "lib/base/io.h"
+
+#include <endian.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+static const char magic[8] = "\x89PROFD\r\n";
+
+struct chunk_header {
+	uint32_t type, stored_size, inflated_size;
+	uint32_t crc; /* of the fields above and the stored bytes */
+};
+
+static uint32_t chunk_crc(const struct chunk_header *header, const void *stored)
+{
+	uLong crc = crc32(0, (const Bytef *)header, offsetof(struct chunk_header, crc));
+
+	return htole32(crc32(crc, stored, le32toh(header->stored_size)));
+}
+
+void chunk_add_file_header(struct buf *out)
+{
+	uint32_t version = htole32(FORMAT_VERSION);
+
+	buf_add(out, magic, sizeof(magic));
+	buf_add(out, &version, sizeof(version));
+}
+
+void chunk_add(struct buf *out, uint32_t type, const struct buf *payload)
+{
+	size_t start = out->len;
+	uLongf size = compressBound(payload->len);
+	char *space = buf_extend(out, sizeof(struct chunk_header) + size);
+	Bytef *stored = (Bytef *)space + sizeof(struct chunk_header);
+
+	/* With room for the worst case, only a lack of memory can fail this. */
+	if (compress(stored, &size, (const Bytef *)buf_str(payload), payload->len) != Z_OK)
+		abort();
+
+	struct chunk_header header = { htole32(type), htole32(size), htole32(payload->len), 0 };
+
+	header.crc = chunk_crc(&header, stored);
+	memcpy(space, &header, sizeof(header));
+	buf_truncate(out, start + sizeof(header) + size);
+}
+
+void chunk_add_progress(struct buf *out, const struct progress *progress)
+{
+	AUTO_DONE(buf_done) struct buf payload = { 0 };
+
+	buf_add_varint(&payload, progress->duration_ns);
+	buf_add_varint(&payload, progress->samples);
+	buf_add_varint(&payload, progress->lost_samples);
+	buf_add_varint(&payload, progress->ending);
+	chunk_add(out, CHUNK_PROGRESS, &payload);
+}
+
+int chunk_reader_init(struct chunk_reader *reader, int fd, uint64_t size, const char *name,
+		      struct error *error)
+{
+	char header[FILE_HEADER_SIZE];
+	struct stat st;
+
+	*reader = (struct chunk_reader){ .fd = fd, .offset = FILE_HEADER_SIZE };
+
+	ssize_t got = fstat(fd, &st) ? last_error() : io_read_at(fd, header, sizeof(header), 0);
+
+	if (got < 0)
+		return error_set(error, (int)got, "cannot read '%s': %s; name a .profd file", name,
+				 strerror(-got));
+	if (got >= 8 && memcmp(header, "PERFILE2", 8) == 0)
+		return error_set(error, -EBADMSG,
+				 "'%s' is perf's file, not a profd profile; read it with perf report", name);
+	if (memcmp(header, magic, MIN((size_t)got, sizeof(magic))) != 0)
+		return error_set(
+			error, -EBADMSG,
+			"'%s' is not a profd profile; record one with 'profctl run -o FILE.profd -- COMMAND'",
+			name);
+	if (got < FILE_HEADER_SIZE)
+		return error_set(error, -ENODATA, "'%s' is %s; copy or save it again", name,
+				 got ? "cut short in its header" : "empty");
+
+	struct cursor rest = cursor_over(header + sizeof(magic), sizeof(uint32_t));
+	uint32_t version = cursor_uint(&rest, sizeof(uint32_t));
+
+	if (version != FORMAT_VERSION)
+		return error_set(error, -EPROTONOSUPPORT,
+				 "'%s' has format version %u, and this profd reads version %d; upgrade profd",
+				 name, version, FORMAT_VERSION);
+	reader->size = size ?: (uint64_t)st.st_size;
+	return 0;
+}
+
+void chunk_reader_done(struct chunk_reader *reader)
+{
+	buf_done(&reader->stored);
+	buf_done(&reader->inflated);
+}
+
+static int read_exactly(const struct chunk_reader *reader, void *data, size_t size, uint64_t offset)
+{
+	ssize_t got = offset + size > reader->size ? 0 : io_read_at(reader->fd, data, size, offset);
+
+	return got < 0 ? (int)got : (size_t)got < size ? -ENODATA : 0;
+}
+
+int chunk_next(struct chunk_reader *reader)
+{
+	struct chunk_header header;
+
+	if (reader->offset >= reader->size)
+		return 0;
+
+	int err = read_exactly(reader, &header, sizeof(header), reader->offset);
+
+	if (err)
+		return err;
+
+	size_t size = le32toh(header.stored_size);
+
+	if (le32toh(header.inflated_size) > CHUNK_MAX_SIZE || size > compressBound(CHUNK_MAX_SIZE))
+		return -EBADMSG;
+	buf_truncate(&reader->stored, 0);
+	err = read_exactly(reader, buf_extend(&reader->stored, size), size, reader->offset + sizeof(header));
+	if (err)
+		return err;
+	if (chunk_crc(&header, reader->stored.data) != header.crc)
+		return -EBADMSG;
+	reader->type = le32toh(header.type);
+	reader->inflated_size = le32toh(header.inflated_size);
+	reader->offset += sizeof(header) + size;
+	return 1;
+}
+
+struct cursor chunk_open(struct chunk_reader *reader)
+{
+	uLongf size = reader->inflated_size;
+
+	buf_truncate(&reader->inflated, 0);
+
+	Bytef *space = buf_extend(&reader->inflated, size);
+	struct cursor c = cursor_over(space, size);
+
+	c.failed = uncompress(space, &size, (const Bytef *)reader->stored.data, reader->stored.len) != Z_OK ||
+		   size != reader->inflated_size;
+	return c;
+}
+
+void chunk_read_recording(struct cursor *c, struct recording *ret)
+{
+	const char **texts[] = { &ret->id,   &ret->name,   &ret->owner, &ret->targets,
+				 &ret->host, &ret->kernel, &ret->arch,	&ret->version };
+
+	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+		*texts[i] = cursor_cstr(c);
+	ret->start_wall_ns = cursor_below(c, INT64_MAX);
+	ret->cpus = cursor_below(c, UINT32_MAX);
+}
+
+void chunk_read_progress(struct cursor *c, struct progress *ret)
+{
+	ret->duration_ns = cursor_below(c, INT64_MAX);
+	ret->samples = cursor_varint(c);
+	ret->lost_samples = cursor_varint(c);
+
+	uint64_t ending = cursor_varint(c);
+
+	ret->ending = ending < ENDING_COUNT ? ending : ENDING_DETACHED;
+}

@@ -1,0 +1,60 @@
+/* The envelope of a .profd file: its header, and checksummed zlib chunks. See docs/format.md. */
+#pragma once
+
+#include "lib/base/buf.h"
+#include "lib/base/cursor.h"
+#include "lib/base/error.h"
+#include "lib/profile/model.h"
+
+#define FORMAT_VERSION 1
+#define FILE_HEADER_SIZE 12
+/* The most that a chunk may inflate to. */
+#define CHUNK_MAX_SIZE (16 * MIB)
+
+/* A writer flushes in this order, so that a record comes after those that it refers to. */
+enum chunk_type {
+	CHUNK_RECORDING = 1,
+	CHUNK_STRINGS,
+	CHUNK_EVENTS,
+	CHUNK_TASKS,
+	CHUNK_MODULES,
+	CHUNK_MODULE_SYMBOLS,
+	CHUNK_FRAMES,
+	CHUNK_NAMES,
+	CHUNK_STACKS,
+	CHUNK_MARKS,
+	CHUNK_PAUSES,
+	CHUNK_LOSSES,
+	CHUNK_SAMPLES,
+	CHUNK_COUNTS,
+	CHUNK_GAUGES,
+	CHUNK_PROGRESS, /* with an ending, it is the end chunk */
+	CHUNK_TYPE_COUNT,
+};
+
+void chunk_add_file_header(struct buf *out);
+void chunk_add(struct buf *out, uint32_t type, const struct buf *payload);
+void chunk_add_progress(struct buf *out, const struct progress *progress);
+
+/* Reads the chunks of one file in turn, by offset, so the descriptor's position does not matter. */
+struct chunk_reader {
+	int fd;
+	uint64_t size;	 /* of the file, or of the part to read */
+	uint64_t offset; /* just past the last whole chunk */
+	uint32_t type;	 /* of that chunk */
+	uint32_t inflated_size;
+	struct buf stored, inflated;
+};
+
+/* Checks the file's header. `name` is for messages. `size` 0 means the whole file. */
+int chunk_reader_init(struct chunk_reader *reader, int fd, uint64_t size, const char *name,
+		      struct error *error);
+void chunk_reader_done(struct chunk_reader *reader);
+/* 1 for a chunk, 0 at the end of the file, -ENODATA if it is cut, -EBADMSG if it is damaged. */
+int chunk_next(struct chunk_reader *reader);
+/* The current chunk's contents, good until the next call. The cursor has failed if they do not inflate. */
+struct cursor chunk_open(struct chunk_reader *reader);
+
+/* Strings stay in the chunk's memory. */
+void chunk_read_recording(struct cursor *c, struct recording *ret);
+void chunk_read_progress(struct cursor *c, struct progress *ret);

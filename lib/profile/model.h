@@ -1,0 +1,236 @@
+/*
+ * The vocabulary of a profile, shared by those who write one and those who read one. docs/format.md says how
+ * it is stored. Files hold the numbers of these enums, so add to their ends only.
+ *
+ * Times are nanoseconds since the recording began. No string is NULL: an unknown one is "". Strings may hold
+ * any bytes, valid UTF-8 or not.
+ */
+#pragma once
+
+#include "lib/base/base.h"
+
+/* The most frames that the unwinder takes from a user stack. */
+#define MAX_USER_FRAMES 8192
+
+/* Said once, at the start. */
+struct recording {
+	const char *id;	     /* the session's */
+	const char *name;    /* as given with --name */
+	const char *owner;   /* who started it */
+	const char *targets; /* for people: "redis-server (4242)", "all processes" */
+	const char *host;
+	const char *kernel;
+	const char *arch;
+	const char *version; /* of profd */
+	uint64_t start_wall_ns;
+	uint32_t cpus;
+};
+
+enum ending {
+	ENDING_NONE, /* still recording, or the file is cut */
+	ENDING_DETACHED,
+	ENDING_TARGETS_EXITED,
+	ENDING_DURATION,
+	ENDING_MAX_TIME,
+	ENDING_DAEMON_STOPPED,
+	ENDING_INTERRUPTED, /* the daemon died, and its next start closed the file */
+	ENDING_WRITE_FAILED,
+	ENDING_SNAPSHOT, /* a copy of a session that went on */
+	ENDING_COUNT,
+};
+
+/* How far a recording has come. */
+struct progress {
+	uint64_t duration_ns;
+	uint64_t samples;
+	uint64_t lost_samples;
+	enum ending ending;
+};
+
+/* What is sampled. */
+struct event {
+	const char *name; /* "cpu" */
+	const char *unit; /* of weights: "ns", "count" or "bytes" */
+	uint64_t period;  /* the weight of a sample at the recording's highest rate */
+};
+
+/*
+ * A thread, as it was labelled for a stretch of its life. A rename, an exec or a new title starts another
+ * task, so a later task has the newer labels. A process is a pid with its start, and a thread likewise.
+ */
+struct task {
+	uint32_t pid, tid, parent_pid;
+	uint64_t process_start, thread_start, parent_start; /* since boot; for telling reused ids apart */
+	const char *comm;				    /* the process's name */
+	const char *thread_name;
+	const char *parent_comm;
+	const char *exe; /* a path in the process's own root */
+	const char *cgroup, *unit, *container;
+	const char *cmdline; /* arguments joined by spaces, or the title; only with --cmdline */
+};
+
+enum module_kind {
+	MODULE_FILE,
+	MODULE_KERNEL, /* offsets count from the start of the kernel's text, modulo 2^64 */
+	MODULE_VDSO,
+	MODULE_ANONYMOUS, /* code in memory that no file backs; offsets are addresses */
+	MODULE_UNKNOWN,	  /* an address that no known mapping holds */
+	MODULE_KIND_COUNT,
+};
+
+/* The best that was found to name a module's code with. */
+enum symbol_level {
+	SYMBOLS_NONE,
+	SYMBOLS_EXPORTED, /* a stripped file: only what it exports */
+	SYMBOLS_FULL,
+	SYMBOLS_LINES,
+	SYMBOL_LEVEL_COUNT,
+};
+
+struct module_symbols {
+	const char *build_id; /* lower-case hex */
+	enum symbol_level level;
+	const char *problem; /* why there is no better, when that is more than an absent debug file */
+};
+
+/* One function at a place in the code. Inlining gives a place several. */
+struct source_line {
+	const char *function; /* demangled; "" if it has no name */
+	const char *file;
+	uint32_t line; /* 0 if unknown */
+};
+
+/* What a place in a module is called. */
+struct frame_name {
+	uint64_t address; /* as objdump and addr2line count; 0 if unknown */
+	uint64_t entry;	  /* where its symbol or unwind entry begins, likewise; 0 if neither covers it */
+	uint32_t depth;	  /* 0 if nothing is known */
+	const struct source_line *lines; /* the real function first, then each one inlined into the last */
+};
+
+#define MAX_INLINE_DEPTH 256
+
+/* How the walk of a sample's user stack ended. From WALK_NO_RULE on, the stack is truncated. */
+enum walk_end {
+	WALK_WHOLE,
+	WALK_NO_USER_STACK, /* a kernel thread, or a task in mid-exec or in exit */
+	WALK_NO_RULE,	    /* code without unwind rules */
+	WALK_NO_MAPPING,    /* an address outside all known code */
+	WALK_NO_FILE,	    /* the code's file could not be opened or read */
+	WALK_RULES_LATE,    /* the file was too slow */
+	WALK_BAD_RULE,	    /* the rule needs a lost register, or leads nowhere */
+	WALK_BEYOND_COPY,   /* the stack goes on past the bytes that were copied */
+	WALK_TOO_DEEP,
+	WALK_FOREIGN_ABI, /* a 32-bit process */
+	WALK_NOT_COPIED,  /* copying stacks is off on this kernel */
+	WALK_END_COUNT,
+};
+
+static inline bool walk_is_truncated(enum walk_end end)
+{
+	return end >= WALK_NO_RULE;
+}
+
+#define NO_STACK 0
+
+struct sample {
+	uint64_t time_ns; /* stored to the microsecond */
+	uint64_t weight;  /* in the event's unit */
+	uint32_t task;
+	uint32_t stack; /* its innermost node, or NO_STACK */
+	uint8_t event;
+	uint8_t end;	/* enum walk_end */
+	bool in_kernel; /* true also when the kernel's frames are unknown */
+};
+
+enum counter {
+	COUNTER_CPU_NS,
+	COUNTER_SYSCALLS,
+	COUNTER_MINOR_FAULTS,
+	COUNTER_MAJOR_FAULTS,
+	COUNTER_VOLUNTARY_SWITCHES,
+	COUNTER_INVOLUNTARY_SWITCHES,
+	COUNTER_READ_BYTES, /* passed to read and its relatives, cached or not */
+	COUNTER_WRITTEN_BYTES,
+	COUNTER_COUNT,
+};
+
+/*
+ * What a task did since its last counts, up to `time_ns`. Counts are taken every second, at exec and exit,
+ * and just before each mark and pause, so none straddles two phases.
+ */
+struct counts {
+	uint64_t time_ns;
+	uint32_t task;
+	uint64_t values[COUNTER_COUNT];
+};
+
+/* The part of one counts' COUNTER_SYSCALLS that went to one call. */
+struct syscall_count {
+	uint64_t time_ns;
+	uint32_t task;
+	const char *name;
+	uint64_t count;
+};
+
+enum gauge_kind {
+	GAUGE_RESIDENT_BYTES,	    /* of the task's process; it holds until the next, and is 0 at exit */
+	GAUGE_MACHINE_CPU_PERMILLE, /* of all CPUs together, since the last reading */
+	GAUGE_MACHINE_MEMORY_BYTES, /* total less available */
+	GAUGE_MACHINE_LOAD_MILLI,   /* the one-minute load average, times 1000 */
+	GAUGE_KIND_COUNT,
+};
+
+struct gauge {
+	uint64_t time_ns;
+	enum gauge_kind kind;
+	uint32_t task; /* for GAUGE_RESIDENT_BYTES only */
+	uint64_t value;
+};
+
+/* A phase runs from a mark, inclusive, to the next. */
+struct mark {
+	uint64_t time_ns;
+	const char *text;
+	const char *who;
+};
+
+enum pause_scope {
+	PAUSE_ALL,
+	PAUSE_SESSION,
+	PAUSE_PROCESS,
+	PAUSE_THREAD,
+	PAUSE_SCOPE_COUNT,
+};
+
+/* One level was switched off, or on again. Levels overlap, and one still off at the end has no resume. */
+struct pause {
+	uint64_t time_ns;
+	enum pause_scope scope;
+	uint32_t id; /* the pid or tid */
+	bool resumed;
+	const char *who;
+};
+
+enum loss_kind {
+	LOSS_SAMPLES,	      /* the ring was full */
+	LOSS_TASK_RECORDS,    /* a fork, exec or exit was dropped, so counts may be short */
+	LOSS_MAPPINGS,	      /* records of mapped code were dropped, so stacks may be truncated */
+	LOSS_UNTRACKED_TASKS, /* the kernel had no memory for a new thread's counters */
+	LOSS_SKIPPED_EVENTS,  /* the kernel skipped one of our programs, so counts may be short */
+	LOSS_KIND_COUNT,
+};
+
+struct loss {
+	uint64_t time_ns; /* when it was noticed: within a second, and in the same phase */
+	enum loss_kind kind;
+	uint64_t count;
+};
+
+/* Each value's name in JSON, such as "targets_exited", "no_rule" or "minor_faults". */
+extern const char *const ending_names[ENDING_COUNT];
+extern const char *const symbol_level_names[SYMBOL_LEVEL_COUNT];
+extern const char *const walk_end_names[WALK_END_COUNT];
+extern const char *const counter_names[COUNTER_COUNT];
+extern const char *const pause_scope_names[PAUSE_SCOPE_COUNT];
+extern const char *const loss_names[LOSS_KIND_COUNT];

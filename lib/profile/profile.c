@@ -1,0 +1,103 @@
+#include "lib/profile/profile.h"
+
+struct profile *profile_new(void)
+{
+	struct profile *profile = NEW(struct profile);
+	const char *none = profile_string(profile, "");
+
+	profile->recording = (struct recording){ none, none, none, none, none, none, none, none, 0, 0 };
+	vec_push(&profile->stacks, (struct stack_node){ 0 });
+	return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+
+	void *vectors[] = {
+		&profile->events,    &profile->tasks,	 &profile->modules, &profile->functions,
+		&profile->locations, &profile->frames,	 &profile->stacks,  &profile->samples,
+		&profile->counts,    &profile->syscalls, &profile->gauges,  &profile->marks,
+		&profile->pauses,    &profile->losses,
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(vectors); i++)
+		vec_done(vectors[i]);
+	intern_done(&profile->strings);
+	map_done(&profile->function_by_name);
+	free(profile);
+}
+
+const char *profile_string(struct profile *profile, const char *text)
+{
+	return intern_str(&profile->strings, text);
+}
+
+uint32_t profile_add_module(struct profile *profile, const char *path, enum module_kind kind)
+{
+	const char *none = profile_string(profile, "");
+
+	vec_push(&profile->modules, (struct module){
+					    .path = profile_string(profile, path),
+					    .name = profile_string(profile, path_base(path)),
+					    .kind = kind,
+					    .symbols = { .build_id = none, .problem = none },
+				    });
+	return profile->modules.len - 1;
+}
+
+void profile_describe_module(struct profile *profile, uint32_t module, const struct module_symbols *symbols)
+{
+	profile->modules.at[module].symbols = (struct module_symbols){
+		.build_id = profile_string(profile, symbols->build_id),
+		.level = symbols->level,
+		.problem = profile_string(profile, symbols->problem),
+	};
+}
+
+static uint32_t function_find(struct profile *profile, uint32_t module, const char *name, bool named)
+{
+	uint32_t string = intern_add_str(&profile->strings, name);
+	uint64_t key = map_pair(module, string), found = map_get(&profile->function_by_name, key);
+
+	if (found)
+		return found - 1;
+	vec_push(&profile->functions,
+		 (struct function){ intern_at(&profile->strings, string), module, named });
+	map_put(&profile->function_by_name, key, profile->functions.len);
+	return profile->functions.len - 1;
+}
+
+static uint32_t function_find_unnamed(struct profile *profile, const struct frame *frame)
+{
+	const struct module *module = &profile->modules.at[frame->module];
+
+	/* Addresses outside files mean nothing after the process has gone, and would make a row each. */
+	if (module->kind == MODULE_ANONYMOUS || module->kind == MODULE_UNKNOWN)
+		return function_find(profile, frame->module, module->name, false);
+
+	AUTO(free) char *name = str_format("%s+0x%" PRIx64, module->name, frame->entry ?: frame->address ?: frame->offset);
+
+	return function_find(profile, frame->module, name, false);
+}
+
+void profile_name_frame(struct profile *profile, uint32_t index, const struct frame_name *name)
+{
+	static const struct source_line nothing = { .function = "", .file = "" };
+	struct frame *frame = &profile->frames.at[index];
+
+	frame->address = name->address;
+	frame->entry = name->entry;
+	frame->first_location = profile->locations.len;
+	frame->depth = MAX(name->depth, 1);
+	for (uint32_t i = 0; i < frame->depth; i++) {
+		const struct source_line *line = name->depth ? &name->lines[i] : &nothing;
+		uint32_t function = *line->function
+					    ? function_find(profile, frame->module, line->function, true)
+					    : function_find_unnamed(profile, frame);
+
+		vec_push(&profile->locations,
+			 (struct location){ function, line->line, profile_string(profile, line->file) });
+	}
+}

@@ -1,0 +1,85 @@
+/*
+ * A profile in memory, as views read it. Records refer to each other by index, and the reader has checked
+ * every index. All strings are interned, so equal strings are equal pointers.
+ */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/intern.h"
+#include "lib/profile/model.h"
+
+struct module {
+	const char *path; /* in the process's own root, or "[kernel]", "[vdso]", "[anonymous]", "[unknown]" */
+	const char *name; /* its last part */
+	enum module_kind kind;
+	struct module_symbols symbols;
+};
+
+/* One for each name in a module, inlined or not. Unnamed code has one for each unwind entry. */
+struct function {
+	const char *name; /* "libc.so.6+0x27190" when it has none of its own */
+	uint32_t module;
+	bool named;
+};
+
+struct location {
+	uint32_t function;
+	uint32_t line;	  /* 0 if unknown */
+	const char *file; /* "" if unknown */
+};
+
+/* A place in a module's code. For a caller it lies inside the call instruction. */
+struct frame {
+	uint32_t module;
+	uint32_t first_location; /* the real function; those inlined into it follow, the innermost last */
+	uint32_t depth;		 /* how many locations: at least 1 */
+	uint64_t offset;	 /* in the module's file */
+	uint64_t address, entry; /* as in struct frame_name */
+};
+
+/*
+ * Stacks form a tree, with kernel frames below the user frames that led to them. A parent's index is less
+ * than its child's, and node NO_STACK is the root, which has no frame. Two nodes may spell the same stack.
+ */
+struct stack_node {
+	uint32_t parent;
+	uint32_t frame;
+};
+
+struct profile {
+	struct recording recording;
+	struct progress progress; /* with ENDING_NONE if the file was cut */
+	struct error damage;	  /* why not all of the file was read, for a warning; "" if all was */
+
+	VEC(struct event) events;
+	VEC(struct task) tasks;
+	VEC(struct module) modules;
+	VEC(struct function) functions;
+	VEC(struct location) locations;
+	VEC(struct frame) frames;
+	VEC(struct stack_node) stacks;
+
+	/* Only marks and pauses are sure to be in time order. No time exceeds progress.duration_ns. */
+	VEC(struct sample) samples;
+	VEC(struct counts) counts;
+	VEC(struct syscall_count) syscalls;
+	VEC(struct gauge) gauges;
+	VEC(struct mark) marks;
+	VEC(struct pause) pauses;
+	VEC(struct loss) losses;
+
+	struct intern strings;
+	struct map function_by_name;
+};
+
+/* An empty profile, with only the root of the stacks. */
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+DEFINE_AUTO(struct profile *, profile_free)
+
+/* The profile's own copy of a string. */
+const char *profile_string(struct profile *profile, const char *text);
+uint32_t profile_add_module(struct profile *profile, const char *path, enum module_kind kind);
+void profile_describe_module(struct profile *profile, uint32_t module, const struct module_symbols *symbols);
+/* Gives a frame its locations, in place of those it had. Functions that lose all their frames stay listed. */
+void profile_name_frame(struct profile *profile, uint32_t frame, const struct frame_name *name);

@@ -1,0 +1,19 @@
+/*
+ * Reads .profd files. One that is cut or damaged opens up to its last good record, and `damage` says so. One
+ * with nothing to show is an error.
+ */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+/* The most that one file's chunks may inflate to. */
+#define PROFILE_MAX_INFLATED (1024 * MIB)
+
+/* Also reads pipes. */
+int profile_open(const char *path, struct profile **ret, struct error *error);
+
+/*
+ * Adds the first `size` bytes of a regular file, or all of it for 0, to `profile`. A second file carries on
+ * the first, and its times are moved to the first one's start. `name` is for messages.
+ */
+int profile_read(struct profile *profile, int fd, uint64_t size, const char *name, struct error *error);

@@ -1,0 +1,89 @@
+/* Writes a profile from memory, through the same writer that records one. */
+#include "lib/profile/writer.h"
+
+static void save_frame(struct writer *writer, const struct profile *profile, const struct frame *frame)
+{
+	struct source_line lines[MAX_INLINE_DEPTH];
+	struct frame_name name = { frame->address, frame->entry, MIN(frame->depth, MAX_INLINE_DEPTH), lines };
+
+	for (uint32_t i = 0; i < name.depth; i++) {
+		const struct location *location = &profile->locations.at[frame->first_location + i];
+		const struct function *function = &profile->functions.at[location->function];
+
+		lines[i] = (struct source_line){ function->named ? function->name : "", location->file,
+						 location->line };
+	}
+	writer_name_frame(writer, writer_add_frame(writer, frame->module, frame->offset), &name);
+}
+
+static uint32_t save_stack(struct writer *writer, const struct profile *profile, uint32_t leaf)
+{
+	size_t depth = 0;
+
+	for (uint32_t node = leaf; node != NO_STACK; node = profile->stacks.at[node].parent)
+		depth++;
+
+	AUTO(free) uint32_t *frames = mem_resize(NULL, depth, sizeof(*frames));
+	size_t i = depth;
+
+	for (uint32_t node = leaf; node != NO_STACK; node = profile->stacks.at[node].parent)
+		frames[--i] = profile->stacks.at[node].frame;
+	return writer_find_stack(writer, frames, depth);
+}
+
+static void save_samples(struct writer *writer, const struct profile *profile)
+{
+	AUTO(free) uint32_t *saved = mem_zalloc(profile->stacks.len, sizeof(*saved));
+
+	VEC_EACH(original, &profile->samples) {
+		struct sample sample = *original;
+
+		if (!saved[sample.stack])
+			saved[sample.stack] = save_stack(writer, profile, sample.stack);
+		sample.stack = saved[sample.stack];
+		writer_add_sample(writer, &sample);
+	}
+}
+
+/* The calls of each counts follow each other, in the order of the counts. */
+static void save_counts(struct writer *writer, const struct profile *profile)
+{
+	const struct syscall_count *calls = profile->syscalls.at;
+	size_t next = 0;
+
+	VEC_EACH(counts, &profile->counts) {
+		size_t first = next;
+
+		while (next < profile->syscalls.len && calls[next].time_ns == counts->time_ns &&
+		       calls[next].task == counts->task)
+			next++;
+		writer_add_counts(writer, counts, next > first ? calls + first : NULL, next - first);
+	}
+}
+
+int profile_write(const struct profile *profile, int fd)
+{
+	AUTO(writer_free) struct writer *writer = writer_new(fd, &profile->recording);
+
+	VEC_EACH(event, &profile->events)
+		writer_add_event(writer, event);
+	VEC_EACH(task, &profile->tasks)
+		writer_add_task(writer, task);
+	VEC_EACH(module, &profile->modules)
+		writer_describe_module(writer, writer_add_module(writer, module->path, module->kind),
+				       &module->symbols);
+	VEC_EACH(frame, &profile->frames)
+		save_frame(writer, profile, frame);
+	VEC_EACH(mark, &profile->marks)
+		writer_add_mark(writer, mark);
+	VEC_EACH(pause, &profile->pauses)
+		writer_add_pause(writer, pause);
+	VEC_EACH(loss, &profile->losses)
+		writer_add_loss(writer, loss);
+	VEC_EACH(gauge, &profile->gauges)
+		writer_add_gauge(writer, gauge);
+	save_samples(writer, profile);
+	save_counts(writer, profile);
+	return writer_flush(writer, profile->progress.duration_ns,
+			    profile->progress.ending ?: ENDING_INTERRUPTED);
+}

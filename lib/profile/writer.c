@@ -1,0 +1,332 @@
+#include "lib/profile/writer.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/io.h"
+#include "lib/profile/chunk.h"
+
+/* Buffers go out early at this size, which keeps every chunk far below CHUNK_MAX_SIZE. */
+#define SPILL_SIZE (1 * MIB)
+/* At this many stack nodes the writer forgets them, and spells stacks anew. */
+#define MAX_KNOWN_NODES 1500000
+#define MAX_STRING (64 * KIB)
+
+/* Fields that are stored as the difference from the record before. They start at zero in each chunk. */
+struct previous {
+	uint64_t sample_us, counts_ns, gauge_ns;
+	uint64_t named_frame, address, entry;
+};
+
+struct writer {
+	int fd;
+	int err;
+	uint64_t size;
+	struct progress progress;
+	struct buf pending[CHUNK_TYPE_COUNT];
+	struct buf record; /* one that is being built, to be stored with its length */
+	struct previous previous;
+
+	struct intern strings;
+	struct map nodes; /* by parent and frame */
+	VEC(uint64_t) periods;
+	uint32_t tasks, modules, frames;
+	uint32_t last_node;
+	uint32_t fresh_frame; /* one more than the highest that a stack has used */
+};
+
+static void write_out(struct writer *writer, const struct buf *bytes)
+{
+	if (!writer->err)
+		writer->err = io_write(writer->fd, bytes->data, bytes->len);
+	if (!writer->err)
+		writer->size += bytes->len;
+}
+
+static void pack_pending(struct writer *writer, struct buf *out)
+{
+	for (uint32_t type = 0; type < CHUNK_TYPE_COUNT; type++) {
+		if (writer->pending[type].len)
+			chunk_add(out, type, &writer->pending[type]);
+		buf_done(&writer->pending[type]);
+	}
+	writer->previous = (struct previous){ 0 };
+}
+
+/* The buffer for one more record of `type`. */
+static struct buf *begin(struct writer *writer, enum chunk_type type)
+{
+	if (writer->pending[type].len > SPILL_SIZE || writer->pending[CHUNK_STRINGS].len > SPILL_SIZE) {
+		AUTO_DONE(buf_done) struct buf out = { 0 };
+
+		pack_pending(writer, &out);
+		write_out(writer, &out);
+	}
+	return &writer->pending[type];
+}
+
+/* Rare records carry their length, so that a later version can add fields at their end. */
+static void end_sized(struct writer *writer, enum chunk_type type)
+{
+	struct buf *out = begin(writer, type);
+
+	buf_add_varint(out, writer->record.len);
+	buf_add(out, writer->record.data, writer->record.len);
+	buf_truncate(&writer->record, 0);
+}
+
+static uint32_t string_id(struct writer *writer, const char *text)
+{
+	size_t len = strnlen(text, MAX_STRING);
+	uint32_t known = intern_count(&writer->strings), id = intern_add(&writer->strings, text, len);
+
+	if (id == known)
+		buf_add_cstr(&writer->pending[CHUNK_STRINGS], intern_at(&writer->strings, id));
+	return id;
+}
+
+static void field_number(struct writer *writer, uint64_t value)
+{
+	buf_add_varint(&writer->record, value);
+}
+
+static void field_string(struct writer *writer, const char *text)
+{
+	field_number(writer, string_id(writer, text));
+}
+
+static void add_delta(struct buf *out, uint64_t *previous, uint64_t value)
+{
+	buf_add_signed(out, (int64_t)(value - *previous));
+	*previous = value;
+}
+
+struct writer *writer_new(int fd, const struct recording *recording)
+{
+	const char *texts[] = { recording->id,	 recording->name,   recording->owner, recording->targets,
+				recording->host, recording->kernel, recording->arch,  recording->version };
+	struct writer *writer = NEW(struct writer);
+	struct buf *payload = &writer->pending[CHUNK_RECORDING];
+	AUTO_DONE(buf_done) struct buf out = { 0 };
+
+	writer->fd = fd;
+	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+		buf_add_cstr(payload, texts[i]);
+	buf_add_varint(payload, recording->start_wall_ns);
+	buf_add_varint(payload, recording->cpus);
+	chunk_add_file_header(&out);
+	pack_pending(writer, &out);
+	write_out(writer, &out);
+	string_id(writer, "");
+	return writer;
+}
+
+void writer_free(struct writer *writer)
+{
+	if (!writer)
+		return;
+	for (size_t type = 0; type < CHUNK_TYPE_COUNT; type++)
+		buf_done(&writer->pending[type]);
+	buf_done(&writer->record);
+	intern_done(&writer->strings);
+	map_done(&writer->nodes);
+	vec_done(&writer->periods);
+	free(writer);
+}
+
+uint32_t writer_add_event(struct writer *writer, const struct event *event)
+{
+	field_string(writer, event->name);
+	field_string(writer, event->unit);
+	field_number(writer, event->period);
+	end_sized(writer, CHUNK_EVENTS);
+	vec_push(&writer->periods, event->period);
+	return writer->periods.len - 1;
+}
+
+uint32_t writer_add_task(struct writer *writer, const struct task *task)
+{
+	const char *labels[] = { task->comm,   task->thread_name, task->parent_comm, task->exe,
+				 task->cgroup, task->unit,	  task->container,   task->cmdline };
+
+	field_number(writer, task->pid);
+	buf_add_signed(&writer->record, (int64_t)task->tid - task->pid);
+	field_number(writer, task->parent_pid);
+	field_number(writer, task->process_start);
+	buf_add_signed(&writer->record, (int64_t)(task->thread_start - task->process_start));
+	field_number(writer, task->parent_start);
+	for (size_t i = 0; i < ARRAY_LEN(labels); i++)
+		field_string(writer, labels[i]);
+	end_sized(writer, CHUNK_TASKS);
+	return writer->tasks++;
+}
+
+uint32_t writer_add_module(struct writer *writer, const char *path, enum module_kind kind)
+{
+	field_string(writer, path);
+	field_number(writer, kind);
+	end_sized(writer, CHUNK_MODULES);
+	return writer->modules++;
+}
+
+void writer_describe_module(struct writer *writer, uint32_t module, const struct module_symbols *symbols)
+{
+	field_number(writer, module);
+	field_string(writer, symbols->build_id);
+	field_number(writer, symbols->level);
+	field_string(writer, symbols->problem);
+	end_sized(writer, CHUNK_MODULE_SYMBOLS);
+}
+
+uint32_t writer_add_frame(struct writer *writer, uint32_t module, uint64_t offset)
+{
+	struct buf *out = begin(writer, CHUNK_FRAMES);
+
+	buf_add_varint(out, module);
+	buf_add_varint(out, offset);
+	return writer->frames++;
+}
+
+void writer_name_frame(struct writer *writer, uint32_t frame, const struct frame_name *name)
+{
+	struct buf *out = begin(writer, CHUNK_NAMES);
+	uint32_t depth = MIN(name->depth, MAX_INLINE_DEPTH);
+
+	add_delta(out, &writer->previous.named_frame, frame);
+	add_delta(out, &writer->previous.address, name->address);
+	add_delta(out, &writer->previous.entry, name->entry);
+	buf_add_varint(out, depth);
+	for (uint32_t i = 0; i < depth; i++) {
+		buf_add_varint(out, string_id(writer, name->lines[i].function));
+		buf_add_varint(out, string_id(writer, name->lines[i].file));
+		buf_add_varint(out, name->lines[i].line);
+	}
+}
+
+/* Adds a chain of new nodes below `parent`, and returns the last. */
+static uint32_t add_nodes(struct writer *writer, uint32_t parent, const uint32_t *frames, size_t count)
+{
+	struct buf *out = begin(writer, CHUNK_STACKS);
+
+	buf_add_varint(out, parent);
+	buf_add_varint(out, count);
+	for (size_t i = 0; i < count; i++) {
+		buf_add_varint(out, frames[i] == writer->fresh_frame ? 0 : frames[i] + UINT64_C(1));
+		writer->fresh_frame = MAX(writer->fresh_frame, frames[i] + 1);
+		map_put(&writer->nodes, map_pair(parent, frames[i]), ++writer->last_node);
+		parent = writer->last_node;
+	}
+	return parent;
+}
+
+uint32_t writer_find_stack(struct writer *writer, const uint32_t *frames, size_t count)
+{
+	uint32_t node = NO_STACK;
+
+	if (writer->nodes.len > MAX_KNOWN_NODES)
+		map_done(&writer->nodes);
+	for (size_t i = 0; i < count; i++) {
+		uint32_t child = map_get(&writer->nodes, map_pair(node, frames[i]));
+
+		if (!child)
+			return add_nodes(writer, node, frames + i, count - i);
+		node = child;
+	}
+	return node;
+}
+
+void writer_add_sample(struct writer *writer, const struct sample *sample)
+{
+	struct buf *out = begin(writer, CHUNK_SAMPLES);
+	bool own_weight = sample->weight != writer->periods.at[sample->event];
+
+	add_delta(out, &writer->previous.sample_us, sample->time_ns / MICROSECOND);
+	buf_add_varint(out, sample->event << 7 | own_weight << 6 | sample->in_kernel << 5 | sample->end);
+	buf_add_varint(out, sample->task);
+	buf_add_varint(out, sample->stack);
+	if (own_weight)
+		buf_add_varint(out, sample->weight);
+	writer->progress.samples++;
+}
+
+void writer_add_counts(struct writer *writer, const struct counts *counts, const struct syscall_count *calls,
+		       size_t call_count)
+{
+	struct buf *out = begin(writer, CHUNK_COUNTS);
+
+	add_delta(out, &writer->previous.counts_ns, counts->time_ns);
+	buf_add_varint(out, counts->task);
+	buf_add_varint(out, COUNTER_COUNT);
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		buf_add_varint(out, counts->values[i]);
+	buf_add_varint(out, call_count);
+	for (size_t i = 0; i < call_count; i++) {
+		buf_add_varint(out, string_id(writer, calls[i].name));
+		buf_add_varint(out, calls[i].count);
+	}
+}
+
+void writer_add_gauge(struct writer *writer, const struct gauge *gauge)
+{
+	struct buf *out = begin(writer, CHUNK_GAUGES);
+
+	add_delta(out, &writer->previous.gauge_ns, gauge->time_ns);
+	buf_add_varint(out, gauge->kind);
+	buf_add_varint(out, gauge->task);
+	buf_add_varint(out, gauge->value);
+}
+
+void writer_add_mark(struct writer *writer, const struct mark *mark)
+{
+	field_number(writer, mark->time_ns);
+	field_string(writer, mark->text);
+	field_string(writer, mark->who);
+	end_sized(writer, CHUNK_MARKS);
+}
+
+void writer_add_pause(struct writer *writer, const struct pause *pause)
+{
+	field_number(writer, pause->time_ns);
+	field_number(writer, pause->scope);
+	field_number(writer, pause->id);
+	field_number(writer, pause->resumed);
+	field_string(writer, pause->who);
+	end_sized(writer, CHUNK_PAUSES);
+}
+
+void writer_add_loss(struct writer *writer, const struct loss *loss)
+{
+	field_number(writer, loss->time_ns);
+	field_number(writer, loss->kind);
+	field_number(writer, loss->count);
+	end_sized(writer, CHUNK_LOSSES);
+	if (loss->kind == LOSS_SAMPLES)
+		writer->progress.lost_samples += loss->count;
+}
+
+int writer_flush(struct writer *writer, uint64_t duration_ns, enum ending ending)
+{
+	AUTO_DONE(buf_done) struct buf out = { 0 };
+
+	writer->progress.duration_ns = duration_ns;
+	writer->progress.ending = ending;
+	pack_pending(writer, &out);
+	chunk_add_progress(&out, &writer->progress);
+	write_out(writer, &out);
+	return writer->err;
+}
+
+const struct progress *writer_progress(const struct writer *writer)
+{
+	return &writer->progress;
+}
+
+uint64_t writer_size(const struct writer *writer)
+{
+	return writer->size;
+}
+
+size_t writer_memory(const struct writer *writer)
+{
+	const size_t per_string = 160;
+
+	return writer->nodes.cap * sizeof(struct map_entry) + intern_count(&writer->strings) * per_string;
+}

@@ -1,0 +1,48 @@
+/*
+ * Appends a profile to a file as it is recorded. Adding a record only fills a buffer. writer_flush writes the
+ * buffers out, and reports any failure since the last call. One thread at a time.
+ *
+ * Events, tasks, modules and frames are numbered from 0 in the order they are added.
+ */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+struct writer;
+
+/* Starts the file, from the descriptor's position. The caller keeps the descriptor. */
+struct writer *writer_new(int fd, const struct recording *recording);
+void writer_free(struct writer *writer);
+DEFINE_AUTO(struct writer *, writer_free)
+
+uint32_t writer_add_event(struct writer *writer, const struct event *event);
+uint32_t writer_add_task(struct writer *writer, const struct task *task);
+uint32_t writer_add_module(struct writer *writer, const char *path, enum module_kind kind);
+uint32_t writer_add_frame(struct writer *writer, uint32_t module, uint64_t offset);
+/* The node for `frames`, outermost first, which is added if need be. */
+uint32_t writer_find_stack(struct writer *writer, const uint32_t *frames, size_t count);
+
+/* Names may come at any time after their module or frame, and replace earlier ones. */
+void writer_describe_module(struct writer *writer, uint32_t module, const struct module_symbols *symbols);
+void writer_name_frame(struct writer *writer, uint32_t frame, const struct frame_name *name);
+
+void writer_add_sample(struct writer *writer, const struct sample *sample);
+/* Of each call only the name and count are used. */
+void writer_add_counts(struct writer *writer, const struct counts *counts, const struct syscall_count *calls,
+		       size_t call_count);
+void writer_add_gauge(struct writer *writer, const struct gauge *gauge);
+void writer_add_mark(struct writer *writer, const struct mark *mark);
+void writer_add_pause(struct writer *writer, const struct pause *pause);
+void writer_add_loss(struct writer *writer, const struct loss *loss);
+
+/* Writes all that was added, then the progress. An ending completes the file. A failure is final. */
+int writer_flush(struct writer *writer, uint64_t duration_ns, enum ending ending);
+/* The samples and losses so far, with the duration and ending of the last flush. */
+const struct progress *writer_progress(const struct writer *writer);
+/* Bytes written, in whole chunks. */
+uint64_t writer_size(const struct writer *writer);
+/* Roughly the bytes that it holds in order to spell each stack and string once. */
+size_t writer_memory(const struct writer *writer);
+
+/* Writes a whole profile as one complete file. */
+int profile_write(const struct profile *profile, int fd);

@@ -1,0 +1,76 @@
+/*
+ * How to get from one frame to its caller's, at one place in the code. The symbol worker makes rules from
+ * whatever a file offers, and the collector runs them on its copy of the stack. A rule is plain bytes with no
+ * padding, so equal rules can be shared. Registers have their DWARF numbers.
+ */
+#pragma once
+
+#include "lib/base/base.h"
+
+#define RULE_MAX_REGISTERS 33 /* register numbers are less than this */
+#define RULE_MAX_SAVES 33
+#define RULE_MAX_OPS 128
+
+enum rule_kind {
+	RULE_NONE,	/* nothing is known about this place */
+	RULE_STEP,	/* an ordinary frame */
+	RULE_OUTERMOST, /* a thread or goroutine begins here, so the stack is whole */
+	RULE_SIGNAL, /* as RULE_STEP, but the caller was interrupted: its address is not a return address */
+	RULE_CLONE,  /* just after clone: outermost if the result register is 0, otherwise as RULE_STEP */
+	RULE_SWITCH, /* Go's system stack: the caller is the goroutine, at its saved sp and pc */
+	RULE_KIND_COUNT,
+};
+
+enum value_kind {
+	VALUE_UNDEFINED,
+	VALUE_REGISTER,	     /* base + offset, where base is one of this frame's registers */
+	VALUE_CFA,	     /* CFA + offset */
+	VALUE_AT_CFA,	     /* the word at CFA + offset */
+	VALUE_EXPRESSION,    /* the result of ops[offset] to ops[offset + op_count - 1], on an empty stack */
+	VALUE_AT_EXPRESSION, /* the word at that result */
+	VALUE_KIND_COUNT,
+};
+
+struct rule_value {
+	uint8_t kind;	/* enum value_kind */
+	uint8_t target; /* the caller's register that this gives; 0 for the CFA */
+	uint8_t base;
+	uint8_t op_count;
+	int32_t offset;
+};
+
+/*
+ * A DWARF operation, in one spelling of each kind: DW_OP_consts for every constant, DW_OP_bregx with `reg`,
+ * DW_OP_call_frame_cfa, deref, dup, drop, over, swap, plus, minus, mul, neg, not, and, or, xor, shl, shr,
+ * shra, eq, ne, lt, le, gt and ge. There are no branches.
+ */
+struct rule_op {
+	uint32_t code;
+	uint32_t reg;
+	int64_t number;
+};
+
+/*
+ * The caller's sp is the CFA, and its other registers keep their values, unless a save says otherwise. Its pc
+ * is then whatever `return_register` holds.
+ */
+struct rule {
+	uint8_t kind; /* enum rule_kind */
+	uint8_t return_register;
+	uint8_t save_count;
+	uint8_t op_count;
+	uint32_t reserved; /* 0 */
+	struct rule_value cfa;
+	struct rule_value saves[]; /* followed by op_count of struct rule_op */
+};
+
+static inline const struct rule_op *rule_ops(const struct rule *rule)
+{
+	return (const struct rule_op *)(rule->saves + rule->save_count);
+}
+
+static inline size_t rule_size(const struct rule *rule)
+{
+	return sizeof(*rule) + rule->save_count * sizeof(struct rule_value) +
+	       rule->op_count * sizeof(struct rule_op);
+}

@@ -1,0 +1,66 @@
+/*
+ * Asks a symbol worker about a file. The worker is a sandboxed process that does all the parsing. This side
+ * starts it when needed, opens the debug files that it asks for, checks its replies, and replaces it when it
+ * dies or misses its deadline. Calls block, and a `struct symbols` belongs to one thread at a time.
+ */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/profile/model.h"
+#include "lib/symbols/rule.h"
+
+#include <sys/types.h>
+
+struct symbols;
+
+struct symbols_options {
+	const char *const
+		*search_path; /* more folders of debug files, ended by NULL; must outlive the object */
+	uint64_t deadline_ns; /* for one call; 0 means 30 s */
+};
+
+struct symbol_file {
+	uint64_t id; /* the worker caches by this, so it changes whenever the contents may have */
+	enum module_kind kind;
+	/*
+	 * The file, open for reading. For MODULE_KERNEL it is /proc/kallsyms, and a new id means that code
+	 * outside the kernel's own text has changed. With -1 the module is found by `build_id`, and places
+	 * are given by address instead of by offset.
+	 */
+	int fd;
+	const char *build_id;
+	const char *path; /* inside the root */
+	int root_fd;	  /* the root of a process that mapped it, or -1 */
+	uid_t uid;	  /* debug files are opened only if this user may read them */
+	gid_t gid;
+};
+
+struct symbols *symbols_new(const struct symbols_options *options);
+/* Ends the worker. */
+void symbols_free(struct symbols *symbols);
+DEFINE_AUTO(struct symbols *, symbols_free)
+
+/* Called once for each offset, in order. The rule is valid, and lasts only for the call. */
+typedef void symbols_rule_fn(void *context, size_t index, const struct rule *rule);
+
+/*
+ * The unwind rule at each file offset. Fails with -ENOEXEC for a file that cannot be parsed, -ETIMEDOUT at
+ * the deadline, and -EPIPE if the worker died twice over it.
+ */
+int symbols_find_rules(struct symbols *symbols, const struct symbol_file *file, const uint64_t *offsets,
+		       size_t count, symbols_rule_fn *found, void *context, struct error *error);
+
+/* The answer about one file. It owns all its strings. */
+struct symbol_names {
+	struct module_symbols module;
+	size_t count;
+	struct frame_name *frames; /* one for each offset, in order */
+};
+
+void symbol_names_free(struct symbol_names *names);
+DEFINE_AUTO(struct symbol_names *, symbol_names_free)
+
+/* Names each offset, with source lines and inlined functions if `with_lines`. Fails as symbols_find_rules
+ * does. */
+int symbols_find_names(struct symbols *symbols, const struct symbol_file *file, const uint64_t *offsets,
+		       size_t count, bool with_lines, struct symbol_names **ret, struct error *error);
