@@ -1,0 +1,35 @@
+/* Calls to the daemon's HTTP API, over its Unix socket or TCP. See docs/api.md. */
+#pragma once
+
+#include "cli/args.h"
+
+#include <jansson.h>
+
+#define DEFAULT_SOCKET "/run/profd/profd.sock"
+
+DEFINE_AUTO(json_t *, json_decref)
+
+struct client;
+
+/* For the daemon that the options or the environment name. It connects at the first call. */
+int client_new(const struct args *args, struct client **ret, struct error *error);
+struct client *client_new_local(const char *socket_path);
+void client_free(struct client *client);
+DEFINE_AUTO(struct client *, client_free)
+
+/* NULL for a remote daemon. */
+const char *client_socket(const struct client *client);
+/* Its socket or URL. */
+const char *client_address(const struct client *client);
+
+/*
+ * `body` and `ret` may be NULL. Failures: -EHOSTUNREACH if no daemon answers; otherwise the daemon's own
+ * words, with -EINVAL for a bad request, -EACCES for a wrong token, -ENOENT, -EBUSY for a conflict, or -EIO.
+ */
+int client_call(struct client *client, const char *method, const char *path, const json_t *body, json_t **ret,
+		struct error *error);
+/* GETs `path` into a new anonymous file, and returns its descriptor. */
+int client_download(struct client *client, const char *path, struct error *error);
+
+/* "/v1/sessions/SESSION" and then `rest`, which the caller frees. NULL means the caller's latest session. */
+char *client_session_path(const char *session, const char *rest);

@@ -1,0 +1,46 @@
+/* A profctl command. Each file defines its own, and commands.c lists them all. */
+#pragma once
+
+#include "cli/args.h"
+
+enum exit_status {
+	EXIT_FAILED = 1,
+	EXIT_USAGE = 2,
+	EXIT_UNREACHABLE = 3,
+	EXIT_REGRESSION = 4,
+	EXIT_WRAPPER_FAILED = 125,
+};
+
+#define ANY_NUMBER SIZE_MAX
+
+struct command {
+	const char *name;
+	const char *operands; /* for help: "[SOURCE]" */
+	size_t min_operands, max_operands;
+	const char *summary;  /* one short line */
+	const char *examples; /* whole lines, which open its help */
+	const char *details;  /* whole lines, which close it; or NULL */
+	const struct option_spec *options;
+	void (*add_options)(option_vec *options); /* for those that come from elsewhere; or NULL */
+	/* Its operands are another program's command line, and its own failures exit 125. */
+	bool wraps_program;
+	/*
+	 * Returns an exit status or a negative errno: -EINVAL exits 2, -EHOSTUNREACH 3 and any other 1.
+	 * Unless it returns 0, whatever it has left in `error` is printed.
+	 */
+	int (*run)(const struct args *args, struct error *error);
+};
+
+/* In the order of help, ending with NULL. */
+extern const struct command *const commands[];
+/* What every command takes: "socket", "host", "token-file", "ca-file", "json" and "help". */
+extern const struct option_spec global_options[];
+
+int command_find(const char *name, const struct command **ret, struct error *error);
+/* Adds its own options, without the global ones. */
+void command_add_options(const struct command *command, option_vec *options);
+
+/* Prints the help of one command, or for NULL the list of them. */
+void help_print(const struct command *command);
+
+extern const struct command help_command;

@@ -1,0 +1,103 @@
+#include "cli/command.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static const struct option_spec leading_options[] = {
+	{ "version", 'V', NULL, "Show the version", OPTION_ONCE },
+	{ 0 },
+};
+
+/* Keeps our files off descriptors 0 to 2. Those that were closed still fail, and stay closed in a child. */
+static void hold_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/", O_PATH | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	fd_close(&fd);
+}
+
+static int check_operands(const struct command *command, const struct args *args, struct error *error)
+{
+	if (args->operands.len < command->min_operands)
+		return error_set(error, -EINVAL, "too few arguments; usage: profctl %s %s", command->name,
+				 command->operands);
+	if (args->operands.len > command->max_operands)
+		return error_set(error, -EINVAL, "unexpected argument '%s'; usage: profctl %s %s",
+				 args_operand(args, command->max_operands), command->name,
+				 command->operands ?: "[OPTION...]");
+	return 0;
+}
+
+static int run_command(const struct command *command, struct args *args, char **words, struct error *error)
+{
+	AUTO_DONE(vec_done) option_vec options = { 0 };
+
+	command_add_options(command, &options);
+	options_add(&options, global_options);
+	args->command = command->name;
+	args->operands.len = 0;
+
+	int err = args_parse(args, words, &options, command->wraps_program, error);
+
+	if (err)
+		return err;
+	if (args_has(args, "help")) {
+		help_print(command);
+		return 0;
+	}
+	return check_operands(command, args, error) ?: command->run(args, error);
+}
+
+static int dispatch(int argc, char **argv, struct error *error)
+{
+	AUTO_DONE(vec_done) option_vec options = { 0 };
+	AUTO_DONE(args_done) struct args args = { 0 };
+	const struct command *command;
+
+	options_add(&options, global_options);
+	options_add(&options, leading_options);
+
+	int err = args_parse(&args, argv + 1, &options, true, error);
+
+	if (err)
+		return err;
+	if (args_has(&args, "version")) {
+		puts("profctl " PROFD_VERSION);
+		return 0;
+	}
+	if (!args.operands.len) {
+		help_print(NULL);
+		return args_has(&args, "help") ? 0 : EXIT_USAGE;
+	}
+	err = command_find(args_operand(&args, 0), &command, error);
+	if (err)
+		return err;
+	err = run_command(command, &args, argv + argc - args.operands.len + 1, error);
+	return err < 0 && command->wraps_program ? EXIT_WRAPPER_FAILED : err;
+}
+
+static int exit_status(int result)
+{
+	if (result >= 0)
+		return result;
+	return result == -EINVAL ? EXIT_USAGE : result == -EHOSTUNREACH ? EXIT_UNREACHABLE : EXIT_FAILED;
+}
+
+int main(int argc, char **argv)
+{
+	struct error error = { "" };
+
+	hold_standard_descriptors();
+
+	int result = dispatch(argc, argv, &error);
+
+	if ((fflush(stdout) || ferror(stdout)) && !result)
+		result = error_set(&error, -EIO, "cannot write to stdout: %m");
+	if (result && *error.text)
+		log_line("%s", error.text);
+	return exit_status(result);
+}

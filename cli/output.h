@@ -1,0 +1,27 @@
+/*
+ * Where a result goes: stdout, or the file of -o. A regular file appears whole or not at all, and the old one
+ * stays until then. Devices and pipes are written in place.
+ */
+#pragma once
+
+#include "lib/base/error.h"
+
+/* All zeroes is a closed one. */
+struct output {
+	int fd;		 /* write here */
+	char *name;	 /* as typed, or "stdout"; NULL while closed */
+	char *target;	 /* what output_commit replaces; NULL when writing in place */
+	char *temporary; /* the file's name until then, if it has one */
+};
+
+/* NULL and "-" mean stdout. Fails at once if the file could not be put there. */
+int output_open(struct output *output, const char *path, struct error *error);
+int output_add(struct output *output, const void *data, size_t size, struct error *error);
+int output_commit(struct output *output, struct error *error);
+/* Drops what was not committed. */
+void output_done(struct output *output);
+
+/* All of the above. */
+int output_write(const char *path, const void *data, size_t size, struct error *error);
+
+bool output_is_stdout(const char *path);
