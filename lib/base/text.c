@@ -40,10 +40,10 @@ void text_add_utf8(struct buf *out, const char *text)
 	}
 }
 
-static bool steers_terminal(uint32_t code)
+bool text_steers_terminal(uint32_t code)
 {
 	return code < 0x20 || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
-	       (code >= 0x2066 && code <= 0x2069);
+	       (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
 }
 
 void text_add_printable(struct buf *out, const char *text)
@@ -52,7 +52,7 @@ void text_add_printable(struct buf *out, const char *text)
 		uint32_t code;
 		size_t len = text_decode(text, &code);
 
-		if (len && !steers_terminal(code)) {
+		if (len && !text_steers_terminal(code)) {
 			buf_add(out, text, len);
 			text += len;
 		} else {

@@ -5,6 +5,8 @@
 
 /* Decodes one UTF-8 character, and returns its length: 0 at the end of the string or if it is invalid. */
 size_t text_decode(const char *text, uint32_t *ret_code);
+/* Whether it is a control character, a direction override, or one that XML forbids. */
+bool text_steers_terminal(uint32_t code);
 /* Appends `text` as valid UTF-8, with U+FFFD for each stray byte. */
 void text_add_utf8(struct buf *out, const char *text);
 /* Appends `text` with stray bytes, control characters and direction overrides spelt as \xNN. */
