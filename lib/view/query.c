@@ -1,0 +1,247 @@
+#include "lib/view/query.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/parse.h"
+#include "lib/base/text.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <strings.h>
+
+static int set_text(struct query *query, const char *text, void *field, struct error *error)
+{
+	if (!*text)
+		return error_set(error, -EINVAL, "the value is empty; give one, or leave the option out");
+	*(const char **)field = intern_str(&query->strings, text);
+	return 0;
+}
+
+static int add_word(struct query *query, const char *text, void *field, struct error *error)
+{
+	return set_text(query, text, vec_push((struct words *)field, ""), error);
+}
+
+static int add_list(struct query *query, const char *text, void *field, struct error *error)
+{
+	AUTO(free) char *copy = str_dup(text);
+	int err = 0;
+
+	for (char *rest = copy; rest && !err;)
+		err = add_word(query, str_trim(strsep(&rest, ",")), field, error);
+	return err;
+}
+
+/* A comma may part two names, or belong to one. */
+static int add_names(struct query *query, const char *text, void *field, struct error *error)
+{
+	struct error ignored;
+
+	add_list(query, text, field, &ignored);
+	return add_word(query, text, field, error);
+}
+
+static int add_ids(struct query *query, const char *text, void *field, struct error *error)
+{
+	int err = add_list(query, text, field, error);
+	uint64_t id;
+
+	VEC_EACH(word, (struct words *)field)
+		if (!err && parse_uint(*word, 0, INT32_MAX, &id))
+			err = error_set(error, -EINVAL,
+					"'%.40s' is not an id; give numbers such as 4242,4250", *word);
+	return err;
+}
+
+static int set_switch(struct query *query, const char *text, void *field, struct error *error)
+{
+	(void)query;
+	if (parse_bool(*text ? text : "yes", field))
+		return error_set(error, -EINVAL, "'%.40s' is neither yes nor no", text);
+	return 0;
+}
+
+static int set_limit(struct query *query, const char *text, void *field, struct error *error)
+{
+	uint64_t rows;
+
+	(void)query;
+	if (parse_uint(text, 0, UINT32_MAX, &rows))
+		return error_set(error, -EINVAL,
+				 "'%.40s' is not a number of rows; give one such as 20, or 0 for all", text);
+	*(size_t *)field = rows ?: SIZE_MAX;
+	return 0;
+}
+
+static int set_group(struct query *query, const char *text, void *field, struct error *error)
+{
+	(void)query;
+	return group_parse(text, field, error);
+}
+
+static int set_interval(struct query *query, const char *text, void *field, struct error *error)
+{
+	(void)query;
+	if (parse_duration(text, field) || *(uint64_t *)field < MILLISECOND)
+		return error_set(error, -EINVAL,
+				 "'%.40s' is not a duration of 1ms or more; give one such as 100ms or 5s",
+				 text);
+	return 0;
+}
+
+/* Digits with an optional point, and then any of the characters in `trailing`. NAN if it is not that. */
+static double read_number(const char *text, const char *trailing)
+{
+	char *end;
+	double value = strtod(text, &end);
+
+	return end > text && !end[strspn(end, trailing)] && value < 1e18 ? value : NAN;
+}
+
+static int set_percent(struct query *query, const char *text, void *field, struct error *error)
+{
+	double percent = read_number(text, " %\t\r\n");
+
+	(void)query;
+	if (!(percent >= 0))
+		return error_set(error, -EINVAL, "'%.40s' is not a percentage; give one such as 5 or 0.5",
+				 text);
+	*(struct optional_percent *)field = (struct optional_percent){ true, percent };
+	return 0;
+}
+
+static int set_amount(struct query *query, const char *text, void *field, struct error *error)
+{
+	double amount = read_number(text, " \t\r\n");
+
+	(void)query;
+	if (!(amount >= 1e-6))
+		return error_set(error, -EINVAL, "'%.40s' is not a positive number; give one such as 100000",
+				 text);
+	*(double *)field = amount;
+	return 0;
+}
+
+#define ALL (FOR_REPORT | FOR_DIFF | FOR_EXPORT)
+#define TABLES (FOR_REPORT | FOR_DIFF)
+#define INTO(parse, field) parse, offsetof(struct query, field)
+
+/* clang-format off */
+const struct query_option query_options[] = {
+	{ "view", 'v', "VIEW,...", FOR_REPORT, "What to show (default: summary)", INTO(add_list, views) },
+	{ "format", 'f', "FORMAT", ALL, "How to write it (default: by the file's extension)",
+	  INTO(set_text, format) },
+
+	{ "by", 0, "KEY", FOR_DIFF, "Compare by function (default), module or line", INTO(set_text, by) },
+	{ "column", 0, "COLUMN", FOR_DIFF, "Compare exclusive (default) or inclusive cost",
+	  INTO(set_text, column) },
+	{ "before-phase", 0, "MARK", FOR_DIFF, "Take this phase of the first side",
+	  INTO(set_text, before_phase) },
+	{ "after-phase", 0, "MARK", FOR_DIFF, "Take this phase of the second side",
+	  INTO(set_text, after_phase) },
+	{ "shares", 0, NULL, FOR_DIFF, "Compare shares of each side's total", INTO(set_switch, shares) },
+	{ "per", 0, "UNIT", FOR_DIFF, "Compare cost per second, or per syscall:NAME", INTO(set_text, per) },
+	{ "before-ops", 0, "N", FOR_DIFF, "Units of work in each first recording",
+	  INTO(set_amount, before_ops) },
+	{ "after-ops", 0, "N", FOR_DIFF, "Units of work in each second recording",
+	  INTO(set_amount, after_ops) },
+	{ "threshold", 0, "PERCENT", FOR_DIFF, "Hide changes under this much of the total",
+	  INTO(set_percent, threshold) },
+	{ "fail-above", 0, "PERCENT", FOR_DIFF, "Exit 4 if a row grew by more of the total",
+	  INTO(set_percent, fail_above) },
+
+	{ "event", 'e', "EVENT", ALL, "The event to show (default: cpu)", INTO(set_text, filter.event) },
+	{ "phase", 0, "MARK", ALL, "From this mark to the next; the first is 'start'",
+	  INTO(add_word, filter.phases) },
+	{ "from", 0, "MARK|TIME", ALL, "From a mark, or a time such as 1.5s", INTO(set_text, filter.from) },
+	{ "to", 0, "MARK|TIME", ALL, "Up to a mark or a time", INTO(set_text, filter.to) },
+	{ "pid", 0, "PID,...", ALL, "Only these processes", INTO(add_ids, filter.pids) },
+	{ "tid", 0, "TID,...", ALL, "Only these threads", INTO(add_ids, filter.tids) },
+	{ "comm", 0, "NAME,...", ALL, "Only processes with this name or glob",
+	  INTO(add_names, filter.comms) },
+	{ "thread", 0, "NAME,...", ALL, "Only threads with this name or glob",
+	  INTO(add_names, filter.thread_names) },
+	{ "exe", 0, "PATH,...", ALL, "Only processes that run this file", INTO(add_names, filter.exes) },
+	{ "unit", 0, "UNIT,...", ALL, "Only this systemd unit", INTO(add_names, filter.units) },
+	{ "cgroup", 0, "PATH,...", ALL, "Only this cgroup and those below it",
+	  INTO(add_names, filter.cgroups) },
+	{ "container", 0, "ID,...", ALL, "Only containers whose id starts so",
+	  INTO(add_list, filter.containers) },
+	{ "cmdline", 0, "REGEX", ALL, "Only matching command lines and titles",
+	  INTO(set_text, filter.cmdline) },
+	{ "module", 0, "NAME,...", ALL, "Only samples taken in this program or library",
+	  INTO(add_names, filter.modules) },
+	{ "focus", 0, "REGEX", ALL, "Only stacks with a matching function", INTO(set_text, filter.focus) },
+	{ "ignore", 0, "REGEX", ALL, "Drop stacks with a matching function", INTO(set_text, filter.ignore) },
+	{ "just-my-code", 0, NULL, ALL, "Fold system libraries into their callers",
+	  INTO(set_switch, filter.just_my_code) },
+	{ "no-inline", 0, NULL, ALL, "Fold inlined functions into their callers",
+	  INTO(set_switch, filter.no_inline) },
+
+	{ "sort", 0, "COLUMN,...", TABLES, "Order the rows; COLUMN:asc or :desc turns it",
+	  INTO(set_text, sort) },
+	{ "columns", 0, "COLUMN,...", TABLES, "Show only these columns", INTO(set_text, columns) },
+	{ "limit", 'n', "ROWS", TABLES, "Show only the first rows; 0 shows all", INTO(set_limit, limit) },
+	{ "group-by", 0, "KEY", FOR_REPORT, "comm, exe, parent, unit, cgroup, container, cmdline",
+	  INTO(set_group, group_by) },
+	{ "root", 0, "REGEX", FOR_REPORT, "Start call-tree and hot-path at this function",
+	  INTO(set_text, root) },
+	{ "inverted", 0, NULL, FOR_REPORT, "Grow call-tree from the leaves to their callers",
+	  INTO(set_switch, inverted) },
+	{ "min-percent", 0, "PERCENT", FOR_REPORT, "Trim branches below this (default: 0.5)",
+	  INTO(set_percent, min_percent) },
+	{ "full", 0, NULL, FOR_REPORT, "Neither trim nor fold trees", INTO(set_switch, full) },
+	{ "interval", 0, "DURATION", FOR_REPORT, "One row of timeline or counters",
+	  INTO(set_interval, interval_ns) },
+	{ 0 },
+};
+/* clang-format on */
+
+void query_done(struct query *query)
+{
+	for (const struct query_option *option = query_options; option->name; option++)
+		if (option->parse == add_word || option->parse == add_list || option->parse == add_names ||
+		    option->parse == add_ids)
+			vec_done((char *)query + option->offset);
+	intern_done(&query->strings);
+}
+
+int query_set(struct query *query, enum query_use use, const char *name, const char *value,
+	      struct error *error)
+{
+	AUTO(free) char *hyphened = str_dup(name);
+	AUTO_DONE(buf_done) struct buf choices = { 0 };
+	struct error cause;
+
+	for (char *at = hyphened; (at = strchr(at, '_'));)
+		*at = '-';
+	for (const struct query_option *option = query_options; option->name; option++) {
+		if (!(option->uses & use))
+			continue;
+		buf_printf(&choices, "%s%s", choices.len ? ", " : "", option->name);
+		if (strcasecmp(option->name, hyphened) != 0)
+			continue;
+		if (option->parse(query, value ?: "", (char *)query + option->offset, &cause))
+			return error_set(error, -EINVAL, "--%s: %s", option->name, cause.text);
+		return 0;
+	}
+	return error_set(error, -EINVAL, "no option '%.40s'; choose from %s", name, buf_str(&choices));
+}
+
+void answer_done(struct answer *answer)
+{
+	buf_done(&answer->body);
+	buf_done(&answer->warnings);
+}
+
+void answer_warn(struct answer *answer, const char *format, ...)
+{
+	char line[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	text_add_printable(&answer->warnings, line);
+	buf_add_char(&answer->warnings, '\n');
+}

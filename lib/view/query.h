@@ -1,0 +1,99 @@
+/*
+ * What a report, diff or export is asked for. Every option is set by name from a string, so that one table
+ * serves command-line flags and HTTP parameters alike. All zeroes is the default query: the summary, as text,
+ * with no colour and no source files.
+ */
+#pragma once
+
+#include "lib/render/render.h"
+#include "lib/view/group.h"
+
+/* The values of an option that may be repeated. */
+struct words {
+	const char **at;
+	size_t len, cap;
+};
+
+/* Which samples and counts are looked at, and how their stacks are read. NULL or empty means any. */
+struct filter {
+	const char *event;
+	struct words phases;
+	const char *from, *to;
+	struct words pids, tids, comms, thread_names, exes, units, cgroups, containers;
+	const char *cmdline;
+	struct words modules;
+	const char *focus, *ignore;
+	bool no_inline, just_my_code;
+};
+
+struct optional_percent {
+	bool given;
+	double value;
+};
+
+struct query {
+	struct filter filter;
+	const char *format;
+
+	struct words views;
+	const char *sort, *columns;
+	size_t limit; /* 0 is the format's default, and SIZE_MAX is all */
+	enum group_by group_by;
+	const char *root;
+	bool inverted, full;
+	struct optional_percent min_percent;
+	uint64_t interval_ns;
+
+	const char *before_phase, *after_phase;
+	const char *by, *column, *per;
+	double before_ops, after_ops;
+	bool shares;
+	struct optional_percent threshold, fail_above;
+
+	/* No option sets the rest. The strings stay the caller's. */
+	struct render_options render;
+	const char *output_path; /* its extension picks the format, unless one is named */
+	const char *source_name; /* what to type after "profctl report" in a suggested command */
+	const char *source_dir;	 /* source files are read only under here, and not at all if it is NULL */
+
+	struct intern strings;
+};
+
+enum query_use {
+	FOR_REPORT = 1 << 0,
+	FOR_DIFF = 1 << 1,
+	FOR_EXPORT = 1 << 2,
+};
+
+struct query_option {
+	const char *name;  /* "group-by" */
+	char letter;	   /* or 0 */
+	const char *value; /* what help calls its value; NULL for a switch */
+	unsigned uses;	   /* of enum query_use */
+	const char *help;
+	int (*parse)(struct query *query, const char *text, void *field, struct error *error);
+	size_t offset;
+};
+
+/* Ended by a row without a name. */
+extern const struct query_option query_options[];
+
+void query_done(struct query *query);
+/*
+ * Copies the value. A switch takes NULL, "", or yes or no as parse_bool reads them. Underscores in the name
+ * count as hyphens. Fails with -EINVAL.
+ */
+int query_set(struct query *query, enum query_use use, const char *name, const char *value,
+	      struct error *error);
+
+/* What a query gives. All zeroes is an empty one. */
+struct answer {
+	struct buf body;
+	const char *media_type;
+	bool binary;
+	struct buf warnings; /* lines for stderr, safe for a terminal: a cut file, a filter that matched
+				nothing */
+};
+
+void answer_done(struct answer *answer);
+void answer_warn(struct answer *answer, const char *format, ...) PRINTF(2, 3);
