@@ -45,6 +45,20 @@ static inline void *vec_grow(void *items, size_t *cap, size_t needed, size_t ite
 			qsort((vec)->at, (vec)->len, sizeof(*(vec)->at), compare); \
 	} while (0)
 
+/* In a vector that is sorted by `field`, how many items have at most `value` there. */
+#define vec_count_up_to(vec, field, value)                          \
+	({                                                          \
+		size_t low_ = 0;                                    \
+		for (size_t high_ = (vec)->len; low_ < high_;) {    \
+			size_t middle_ = low_ + (high_ - low_) / 2; \
+			if ((vec)->at[middle_].field <= (value))    \
+				low_ = middle_ + 1;                 \
+			else                                        \
+				high_ = middle_;                    \
+		}                                                   \
+		low_;                                               \
+	})
+
 /* `item` points at each element in turn. The vector must not grow meanwhile. */
 #define VEC_EACH(item, vec) \
 	for (typeof(*(vec)->at) *item = (vec)->at; item && item < (vec)->at + (vec)->len; item++)
