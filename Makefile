@@ -67,4 +67,5 @@ clean:
 	rm -rf $(BUILD)
 
 include tests/tests.mk
+include tests/tools/tools.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -10,6 +10,7 @@
 #define RULE_MAX_REGISTERS 33 /* register numbers are less than this */
 #define RULE_MAX_SAVES 33
 #define RULE_MAX_OPS 128
+#define RULE_MAX_STACK 16 /* no expression holds more values at once, or takes one that is not there */
 
 enum rule_kind {
 	RULE_NONE,	/* nothing is known about this place */
@@ -64,6 +65,12 @@ struct rule {
 	struct rule_value saves[]; /* followed by op_count of struct rule_op */
 };
 
+/* Room for any rule. */
+union rule_space {
+	struct rule rule;
+	struct rule_op units[1 + (RULE_MAX_SAVES + 1) / 2 + RULE_MAX_OPS];
+};
+
 static inline const struct rule_op *rule_ops(const struct rule *rule)
 {
 	return (const struct rule_op *)(rule->saves + rule->save_count);
@@ -74,3 +81,9 @@ static inline size_t rule_size(const struct rule *rule)
 	return sizeof(*rule) + rule->save_count * sizeof(struct rule_value) +
 	       rule->op_count * sizeof(struct rule_op);
 }
+
+/*
+ * Whether `size` bytes are exactly one rule that keeps to this header. Its CFA is then a VALUE_REGISTER, or a
+ * VALUE_EXPRESSION that does not use the CFA, or is undefined in a rule that has no step.
+ */
+bool rule_is_valid(const struct rule *rule, size_t size);

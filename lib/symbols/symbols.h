@@ -60,7 +60,10 @@ struct symbol_names {
 void symbol_names_free(struct symbol_names *names);
 DEFINE_AUTO(struct symbol_names *, symbol_names_free)
 
-/* Names each offset, with source lines and inlined functions if `with_lines`. Fails as symbols_find_rules
- * does. */
+/*
+ * Names each offset, with source lines and inlined functions if `with_lines`. Fails as symbols_find_rules
+ * does, except that debug info that kills or stalls the worker costs only the lines: the call is made again
+ * without them, with a new deadline, and `problem` says so. Messages call the file "it".
+ */
 int symbols_find_names(struct symbols *symbols, const struct symbol_file *file, const uint64_t *offsets,
 		       size_t count, bool with_lines, struct symbol_names **ret, struct error *error);

@@ -1,0 +1,18 @@
+/* One program or library, with everything that can unwind or name its code. Each part loads on first use. */
+#pragma once
+
+#include "daemon/worker/draft.h"
+#include "daemon/worker/place.h"
+#include "lib/base/error.h"
+
+struct binary;
+
+/* Debug files are asked for through `channel`. Places in it are file offsets. */
+int binary_open(int channel, int fd, struct binary **ret, struct error *error);
+/* For a module of which only the build id is known. Places in it are addresses. */
+int binary_find(int channel, const char *build_id, struct binary **ret, struct error *error);
+void binary_free(struct binary *binary);
+
+void binary_rule(struct binary *binary, uint64_t where, struct rule_draft *ret);
+void binary_name(struct binary *binary, uint64_t where, bool with_lines, struct code_place *ret);
+struct module_symbols binary_describe(struct binary *binary, bool with_lines);

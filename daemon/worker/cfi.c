@@ -1,0 +1,185 @@
+#include "daemon/worker/cfi.h"
+
+#include "daemon/worker/cfi_index.h"
+#include "daemon/worker/debug_sections.h"
+#include "daemon/worker/machine.h"
+
+#include <dwarf.h>
+
+struct cfi {
+	Dwarf_CFI *table;
+	Dwarf *owner; /* of a .debug_frame */
+	struct cfi_index index;
+};
+
+static struct cfi *cfi_new(struct elf_file *file, Dwarf_CFI *table, Dwarf *owner, Elf_Scn *section)
+{
+	if (!table) {
+		dwarf_end(owner);
+		return NULL;
+	}
+
+	struct cfi *cfi = NEW(struct cfi);
+
+	*cfi = (struct cfi){ table, owner, { .file = file, .section = section, .is_eh_frame = !owner } };
+	return cfi;
+}
+
+struct cfi *cfi_open_eh_frame(struct elf_file *file)
+{
+	Elf_Scn *section = elf_file_section(file, ".eh_frame", NULL);
+
+	/* Going by sections, libdw misses an index that follows the table. Going by segments, it does not. */
+	if (section && elf_file_segment(file, PT_GNU_EH_FRAME))
+		elf_file_hide_section(section);
+	return cfi_new(file, dwarf_getcfi_elf(file->elf), NULL, section);
+}
+
+struct cfi *cfi_open_debug_frame(struct elf_file *file)
+{
+	Elf_Scn *section = debug_section(file, "frame");
+	Dwarf *dwarf = section ? debug_sections_open(file, DEBUG_FRAMES, &(struct error){ 0 }) : NULL;
+
+	return cfi_new(file, dwarf_getcfi(dwarf), dwarf, section);
+}
+
+void cfi_free(struct cfi *cfi)
+{
+	if (!cfi)
+		return;
+	if (cfi->owner)
+		dwarf_end(cfi->owner);
+	else
+		dwarf_cfi_end(cfi->table);
+	cfi_index_done(&cfi->index);
+	free(cfi);
+}
+
+/* Respells an operation as rule.h has it. One that rule.h lacks goes through, and makes the rule invalid. */
+static void add_op(struct rule_draft *draft, const Dwarf_Op *op)
+{
+	switch (op->atom) {
+	case DW_OP_lit0 ... DW_OP_lit31:
+		draft_add_op(draft, DW_OP_consts, 0, op->atom - DW_OP_lit0);
+		break;
+	case DW_OP_const1u ... DW_OP_consts:
+		draft_add_op(draft, DW_OP_consts, 0, op->number);
+		break;
+	case DW_OP_breg0 ... DW_OP_breg31:
+		draft_add_op(draft, DW_OP_bregx, op->atom - DW_OP_breg0, op->number);
+		break;
+	case DW_OP_bregx:
+		draft_add_op(draft, DW_OP_bregx, MIN(op->number, RULE_MAX_REGISTERS), op->number2);
+		break;
+	case DW_OP_plus_uconst:
+		draft_add_op(draft, DW_OP_consts, 0, op->number);
+		draft_add_op(draft, DW_OP_plus, 0, 0);
+		break;
+	case DW_OP_nop:
+		break;
+	default:
+		draft_add_op(draft, op->atom, 0, 0);
+	}
+}
+
+static struct rule_value expression(struct rule_draft *draft, enum value_kind kind, const Dwarf_Op *ops,
+				    size_t count)
+{
+	size_t first = draft->op_count;
+
+	for (size_t i = 0; i < count; i++)
+		add_op(draft, &ops[i]);
+	return draft_expression(draft, kind, first);
+}
+
+/* libdw gives every kind of save as a location expression. This finds the simple kinds again. */
+static struct rule_value saved_value(struct rule_draft *draft, const Dwarf_Op *ops, size_t count)
+{
+	if (count == 1 && ops[0].atom == DW_OP_regx)
+		return draft_value(VALUE_REGISTER, ops[0].number, 0);
+
+	bool is_value = ops[count - 1].atom == DW_OP_stack_value;
+
+	count -= is_value;
+	if (ops[0].atom == DW_OP_call_frame_cfa &&
+	    (count == 1 || (count == 2 && ops[1].atom == DW_OP_plus_uconst)))
+		return draft_value(is_value ? VALUE_CFA : VALUE_AT_CFA, 0, count == 2 ? ops[1].number : 0);
+	return expression(draft, is_value ? VALUE_EXPRESSION : VALUE_AT_EXPRESSION, ops, count);
+}
+
+static bool read_cfa(Dwarf_Frame *frame, struct rule_draft *draft)
+{
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_frame_cfa(frame, &ops, &count) || !count)
+		return false;
+	if (count == 1 && ops[0].atom == DW_OP_bregx)
+		draft->cfa = draft_value(VALUE_REGISTER, ops[0].number, ops[0].number2);
+	else
+		draft->cfa = expression(draft, VALUE_EXPRESSION, ops, count);
+	return true;
+}
+
+/* libdw calls some untouched registers undefined, so that word counts only for the return address. */
+static enum rule_kind read_frame(Dwarf_Frame *frame, struct rule_draft *draft)
+{
+	Dwarf_Op space[3], *ops;
+	size_t count;
+	bool is_signal;
+	int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+
+	if (return_register < 0 || return_register >= machine.register_count ||
+	    dwarf_frame_register(frame, return_register, space, &ops, &count))
+		return RULE_NONE;
+	if (!count && ops)
+		return RULE_OUTERMOST;
+	if ((!count && return_register == machine.pc) || !read_cfa(frame, draft))
+		return RULE_NONE;
+
+	draft->return_register = return_register;
+	for (int reg = 0; reg < machine.register_count; reg++) {
+		if (dwarf_frame_register(frame, reg, space, &ops, &count))
+			return RULE_NONE;
+		if (!count)
+			continue;
+
+		struct rule_value value = saved_value(draft, ops, count);
+
+		if (reg != machine.sp || value.kind != VALUE_CFA || value.offset)
+			draft_add_save(draft, reg, value);
+	}
+	return is_signal ? RULE_SIGNAL : RULE_STEP;
+}
+
+static Dwarf_Frame *find_frame(struct cfi *cfi, uint64_t address)
+{
+	Dwarf_Frame *frame;
+
+	return cfi && !dwarf_cfi_addrframe(cfi->table, address, &frame) ? frame : NULL;
+}
+
+bool cfi_covers(struct cfi *cfi, uint64_t address)
+{
+	AUTO(free) Dwarf_Frame *frame = find_frame(cfi, address);
+
+	return frame;
+}
+
+bool cfi_rule(struct cfi *cfi, uint64_t address, struct rule_draft *ret)
+{
+	AUTO(free) Dwarf_Frame *frame = find_frame(cfi, address);
+
+	if (!frame)
+		return false;
+	draft_begin(ret, RULE_NONE);
+	ret->kind = read_frame(frame, ret);
+	if (ret->kind == RULE_NONE || ret->kind == RULE_OUTERMOST)
+		draft_begin(ret, ret->kind);
+	return true;
+}
+
+uint64_t cfi_last_entry(struct cfi *cfi, uint64_t address)
+{
+	return cfi ? cfi_index_find(&cfi->index, address) : 0;
+}

@@ -1,0 +1,19 @@
+/* Unwind rules from a file's call frame information, through libdw. Nothing is read until it is asked for. */
+#pragma once
+
+#include "daemon/worker/draft.h"
+#include "daemon/worker/elf_file.h"
+
+struct cfi;
+
+/* Each returns NULL if the file has no such table. The file must outlive it. */
+struct cfi *cfi_open_eh_frame(struct elf_file *file);
+struct cfi *cfi_open_debug_frame(struct elf_file *file);
+void cfi_free(struct cfi *cfi);
+
+/* These take NULL as an empty table. */
+bool cfi_covers(struct cfi *cfi, uint64_t address);
+/* False if no entry covers the address. */
+bool cfi_rule(struct cfi *cfi, uint64_t address, struct rule_draft *ret);
+/* Where the last entry at or before the address begins, or 0. It may end before the address. */
+uint64_t cfi_last_entry(struct cfi *cfi, uint64_t address);

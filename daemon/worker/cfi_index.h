@@ -1,0 +1,21 @@
+/* Where unwind entries begin, which libdw does not tell. That stands in for a symbol in stripped code. */
+#pragma once
+
+#include "daemon/worker/elf_file.h"
+
+struct cfi_start {
+	uint64_t address;
+};
+
+/* Set the first three fields, and zero the rest. */
+struct cfi_index {
+	const struct elf_file *file;
+	Elf_Scn *section; /* may be NULL */
+	bool is_eh_frame;
+	bool scanned;
+	VEC(struct cfi_start) starts; /* only if the file has no index of its own */
+};
+
+void cfi_index_done(struct cfi_index *index);
+/* Where the last entry at or before the address begins, or 0. */
+uint64_t cfi_index_find(struct cfi_index *index, uint64_t address);

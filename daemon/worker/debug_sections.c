@@ -1,0 +1,91 @@
+#include "daemon/worker/debug_sections.h"
+
+#include <zstd.h>
+
+#define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
+
+struct hidden_section {
+	Elf_Scn *section;
+	GElf_Shdr header;
+};
+
+Elf_Scn *debug_section(const struct elf_file *file, const char *name)
+{
+	AUTO(free) char *plain = str_format(".debug_%s", name), *packed = str_format(".zdebug_%s", name);
+
+	return elf_file_section(file, plain, NULL) ?: elf_file_section(file, packed, NULL);
+}
+
+static bool part_needs(enum debug_part part, const char *name)
+{
+	static const char *const source[] = { "info", "abbrev", "str", "line", "addr", "ranges", "rnglists" };
+
+	if (part == DEBUG_FRAMES)
+		return str_equal(name, "frame");
+	/* As prefixes, these also match str_offsets and line_str. */
+	for (size_t i = 0; i < ARRAY_LEN(source); i++) {
+		if (str_starts(name, source[i]))
+			return true;
+	}
+	return false;
+}
+
+static bool unpack_zstd(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header, size_t size)
+{
+	Elf_Data *data = elf_getdata(section, NULL);
+	size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+	AUTO(free) void *plain = malloc(MAX(size, 1));
+
+	if (!plain || !data || data->d_size < skipped ||
+	    ZSTD_decompress(plain, size, (const char *)data->d_buf + skipped, data->d_size - skipped) != size)
+		return false;
+	data->d_buf = plain;
+	data->d_size = size;
+	data->d_type = ELF_T_BYTE;
+	vec_push(&file->owned, take(plain));
+	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+	return gelf_update_shdr(section, header);
+}
+
+static bool unpack(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
+{
+	GElf_Chdr packing;
+
+	if (!(header->sh_flags & SHF_COMPRESSED))
+		return true;
+	if (!gelf_getchdr(section, &packing))
+		return false;
+	if (packing.ch_type == COMPRESSED_BY_ZSTD)
+		return unpack_zstd(file, section, header, packing.ch_size);
+	return elf_compress(section, 0, 0) >= 0;
+}
+
+Dwarf *debug_sections_open(struct elf_file *file, enum debug_part part, struct error *error)
+{
+	AUTO_DONE(vec_done) VEC(struct hidden_section) hidden = { 0 };
+	const char *broken = NULL;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; !broken && (section = elf_nextscn(file->elf, section));) {
+		const char *name = gelf_getshdr(section, &header) ? elf_file_section_name(file, &header) : "";
+
+		if (!str_starts(name, ".debug_") && !str_starts(name, ".zdebug_"))
+			continue;
+		if (!part_needs(part, strchr(name, '_') + 1)) {
+			vec_push(&hidden, (struct hidden_section){ section, header });
+			elf_file_hide_section(section);
+		} else if (!unpack(file, section, &header)) {
+			broken = name;
+		}
+	}
+
+	Dwarf *dwarf = broken ? NULL : dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+
+	VEC_EACH(each, &hidden)
+		gelf_update_shdr(each->section, &each->header);
+	if (broken)
+		error_format(error, "its section %s is corrupt, or too large to unpack", broken);
+	else if (!dwarf)
+		error_format(error, "its debug info is corrupt: %s", dwarf_errmsg(-1));
+	return dwarf;
+}

@@ -1,0 +1,17 @@
+/* Hands a file's DWARF to libdw. Left alone, that unpacks sections that we never read, and does not know
+ * zstd. */
+#pragma once
+
+#include "daemon/worker/elf_file.h"
+
+#include <elfutils/libdw.h>
+
+enum debug_part {
+	DEBUG_FRAMES,
+	DEBUG_SOURCE, /* functions and lines */
+};
+
+/* The section .debug_NAME, or its old compressed form; NULL if there is neither. */
+Elf_Scn *debug_section(const struct elf_file *file, const char *name);
+/* A handle that sees only one part, to be ended with dwarf_end before the file is freed; or NULL. */
+Dwarf *debug_sections_open(struct elf_file *file, enum debug_part part, struct error *error);

@@ -1,0 +1,27 @@
+/* An unwind rule while it is being made. */
+#pragma once
+
+#include "lib/base/buf.h"
+#include "lib/symbols/rule.h"
+
+struct rule_draft {
+	enum rule_kind kind;
+	uint8_t return_register;
+	size_t save_count, op_count; /* beyond the limits if the rule did not fit */
+	struct rule_value cfa;
+	struct rule_value saves[RULE_MAX_SAVES];
+	struct rule_op ops[RULE_MAX_OPS];
+};
+
+/* Begins a rule with no CFA and no saves. */
+void draft_begin(struct rule_draft *draft, enum rule_kind kind);
+void draft_add_save(struct rule_draft *draft, unsigned target, struct rule_value value);
+void draft_add_op(struct rule_draft *draft, uint32_t code, uint32_t reg, int64_t number);
+
+/* These make a value, or one that no valid rule has if the numbers do not fit. */
+struct rule_value draft_value(enum value_kind kind, uint64_t base, int64_t offset);
+/* The operations from `first` to the last one added. */
+struct rule_value draft_expression(const struct rule_draft *draft, enum value_kind kind, size_t first);
+
+/* Appends the rule's size and bytes. One that is not valid becomes RULE_NONE. */
+void draft_write(const struct rule_draft *draft, struct buf *out);

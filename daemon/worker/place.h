@@ -1,0 +1,18 @@
+#pragma once
+
+#include "lib/profile/model.h"
+
+/* A struct frame_name with room for its lines. Its strings last until their source is next asked. */
+struct code_place {
+	uint64_t address, entry;
+	uint32_t depth;
+	struct source_line lines[MAX_INLINE_DEPTH];
+};
+
+/* Names the real function, and keeps whatever else is known. */
+static inline void place_set_function(struct code_place *place, const char *function)
+{
+	if (!place->depth)
+		place->lines[place->depth++] = (struct source_line){ .file = "" };
+	place->lines[0].function = function;
+}

@@ -1,0 +1,198 @@
+#include "daemon/worker/requests.h"
+
+#include "daemon/worker/binary.h"
+#include "daemon/worker/kallsyms.h"
+#include "lib/base/clock.h"
+#include "lib/base/intern.h"
+#include "lib/symbols/wire.h"
+
+#include <malloc.h>
+#include <poll.h>
+
+#define IDLE_LIFE (5 * SECOND)
+#define MAX_BINARIES 256
+
+struct cached_binary {
+	uint64_t id, last_used;
+	struct binary *binary;
+};
+
+struct service {
+	int channel;
+	struct kallsyms *kernel;
+	VEC(struct cached_binary) cache; /* least recently used first */
+	bool untidy;			 /* there may be free memory to give back */
+};
+
+struct request {
+	enum wire_type type;
+	uint64_t id;
+	enum module_kind kind;
+	const char *build_id;
+	int fd;
+	size_t count;
+	struct cursor offsets;
+};
+
+static void forget_oldest(struct service *service)
+{
+	binary_free(service->cache.at[0].binary);
+	vec_remove(&service->cache, 0, 1);
+	service->untidy = true;
+}
+
+static int find_binary(struct service *service, const struct request *request, struct binary **ret,
+		       struct error *error)
+{
+	struct binary *binary = NULL;
+
+	for (size_t i = service->cache.len; !binary && i--;) {
+		if (service->cache.at[i].id == request->id) {
+			binary = service->cache.at[i].binary;
+			vec_remove(&service->cache, i, 1);
+		}
+	}
+	if (!binary) {
+		int err = request->fd < 0 ? binary_find(service->channel, request->build_id, &binary, error)
+					  : binary_open(service->channel, request->fd, &binary, error);
+
+		if (err)
+			return err;
+	}
+	if (service->cache.len == MAX_BINARIES)
+		forget_oldest(service);
+	vec_push(&service->cache, (struct cached_binary){ request->id, clock_now(), binary });
+	*ret = binary;
+	return 0;
+}
+
+static void add_string(struct buf *answer, struct intern *strings, const char *text)
+{
+	uint32_t known = intern_count(strings), number = intern_add_str(strings, text);
+
+	buf_add_varint(answer, number);
+	if (number == known)
+		buf_add_cstr(answer, text);
+}
+
+static void add_place(struct buf *answer, struct intern *strings, const struct code_place *place)
+{
+	buf_add_varint(answer, place->address);
+	buf_add_varint(answer, place->entry);
+	buf_add_varint(answer, place->depth);
+	for (uint32_t i = 0; i < place->depth; i++) {
+		add_string(answer, strings, place->lines[i].function);
+		add_string(answer, strings, place->lines[i].file);
+		buf_add_varint(answer, place->lines[i].line);
+	}
+}
+
+static void add_module(struct buf *answer, struct module_symbols module)
+{
+	buf_add_cstr(answer, module.build_id);
+	buf_add_varint(answer, module.level);
+	buf_add_cstr(answer, module.problem);
+}
+
+static void answer_kernel_names(struct service *service, struct request *request, struct buf *answer)
+{
+	AUTO_DONE(intern_done) struct intern strings = { 0 };
+	struct code_place place;
+
+	for (size_t i = 0; i < request->count; i++) {
+		kallsyms_name(service->kernel, request->fd, request->id, cursor_varint(&request->offsets),
+			      &place);
+		add_place(answer, &strings, &place);
+	}
+	add_module(answer, kallsyms_describe(service->kernel));
+}
+
+static void answer_names(struct binary *binary, struct request *request, struct buf *answer)
+{
+	AUTO_DONE(intern_done) struct intern strings = { 0 };
+	bool with_lines = request->type == WIRE_LINES;
+	struct code_place place;
+
+	for (size_t i = 0; i < request->count; i++) {
+		binary_name(binary, cursor_varint(&request->offsets), with_lines, &place);
+		add_place(answer, &strings, &place);
+	}
+	add_module(answer, binary_describe(binary, with_lines));
+}
+
+static void answer_rules(struct binary *binary, struct request *request, struct buf *answer)
+{
+	struct rule_draft rule;
+
+	for (size_t i = 0; i < request->count; i++) {
+		binary_rule(binary, cursor_varint(&request->offsets), &rule);
+		draft_write(&rule, answer);
+	}
+}
+
+static void answer_request(struct service *service, struct request *request, struct buf *answer)
+{
+	struct binary *binary;
+	struct error error;
+
+	wire_begin(answer, WIRE_ANSWER);
+	if (request->kind == MODULE_KERNEL && request->type != WIRE_RULES) {
+		answer_kernel_names(service, request, answer);
+	} else if (find_binary(service, request, &binary, &error)) {
+		wire_begin(answer, WIRE_FAILURE);
+		buf_add_cstr(answer, error.text);
+	} else {
+		(request->type == WIRE_RULES ? answer_rules : answer_names)(binary, request, answer);
+		service->cache.at[service->cache.len - 1].last_used = clock_now();
+	}
+	service->untidy = true;
+}
+
+static int serve_one(struct service *service)
+{
+	AUTO_DONE(buf_done) struct buf message = { 0 }, answer = { 0 };
+	AUTO_FD int fd = -1;
+	int err = wire_receive(service->channel, WIRE_NO_DEADLINE, &message, &fd);
+
+	if (err)
+		return err;
+
+	struct cursor fields = cursor_over(message.data, message.len);
+	struct request request = { .fd = fd };
+
+	request.type = cursor_below(&fields, WIRE_ANSWER);
+	request.id = cursor_varint(&fields);
+	request.kind = cursor_below(&fields, MODULE_KIND_COUNT);
+	request.build_id = cursor_cstr(&fields);
+	request.count = cursor_below(&fields, message.len);
+	request.offsets = fields;
+	if (fields.failed)
+		return -EBADMSG;
+	answer_request(service, &request, &answer);
+	return wire_send(service->channel, &answer, -1, WIRE_NO_DEADLINE);
+}
+
+/* Waits for a request. A pause of a second is the time to give memory back. */
+static void wait_for_request(struct service *service)
+{
+	struct pollfd channel = { .fd = service->channel, .events = POLLIN };
+
+	for (;;) {
+		while (service->cache.len && clock_now() - service->cache.at[0].last_used > IDLE_LIFE)
+			forget_oldest(service);
+		if (poll(&channel, 1, service->cache.len || service->untidy ? 1000 : -1))
+			return;
+		if (service->untidy)
+			malloc_trim(0);
+		service->untidy = false;
+	}
+}
+
+void requests_serve(int channel)
+{
+	struct service service = { .channel = channel, .kernel = kallsyms_new() };
+
+	do
+		wait_for_request(&service);
+	while (!serve_one(&service));
+}

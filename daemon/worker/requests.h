@@ -1,0 +1,4 @@
+#pragma once
+
+/* Answers the requests of lib/symbols/wire.h until the peer goes. Forgets files that are not asked about. */
+void requests_serve(int channel);

@@ -1,0 +1,94 @@
+#include "daemon/worker/sandbox.h"
+
+#include "lib/base/privilege.h"
+#include "lib/base/program.h"
+
+#include <fcntl.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* Heap and other writable memory. Mapped files do not count. */
+#ifdef __SANITIZE_ADDRESS__
+#define MEMORY_LIMIT RLIM_INFINITY
+#else
+#define MEMORY_LIMIT (4096 * MIB)
+#endif
+
+static int lower_limit(int resource, rlim_t most)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit))
+		return last_error();
+	limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_cur, most);
+	return setrlimit(resource, &limit) ? last_error() : 0;
+}
+
+/* Best effort: when the machine runs out of memory, this process is the cheapest to lose. */
+static void volunteer_for_oom_killer(void)
+{
+	AUTO_FD int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		(void)!write(fd, "1000", 4);
+}
+
+static int filter_allow(scmp_filter_ctx filter)
+{
+	static const int always[] = {
+		SCMP_SYS(pread64), SCMP_SYS(recvmsg),	 SCMP_SYS(close),	 SCMP_SYS(fstat),
+		SCMP_SYS(brk),	   SCMP_SYS(munmap),	 SCMP_SYS(mremap),	 SCMP_SYS(madvise),
+		SCMP_SYS(poll),	   SCMP_SYS(ppoll),	 SCMP_SYS(sysinfo),	 SCMP_SYS(clock_gettime),
+		SCMP_SYS(futex),   SCMP_SYS(exit_group), SCMP_SYS(rt_sigreturn), SCMP_SYS(restart_syscall),
+	};
+	const struct {
+		int call;
+		struct scmp_arg_cmp when;
+	} sometimes[] = {
+		{ SCMP_SYS(sendmsg), SCMP_A0(SCMP_CMP_EQ, PROGRAM_CHANNEL_FD) },
+		{ SCMP_SYS(write), SCMP_A0(SCMP_CMP_EQ, STDERR_FILENO) },
+		{ SCMP_SYS(mmap), SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0) },
+		{ SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_GETFD) },
+		{ SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_SETFD) },
+		{ SCMP_SYS(newfstatat), SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH) },
+	};
+	int err = 0;
+
+	for (size_t i = 0; i < ARRAY_LEN(always) && !err; i++)
+		err = seccomp_rule_add(filter, SCMP_ACT_ALLOW, always[i], 0);
+	for (size_t i = 0; i < ARRAY_LEN(sometimes) && !err; i++)
+		err = seccomp_rule_add(filter, SCMP_ACT_ALLOW, sometimes[i].call, 1, sometimes[i].when);
+	return err;
+}
+
+/* Other calls fail instead of killing, because libdw tries to open files and copes when it cannot. */
+static int filter_load(void)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	int err = filter ? filter_allow(filter) ?: seccomp_load(filter) : -ENOMEM;
+
+	seccomp_release(filter);
+	return err;
+}
+
+int sandbox_enter(struct error *error)
+{
+	volunteer_for_oom_killer();
+
+	int err = privilege_drop(error);
+
+	if (err)
+		return err;
+	/* A change of user clears the signal, so it comes second. */
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) || chdir("/"))
+		err = last_error();
+	err = err ?: lower_limit(RLIMIT_CORE, 0) ?: lower_limit(RLIMIT_DATA, MEMORY_LIMIT) ?: filter_load();
+	return err ? error_set(error, err,
+			       "cannot enter the sandbox: %s; the kernel needs CONFIG_SECCOMP_FILTER",
+			       strerror(-err))
+		   : 0;
+}

@@ -1,0 +1,25 @@
+/* The functions in ELF symbol tables, by address. All zeroes is an empty table. */
+#pragma once
+
+#include "daemon/worker/elf_file.h"
+
+struct elf_symbol {
+	uint64_t address;
+	const char *name; /* mangled, and in the file's memory */
+	uint32_t size;
+	bool size_is_known; /* if not, it reaches to the next symbol or the end of its section */
+	bool is_old_version;
+	uint8_t binding;
+};
+
+struct symtab {
+	VEC(struct elf_symbol) symbols;
+};
+
+void symtab_done(struct symtab *symtab);
+/* Adds the file's SHT_SYMTAB or SHT_DYNSYM, and returns whether that has any functions. */
+bool symtab_add(struct symtab *symtab, const struct elf_file *file, uint32_t type);
+/* Call this between adding and finding. */
+void symtab_sort(struct symtab *symtab);
+/* The innermost symbol that covers the address, under its best alias; or NULL. */
+const struct elf_symbol *symtab_find(const struct symtab *symtab, uint64_t address);

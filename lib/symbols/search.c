@@ -1,0 +1,210 @@
+/*
+ * The names searched for come from a file that any user may have written. So a path of the file's choosing is
+ * followed only inside the root of the process that mapped it, every file is opened with that process's
+ * user's rights, and only regular ELF files are handed over.
+ */
+#include "lib/symbols/search.h"
+
+#include "lib/base/io.h"
+#include "lib/base/vec.h"
+#include "lib/symbols/answer.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/openat2.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SYSTEM_FOLDER "/usr/lib/debug"
+
+struct place {
+	const char *folder; /* one of ours, or NULL for the target's root */
+	char *path;
+};
+
+struct places {
+	VEC(struct place) all;
+};
+
+static void places_done(struct places *places)
+{
+	VEC_EACH(place, &places->all)
+		free(place->path);
+	vec_done(&places->all);
+}
+
+#define places_add(places, folder, ...) \
+	vec_push(&(places)->all, (struct place){ folder, str_format(__VA_ARGS__) })
+
+static bool climbs(const char *path)
+{
+	return strstr(path, "/../") || str_starts(path, "../");
+}
+
+/* What a folder of debug files may hold, under `prefix`. */
+static void add_debug_folder(struct places *places, const struct debug_search *search, const char *folder,
+			     const char *prefix, const char *home)
+{
+	const char *id = search->build_id;
+
+	if (*id)
+		places_add(places, folder, "%s/.build-id/%.2s/%s.debug", prefix, id, id + 2);
+	if (search->kind == SEARCH_DEBUG_FILE && *search->name && !climbs(home))
+		places_add(places, folder, "%s%s%s", prefix, home, search->name);
+	if (search->kind == SEARCH_SUPPLEMENT && str_starts(search->name, SYSTEM_FOLDER "/") &&
+	    !climbs(search->name))
+		places_add(places, folder, "%s%s", prefix, search->name + strlen(SYSTEM_FOLDER));
+}
+
+static void add_target_root(struct places *places, const struct debug_search *search, const char *home)
+{
+	add_debug_folder(places, search, NULL, SYSTEM_FOLDER, home);
+	if (*search->name) {
+		places_add(places, NULL, "%s%s", *search->name == '/' ? "" : home, search->name);
+		places_add(places, NULL, "%s.debug/%s", home, path_base(search->name));
+	}
+	if (search->kind == SEARCH_SUPPLEMENT)
+		places_add(places, NULL, "%s%s", home, path_base(search->name));
+	/* A module that is known only by its build id may still be where it was. */
+	else if (search->module->fd < 0 && search->module->path)
+		places_add(places, NULL, "%s", search->module->path);
+}
+
+static void add_search_folder(struct places *places, const struct debug_search *search, const char *folder,
+			      const char *home)
+{
+	const char *module = search->module->path ?: "";
+
+	add_debug_folder(places, search, folder, "", home);
+	if (*search->build_id)
+		places_add(places, folder, "/%s/debuginfo", search->build_id);
+	if (*search->name)
+		places_add(places, folder, "/%s", path_base(search->name));
+	if (search->kind == SEARCH_DEBUG_FILE && *search->build_id && *module == '/' && !climbs(module)) {
+		places_add(places, folder, "/%s.debug", path_base(module));
+		places_add(places, folder, "/%s", path_base(module));
+		places_add(places, folder, "%s%s.debug", home, path_base(module));
+		places_add(places, folder, "%s", module);
+	}
+}
+
+static void places_list(struct places *places, const struct debug_search *search)
+{
+	const char *module = search->module->path ?: "";
+	AUTO(free) char *home = str_format("%.*s", (int)(path_base(module) - module), module);
+
+	for (const char *const *folder = search->search_path; folder && *folder; folder++)
+		add_search_folder(places, search, *folder, *home == '/' ? home : "/");
+	if (search->module->root_fd >= 0)
+		add_target_root(places, search, *home == '/' ? home : "/");
+	add_debug_folder(places, search, SYSTEM_FOLDER, "", *home == '/' ? home : "/");
+}
+
+/* A thread's own rights. The system calls are made directly, because libc's would change every thread. */
+struct rights {
+	bool changed;
+	uid_t uid;
+	gid_t gid;
+	int group_count;
+	gid_t *groups;
+	struct __user_cap_header_struct header;
+	struct __user_cap_data_struct capabilities[_LINUX_CAPABILITY_U32S_3];
+};
+
+static void rights_restore(struct rights *saved)
+{
+	if (saved->changed) {
+		syscall(SYS_capset, &saved->header, saved->capabilities);
+		setfsuid(saved->uid);
+		setfsgid(saved->gid);
+		syscall(SYS_setgroups, saved->group_count, saved->groups);
+	}
+	free(saved->groups);
+}
+
+static int rights_borrow(struct rights *saved, uid_t uid, gid_t gid)
+{
+	saved->header.version = _LINUX_CAPABILITY_VERSION_3;
+	if (syscall(SYS_capget, &saved->header, saved->capabilities))
+		return last_error();
+	if (uid == geteuid() || !saved->capabilities[0].effective)
+		return 0;
+
+	saved->group_count = MAX(getgroups(0, NULL), 0);
+	saved->groups = mem_zalloc(saved->group_count, sizeof(gid_t));
+	if (getgroups(saved->group_count, saved->groups) < 0 || syscall(SYS_setgroups, 0, NULL))
+		return last_error();
+	saved->changed = true;
+	saved->gid = setfsgid(gid);
+	saved->uid = setfsuid(uid);
+
+	struct __user_cap_data_struct none[] = { saved->capabilities[0], saved->capabilities[1] };
+
+	none[0].effective = none[1].effective = 0;
+	/* These two report failure only by what they return the next time. */
+	if ((uid_t)setfsuid(-1) != uid || (gid_t)setfsgid(-1) != gid ||
+	    syscall(SYS_capset, &saved->header, none))
+		return -EPERM;
+	return 0;
+}
+
+/* Looks before it opens, because merely opening a FIFO or a device has effects. */
+static int open_elf(int folder, const char *path, uint64_t resolve)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = resolve | RESOLVE_NO_MAGICLINKS };
+	AUTO_FD int handle = syscall(SYS_openat2, folder, path + strspn(path, "/"), &how, sizeof(how));
+	struct stat status;
+
+	if (handle < 0 || fstat(handle, &status))
+		return last_error();
+	if (!S_ISREG(status.st_mode))
+		return S_ISDIR(status.st_mode) ? -ENOENT : -ENOEXEC;
+
+	AUTO(free) char *link = str_format("/proc/thread-self/fd/%d", handle);
+	AUTO_FD int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	char magic[SELFMAG];
+
+	if (fd < 0)
+		return last_error();
+	/* Files of /proc claim to be empty, and reading some of them has effects too. */
+	if (status.st_size < SELFMAG || io_read_at(fd, magic, SELFMAG, 0) != SELFMAG ||
+	    memcmp(magic, ELFMAG, SELFMAG) != 0)
+		return -ENOEXEC;
+	return take_fd(&fd);
+}
+
+static int place_open(const struct place *place, const struct symbol_file *module)
+{
+	AUTO_FD int folder = place->folder ? open(place->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+	AUTO_DONE(rights_restore) struct rights saved = { 0 };
+
+	if (place->folder && folder < 0)
+		return last_error();
+	return rights_borrow(&saved, module->uid, module->gid)
+		       ?: open_elf(place->folder ? folder : module->root_fd, place->path,
+				   place->folder ? 0 : RESOLVE_IN_ROOT);
+}
+
+int debug_search_next(struct debug_search *search, struct buf *path)
+{
+	AUTO_DONE(places_done) struct places places = { 0 };
+
+	if (!build_id_is_valid(search->build_id))
+		return -ENOENT;
+	if (search->kind == SEARCH_DEBUG_FILE)
+		search->name = path_base(search->name);
+	places_list(&places, search);
+	while (search->skip < places.all.len) {
+		const struct place *place = &places.all.at[search->skip++];
+		int fd = place_open(place, search->module);
+
+		if (fd != -ENOENT && fd != -ENOTDIR && fd != -ENAMETOOLONG) {
+			buf_printf(path, "%s%s", place->folder ?: "", place->path);
+			return fd;
+		}
+	}
+	return -ENOENT;
+}

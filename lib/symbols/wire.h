@@ -1,0 +1,45 @@
+/*
+ * What passes between lib/symbols and the worker. A message is a type and then fields, as a buf writes and a
+ * cursor reads them, and may carry one descriptor. The client sends a request. The worker may then send any
+ * number of WIRE_FIND, each answered by WIRE_FOUND, and ends with WIRE_ANSWER or WIRE_FAILURE.
+ */
+#pragma once
+
+#include "lib/base/buf.h"
+#include "lib/base/cursor.h"
+
+#define WIRE_MAX_MESSAGE (256 * MIB)
+#define WIRE_MAX_BUILD_ID 64 /* bytes; twice as many digits */
+#define WIRE_NO_DEADLINE UINT64_MAX
+
+enum wire_type {
+	/* Requests: id, module kind, build id, count, offsets; and the file, if there is one. */
+	WIRE_RULES,
+	WIRE_NAMES,
+	WIRE_LINES,
+	/*
+	 * For rules: each one's size and bytes.
+	 * For names: for each offset its address, entry and depth, and so many times a function, a file and a
+	 * line; then the module's build id, level and problem. A function or a file is the number of a
+	 * string, and the string follows the first use of its number.
+	 */
+	WIRE_ANSWER,
+	WIRE_FAILURE, /* why the file cannot be parsed */
+	WIRE_FIND,    /* enum wire_search, build id, name, how many places to skip */
+	WIRE_FOUND, /* how many places are used up, errno, path (empty after the last place); and the file */
+	WIRE_TYPE_COUNT,
+};
+
+enum wire_search {
+	SEARCH_DEBUG_FILE, /* the module's own; the name is its debug link, or empty */
+	SEARCH_SUPPLEMENT, /* a file that debug info refers to; the name is a path */
+	SEARCH_KIND_COUNT,
+};
+
+/* Empties `message` and begins a new one. */
+void wire_begin(struct buf *message, enum wire_type type);
+/* `fd` may be -1. Both fail with -EPIPE when the peer has gone, and -ETIMEDOUT once clock_now() passes the
+ * deadline. */
+int wire_send(int socket, const struct buf *message, int fd, uint64_t deadline);
+/* Replaces the contents of `message`. The descriptor is -1 if none came. */
+int wire_receive(int socket, uint64_t deadline, struct buf *message, int *ret_fd);
