@@ -162,4 +162,10 @@ void table_limit(struct table *table, size_t rows)
 	table_add_note(table, "Showing %s of %s rows; --limit 0 shows all.", human_count(rows).text,
 		       human_count(table_rows(table)).text);
 	table->cells.len = rows * table->columns.len;
+
+	/* It belongs right under the rows. */
+	const char *note = table->notes.at[table->notes.len - 1];
+
+	memmove(table->notes.at + 1, table->notes.at, (table->notes.len - 1) * sizeof(note));
+	table->notes.at[0] = note;
 }

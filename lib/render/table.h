@@ -68,6 +68,9 @@ struct fact {
 	struct cell cell;
 };
 
+/* Begins a sentence that is a command to copy, which text therefore keeps on one line. */
+#define NEXT_COMMAND "Next: "
+
 struct table {
 	const char *name;  /* the "view" in JSON */
 	const char *title; /* a heading, where several tables are shown together; may be NULL */

@@ -195,7 +195,8 @@ static void add_sentence(struct buf *out, const char *sentence, size_t width)
 
 	const char *text = buf_str(&printable);
 
-	for (size_t room = width; width > LEAST_TEXT_WIDTH; room = width - GAP) {
+	for (size_t room = width; width > LEAST_TEXT_WIDTH && !str_starts(sentence, NEXT_COMMAND);
+	     room = width - GAP) {
 		size_t len = text_fitting(text, room);
 
 		if (!text[len])

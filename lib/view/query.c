@@ -3,6 +3,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
+#include "lib/render/escape.h"
+#include "lib/view/choice.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -203,7 +205,25 @@ void query_done(struct query *query)
 		if (option->parse == add_word || option->parse == add_list || option->parse == add_names ||
 		    option->parse == add_ids)
 			vec_done((char *)query + option->offset);
+	buf_done(&query->filter_flags);
 	intern_done(&query->strings);
+}
+
+static int set_option(struct query *query, const struct query_option *option, const char *value,
+		      struct error *error)
+{
+	char *field = (char *)query + option->offset;
+	struct error cause;
+
+	if (option->parse(query, value, field, &cause))
+		return error_set(error, -EINVAL, "--%s: %s", option->name, cause.text);
+	_Static_assert(offsetof(struct query, filter) == 0, "a filter's options have the lowest offsets");
+	if (option->offset >= sizeof(query->filter) || (!option->value && !*(bool *)field))
+		return 0;
+	buf_printf(&query->filter_flags, " --%s%s", option->name, option->value ? " " : "");
+	if (option->value)
+		escape_shell(&query->filter_flags, value);
+	return 0;
 }
 
 int query_set(struct query *query, enum query_use use, const char *name, const char *value,
@@ -211,7 +231,6 @@ int query_set(struct query *query, enum query_use use, const char *name, const c
 {
 	AUTO(free) char *hyphened = str_dup(name);
 	AUTO_DONE(buf_done) struct buf choices = { 0 };
-	struct error cause;
 
 	for (char *at = hyphened; (at = strchr(at, '_'));)
 		*at = '-';
@@ -219,19 +238,50 @@ int query_set(struct query *query, enum query_use use, const char *name, const c
 		if (!(option->uses & use))
 			continue;
 		buf_printf(&choices, "%s%s", choices.len ? ", " : "", option->name);
-		if (strcasecmp(option->name, hyphened) != 0)
-			continue;
-		if (option->parse(query, value ?: "", (char *)query + option->offset, &cause))
-			return error_set(error, -EINVAL, "--%s: %s", option->name, cause.text);
-		return 0;
+		if (strcasecmp(option->name, hyphened) == 0)
+			return set_option(query, option, value ?: "", error);
 	}
 	return error_set(error, -EINVAL, "no option '%.40s'; choose from %s", name, buf_str(&choices));
+}
+
+int query_find_format(const struct query *query, const struct format **ret, struct error *error)
+{
+	int found = query->format
+			    ? choice_find(query->format, "format", formats, SIZE_MAX, sizeof(*formats), error)
+			    : 0;
+
+	for (int i = 0; !query->format && query->output_path && formats[i].name; i++)
+		if (choice_has_extension(query->output_path, formats[i].extensions))
+			found = i;
+	if (found < 0)
+		return found;
+	*ret = &formats[found];
+	return 0;
+}
+
+int query_arrange(const struct query *query, const struct format *format, size_t usual_limit,
+		  struct table *table, struct error *error)
+{
+	int err = query->sort ? table_sort(table, query->sort, error) : 0;
+
+	table_limit(table, query->limit ?: format->audience == FOR_PEOPLE ? usual_limit : 0);
+	return err || !query->columns ? err : table_pick_columns(table, query->columns, error);
 }
 
 void answer_done(struct answer *answer)
 {
 	buf_done(&answer->body);
 	buf_done(&answer->warnings);
+}
+
+void answer_render(struct answer *answer, const struct query *query, const struct format *format,
+		   struct table *const *tables, size_t count)
+{
+	render_tables(format, tables, count, &query->render, &answer->body);
+	answer->media_type = format->media_type;
+	for (size_t i = 0; format->audience == FOR_SPREADSHEETS && i < count; i++)
+		VEC_EACH(note, &tables[i]->notes)
+			answer_warn(answer, "%s", *note);
 }
 
 void answer_warn(struct answer *answer, const char *format, ...)

@@ -5,26 +5,9 @@
  */
 #pragma once
 
+#include "lib/filter/filter.h"
 #include "lib/render/render.h"
 #include "lib/view/group.h"
-
-/* The values of an option that may be repeated. */
-struct words {
-	const char **at;
-	size_t len, cap;
-};
-
-/* Which samples and counts are looked at, and how their stacks are read. NULL or empty means any. */
-struct filter {
-	const char *event;
-	struct words phases;
-	const char *from, *to;
-	struct words pids, tids, comms, thread_names, exes, units, cgroups, containers;
-	const char *cmdline;
-	struct words modules;
-	const char *focus, *ignore;
-	bool no_inline, just_my_code;
-};
 
 struct optional_percent {
 	bool given;
@@ -56,6 +39,7 @@ struct query {
 	const char *source_name; /* what to type after "profctl report" in a suggested command */
 	const char *source_dir;	 /* source files are read only under here, and not at all if it is NULL */
 
+	struct buf filter_flags; /* the filter as it would be typed, with a space before each word */
 	struct intern strings;
 };
 
@@ -86,6 +70,12 @@ void query_done(struct query *query);
 int query_set(struct query *query, enum query_use use, const char *name, const char *value,
 	      struct error *error);
 
+/* The format of a report or a diff. */
+int query_find_format(const struct query *query, const struct format **ret, struct error *error);
+/* Applies --sort, --limit and --columns. `usual_limit` is what people get without --limit. */
+int query_arrange(const struct query *query, const struct format *format, size_t usual_limit,
+		  struct table *table, struct error *error);
+
 /* What a query gives. All zeroes is an empty one. */
 struct answer {
 	struct buf body;
@@ -96,4 +86,7 @@ struct answer {
 };
 
 void answer_done(struct answer *answer);
+/* Notes become warnings where the format has no place for them. */
+void answer_render(struct answer *answer, const struct query *query, const struct format *format,
+		   struct table *const *tables, size_t count);
 void answer_warn(struct answer *answer, const char *format, ...) PRINTF(2, 3);

@@ -1,0 +1,172 @@
+#include "lib/filter/code.h"
+
+struct builder {
+	struct code *code;
+	const struct profile *profile;
+	struct intern module_keys, routine_keys;
+	struct map executables; /* the paths, by address */
+};
+
+static void builder_done(struct builder *builder)
+{
+	intern_done(&builder->module_keys);
+	intern_done(&builder->routine_keys);
+	map_done(&builder->executables);
+}
+
+static uint32_t find_module(struct builder *builder, const struct module *module)
+{
+	bool by_path = module->kind == MODULE_FILE && !*module->symbols.build_id;
+	AUTO(free)
+	char *key = str_format("%d/%s/%s", module->kind,
+			       module->kind == MODULE_FILE ? module->symbols.build_id : "",
+			       by_path ? module->path : module->name);
+	uint32_t index = intern_add_str(&builder->module_keys, key);
+
+	if (index == builder->code->modules.len)
+		vec_push(&builder->code->modules, *module);
+	else if (module->symbols.level >= builder->code->modules.at[index].symbols.level)
+		builder->code->modules.at[index].symbols = module->symbols;
+	return index;
+}
+
+static uint32_t find_routine(struct builder *builder, struct routine routine)
+{
+	const uintptr_t key[] = { (uintptr_t)routine.name, routine.module };
+	uint32_t index = intern_add(&builder->routine_keys, key, sizeof(key));
+
+	if (index == builder->code->routines.len)
+		vec_push(&builder->code->routines, routine);
+	return index;
+}
+
+static void add_stand_ins(struct builder *builder)
+{
+	static const char *const names[STAND_IN_COUNT] = {
+		[STAND_IN_TRUNCATED] = "[truncated]",
+		[STAND_IN_NO_STACK] = "[no stack]",
+		[STAND_IN_SYSTEM] = "[system code]",
+		[STAND_IN_KERNEL] = "[kernel]",
+	};
+	static const struct module none = { "", "", MODULE_UNKNOWN, { "", SYMBOLS_NONE, "" } };
+	static const struct module kernel = {
+		"[kernel]", "[kernel]", MODULE_KERNEL, { "", SYMBOLS_NONE, "" }
+	};
+
+	for (size_t i = 0; i < STAND_IN_COUNT; i++) {
+		struct routine routine = { names[i],
+					   find_module(builder, i == STAND_IN_KERNEL ? &kernel : &none),
+					   .named = i == STAND_IN_SYSTEM };
+
+		vec_push(&builder->code->sites, (struct site){ .routine = find_routine(builder, routine),
+							       .file = "",
+							       .system = i == STAND_IN_KERNEL });
+	}
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++)
+		if (str_starts(text, *prefixes))
+			return true;
+	return false;
+}
+
+/* A program is the user's own code wherever it is installed. */
+static bool is_system_module(const struct builder *builder, const struct module *module)
+{
+	static const char *const folders[] = { "/lib/",	      "/lib32/",     "/lib64/", "/usr/lib/",
+					       "/usr/lib32/", "/usr/lib64/", NULL };
+
+	if (module->kind != MODULE_FILE)
+		return module->kind == MODULE_KERNEL || module->kind == MODULE_VDSO;
+	return starts_with_any(module->path, folders) &&
+	       !map_get(&builder->executables, (uintptr_t)module->path);
+}
+
+/* Standard libraries that are compiled into a program. */
+static bool is_system_source(const char *function, const char *file)
+{
+	static const char *const scopes[] = { "std::",	 "__gnu_cxx::", "core::",   "alloc::", "<std::",
+					      "<core::", "<alloc::",	"runtime.", "__libc_", NULL };
+	static const char *const folders[] = {
+		"/usr/include/", "/usr/lib/", "/usr/share/go-", "/usr/local/go/", "/usr/src/rustc-",
+		"/rustc/",	 NULL
+	};
+
+	if (starts_with_any(file, folders) || strstr(file, "/include/c++/"))
+		return true;
+	/* A project may have a namespace "core" too, so names decide only where files cannot. */
+	return !*file && (starts_with_any(function, scopes) || str_equal(function, "_start") ||
+			  str_ends(function, "@plt"));
+}
+
+static void add_sites(struct builder *builder, const uint32_t *routines)
+{
+	const struct profile *profile = builder->profile;
+	struct code *code = builder->code;
+
+	code->first_site = mem_zalloc(profile->frames.len, sizeof(*code->first_site));
+	VEC_EACH(frame, &profile->frames) {
+		bool system = is_system_module(builder, &profile->modules.at[frame->module]);
+
+		code->first_site[frame - profile->frames.at] = code->sites.len;
+		for (uint32_t i = 0; i < frame->depth; i++) {
+			const struct location *location = &profile->locations.at[frame->first_location + i];
+			const char *name = profile->functions.at[location->function].name;
+
+			vec_push(&code->sites,
+				 (struct site){ routines[location->function], location->line, location->file,
+						frame, .inlined = i > 0,
+						.system = system || is_system_source(name, location->file) });
+		}
+	}
+}
+
+void code_init(struct code *code, const struct profile *profile)
+{
+	AUTO_DONE(builder_done) struct builder builder = { .code = code, .profile = profile };
+	AUTO(free) uint32_t *modules = mem_zalloc(profile->modules.len, sizeof(*modules));
+	AUTO(free) uint32_t *routines = mem_zalloc(profile->functions.len, sizeof(*routines));
+
+	*code = (struct code){ 0 };
+	add_stand_ins(&builder);
+	VEC_EACH(task, &profile->tasks)
+		map_put(&builder.executables, (uintptr_t)task->exe, 1);
+	for (size_t i = 0; i < profile->modules.len; i++)
+		modules[i] = find_module(&builder, &profile->modules.at[i]);
+	for (size_t i = 0; i < profile->functions.len; i++) {
+		const struct function *function = &profile->functions.at[i];
+
+		routines[i] =
+			find_routine(&builder, (struct routine){ function->name, modules[function->module],
+								 function->named });
+	}
+	add_sites(&builder, routines);
+}
+
+void code_done(struct code *code)
+{
+	vec_done(&code->modules);
+	vec_done(&code->routines);
+	vec_done(&code->sites);
+	free(code->first_site);
+}
+
+uint32_t *code_number_lines(const struct code *code)
+{
+	AUTO_DONE(intern_done) struct intern lines = { 0 };
+	AUTO(free) uint32_t *first_sites = mem_zalloc(code->sites.len, sizeof(*first_sites));
+	uint32_t *numbers = mem_zalloc(code->sites.len, sizeof(*numbers));
+
+	for (size_t i = 0; i < code->sites.len; i++) {
+		const struct site *site = &code->sites.at[i];
+		const uint64_t key[] = { map_pair(site->routine, site->line), (uintptr_t)site->file };
+		uint32_t count = intern_count(&lines), line = intern_add(&lines, key, sizeof(key));
+
+		if (line == count)
+			first_sites[line] = i;
+		numbers[i] = first_sites[line];
+	}
+	return numbers;
+}

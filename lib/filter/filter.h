@@ -1,0 +1,27 @@
+/* Which samples and counts are looked at, and how their stacks are read. NULL or empty means any. */
+#pragma once
+
+#include "lib/base/base.h"
+
+/* The values of an option that may be repeated. It is a VEC. */
+struct words {
+	const char **at;
+	size_t len, cap;
+};
+
+struct filter {
+	const char *event;
+	struct words phases;
+	const char *from, *to;
+	struct words pids, tids, comms, thread_names, exes, units, cgroups, containers;
+	const char *cmdline;
+	struct words modules;
+	const char *focus, *ignore;
+	bool no_inline, just_my_code;
+};
+
+/* Whether it looks at stacks, which counts do not have. */
+static inline bool filter_reads_stacks(const struct filter *filter)
+{
+	return filter->modules.len || filter->focus || filter->ignore;
+}

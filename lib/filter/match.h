@@ -1,0 +1,21 @@
+/* Which tasks, modules and functions the words of a filter mean. Each array is the caller's to free. */
+#pragma once
+
+#include "lib/filter/code.h"
+#include "lib/filter/filter.h"
+
+/* One flag for each of the profile's tasks. */
+int match_tasks(const struct profile *profile, const struct filter *filter, bool **ret, struct error *error);
+
+/*
+ * One flag for each of the code's modules. A name is a path, a file's name, a glob, a library's name without
+ * the end of its version, or the name that a program was started under.
+ */
+bool *match_modules(const struct profile *profile, const struct code *code, const struct words *names);
+
+/*
+ * One flag for each routine: whether the pattern is its very name, or an extended regular expression that
+ * matches part of it. `option` is for messages.
+ */
+int match_routines(const struct code *code, const char *option, const char *pattern, bool **ret,
+		   struct error *error);

@@ -1,0 +1,233 @@
+#include "lib/filter/period.h"
+
+#include "lib/base/buf.h"
+#include "lib/base/parse.h"
+#include "lib/render/human.h"
+
+#include <strings.h>
+
+#define LISTED_BYTES 300
+
+/* How many of `count` records, which are in order and each begin with a time, begin at `time` or before. */
+static size_t count_started(const void *records, size_t count, size_t size, uint64_t time)
+{
+	size_t low = 0;
+
+	for (size_t high = count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (*(const uint64_t *)((const char *)records + middle * size) <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+#define STARTED(vec, time) count_started((vec)->at, (vec)->len, sizeof(*(vec)->at), time)
+
+size_t phase_at(const struct profile *profile, uint64_t time)
+{
+	_Static_assert(offsetof(struct mark, time_ns) == 0, "count_started reads the first field");
+	return STARTED(&profile->marks, time);
+}
+
+const char *phase_name(const struct profile *profile, size_t phase)
+{
+	return phase ? profile->marks.at[phase - 1].text : FIRST_PHASE;
+}
+
+struct span phase_span(const struct profile *profile, size_t phase)
+{
+	return (struct span){ phase ? profile->marks.at[phase - 1].time_ns : 0,
+			      phase < profile->marks.len ? profile->marks.at[phase].time_ns : UINT64_MAX };
+}
+
+/* The recording's own spelling of a mark, or NULL. Letter case and stray spaces matter only in a tie. */
+static const char *find_mark(const struct profile *profile, const char *text)
+{
+	AUTO(free) char *copy = str_dup(text);
+	const char *trimmed = str_trim(copy), *near = NULL;
+
+	for (size_t i = 0; i < phase_count(profile); i++) {
+		const char *name = phase_name(profile, i);
+
+		if (str_equal(name, text))
+			return name;
+		if (!near && strcasecmp(name, trimmed) == 0)
+			near = name;
+	}
+	return near;
+}
+
+static int refuse_mark(const struct profile *profile, const char *text, const char *other_choice,
+		       struct error *error)
+{
+	AUTO_DONE(buf_done) struct buf choices = { 0 };
+	AUTO_DONE(intern_done) struct intern seen = { 0 };
+
+	for (size_t i = 0; i < phase_count(profile); i++) {
+		uint32_t count = intern_count(&seen);
+
+		if (intern_add_str(&seen, phase_name(profile, i)) < count)
+			continue;
+		if (choices.len > LISTED_BYTES) {
+			buf_add_str(&choices, " and the others in 'profctl report -v marks'");
+			break;
+		}
+		buf_printf(&choices, "%s'%.60s'", i ? ", " : "", phase_name(profile, i));
+	}
+	return error_set(error, -EINVAL, "no mark '%.60s'; %schoose from %s", text, other_choice,
+			 buf_str(&choices));
+}
+
+/* Of a repeated mark, the first from `earliest` on, or else the last. */
+static int find_time(const struct profile *profile, const char *text, uint64_t earliest, uint64_t *ret,
+		     struct error *error)
+{
+	const char *name = find_mark(profile, text);
+
+	if (!name && parse_duration(text, ret))
+		return refuse_mark(profile, text, "give a time such as 1.5s, or ", error);
+	for (size_t i = 0; name && i < phase_count(profile); i++) {
+		if (!str_equal(phase_name(profile, i), name))
+			continue;
+		*ret = phase_span(profile, i).from;
+		if (*ret >= earliest)
+			break;
+	}
+	return 0;
+}
+
+static int find_bounds(const struct profile *profile, const struct filter *filter, struct span *bounds,
+		       struct error *error)
+{
+	int err = filter->from ? find_time(profile, filter->from, 0, &bounds->from, error) : 0;
+
+	if (!err && filter->to)
+		err = find_time(profile, filter->to, bounds->from + 1, &bounds->to, error);
+	if (err || bounds->from < bounds->to)
+		return err;
+	return error_set(error, -EINVAL,
+			 "--to is at %s, which is not after --from at %s; swap them, or choose others",
+			 human_duration(bounds->to).text, human_duration(bounds->from).text);
+}
+
+static struct span overlap(struct span a, struct span b)
+{
+	return (struct span){ MAX(a.from, b.from), MIN(a.to, b.to) };
+}
+
+static void spans_add(spans *list, struct span span)
+{
+	if (span.from >= span.to)
+		return;
+	if (list->len && list->at[list->len - 1].to == span.from)
+		list->at[list->len - 1].to = span.to;
+	else
+		vec_push(list, span);
+}
+
+static int select_spans(struct period *period, const struct profile *profile, const struct filter *filter,
+			struct error *error)
+{
+	AUTO(free) bool *wanted = mem_zalloc(phase_count(profile), sizeof(*wanted));
+	struct span bounds = { 0, UINT64_MAX };
+	int err = find_bounds(profile, filter, &bounds, error);
+
+	if (err)
+		return err;
+	VEC_EACH(text, &filter->phases) {
+		const char *name = find_mark(profile, *text);
+
+		if (!name)
+			return refuse_mark(profile, *text, "", error);
+		for (size_t i = 0; i < phase_count(profile); i++)
+			wanted[i] |= str_equal(phase_name(profile, i), name);
+	}
+	for (size_t i = 0; i < phase_count(profile); i++)
+		if (wanted[i] || !filter->phases.len)
+			spans_add(&period->selected, overlap(phase_span(profile, i), bounds));
+	return 0;
+}
+
+static spans find_unpaused(const struct profile *profile)
+{
+	spans unpaused = { 0 };
+	uint64_t since = 0;
+	unsigned off = 0;
+
+	VEC_EACH(pause, &profile->pauses) {
+		if (pause->scope != PAUSE_ALL && pause->scope != PAUSE_SESSION)
+			continue;
+		if (!off)
+			spans_add(&unpaused, (struct span){ since, pause->time_ns });
+		off = pause->resumed ? off & ~(1U << pause->scope) : off | 1U << pause->scope;
+		since = pause->time_ns;
+	}
+	if (!off)
+		spans_add(&unpaused, (struct span){ since, profile->progress.duration_ns });
+	return unpaused;
+}
+
+int period_init(struct period *period, const struct profile *profile, const struct filter *filter,
+		struct error *error)
+{
+	AUTO_DONE(vec_done) spans unpaused = find_unpaused(profile);
+	uint64_t length = 0;
+
+	*period = (struct period){ 0 };
+
+	int err = select_spans(period, profile, filter, error);
+
+	for (size_t i = 0, j = 0; i < period->selected.len && j < unpaused.len;) {
+		spans_add(&period->live, overlap(period->selected.at[i], unpaused.at[j]));
+		if (period->selected.at[i].to < unpaused.at[j].to)
+			i++;
+		else
+			j++;
+	}
+	VEC_EACH(span, &period->live) {
+		vec_push(&period->live_before, length);
+		length += span->to - span->from;
+	}
+	return err;
+}
+
+void period_done(struct period *period)
+{
+	vec_done(&period->selected);
+	vec_done(&period->live);
+	vec_done(&period->live_before);
+}
+
+bool period_holds(const struct period *period, uint64_t time)
+{
+	size_t started = STARTED(&period->selected, time);
+
+	return started && time < period->selected.at[started - 1].to;
+}
+
+bool period_meets(const struct period *period, struct span span)
+{
+	size_t started = STARTED(&period->selected, MAX(span.from, moment_before(span.to)));
+
+	return started && span.from < period->selected.at[started - 1].to;
+}
+
+static uint64_t live_until(const struct period *period, uint64_t time)
+{
+	size_t started = STARTED(&period->live, time);
+
+	if (!started)
+		return 0;
+
+	const struct span *last = &period->live.at[started - 1];
+
+	return period->live_before.at[started - 1] + MIN(time, last->to) - last->from;
+}
+
+uint64_t period_live_ns(const struct period *period, struct span span)
+{
+	return live_until(period, span.to) - live_until(period, span.from);
+}

@@ -1,0 +1,46 @@
+/* The stretches of a recording that a filter selects, and how much of them was not paused. */
+#pragma once
+
+#include "lib/filter/filter.h"
+#include "lib/profile/profile.h"
+
+#define FIRST_PHASE "start"
+
+/* Up to, but without, `to`. */
+struct span {
+	uint64_t from, to;
+};
+
+typedef VEC(struct span) spans;
+
+struct period {
+	spans selected; /* in order, and apart. One that reaches the end goes on for ever */
+	spans live;	/* those, less the time when the whole recording was paused, and cut at its end */
+	VEC(uint64_t) live_before; /* the length of all before each */
+};
+
+int period_init(struct period *period, const struct profile *profile, const struct filter *filter,
+		struct error *error);
+void period_done(struct period *period);
+
+bool period_holds(const struct period *period, uint64_t time);
+bool period_meets(const struct period *period, struct span span);
+uint64_t period_live_ns(const struct period *period, struct span span);
+
+/* Counts and losses tell of the time before them, so one taken at a mark belongs to the phase that ends
+ * there. */
+static inline uint64_t moment_before(uint64_t time)
+{
+	return time - (time > 0);
+}
+
+/* Phase 0 comes before the first mark. */
+static inline size_t phase_count(const struct profile *profile)
+{
+	return profile->marks.len + 1;
+}
+
+size_t phase_at(const struct profile *profile, uint64_t time);
+const char *phase_name(const struct profile *profile, size_t phase);
+/* The last goes on for ever. */
+struct span phase_span(const struct profile *profile, size_t phase);

@@ -1,0 +1,279 @@
+#include "lib/filter/selection.h"
+
+#include "lib/base/buf.h"
+#include "lib/filter/match.h"
+
+#include <strings.h>
+
+enum stack_flag {
+	HAS_FOCUS = 1 << 0,
+	HAS_IGNORED = 1 << 1,
+	ENDS_IN_MODULE = 1 << 2,
+	ENDS_IN_KERNEL = 1 << 3,
+};
+
+/* What has been worked out about a node of the profile's own tree. */
+struct known_stack {
+	uint32_t nodes[2]; /* its node in the selection plus 1, or 0; when whole, and when truncated */
+	uint8_t flags;
+};
+
+struct sieve {
+	struct selection *selection;
+	const struct filter *filter;
+	size_t event;
+	uint8_t *routine_flags;
+	struct known_stack *known;
+	VEC(uint32_t) pending;
+};
+
+static void sieve_done(struct sieve *sieve)
+{
+	free(sieve->routine_flags);
+	free(sieve->known);
+	vec_done(&sieve->pending);
+}
+
+static int choose_event(struct sieve *sieve, struct error *error)
+{
+	const struct profile *profile = sieve->selection->profile;
+	const char *wanted = sieve->filter->event;
+	AUTO_DONE(buf_done) struct buf choices = { 0 };
+
+	sieve->selection->event =
+		profile->events.len ? profile->events.at[0] : (struct event){ "cpu", "ns", 1 };
+	VEC_EACH(event, &profile->events) {
+		if (strcasecmp(event->name, wanted ?: "cpu") == 0) {
+			sieve->event = event - profile->events.at;
+			sieve->selection->event = *event;
+			return 0;
+		}
+		buf_printf(&choices, "%s%s", choices.len ? ", " : "", event->name);
+	}
+	if (!wanted)
+		return 0;
+	return error_set(error, -EINVAL, "no event '%.40s' in this recording; choose from %s", wanted,
+			 choices.len ? choices.data : "none");
+}
+
+static int flag_routines(struct sieve *sieve, const char *option, const char *pattern, uint8_t flag,
+			 struct error *error)
+{
+	const struct code *code = &sieve->selection->code;
+	AUTO(free) bool *matches = NULL;
+	int err = pattern ? match_routines(code, option, pattern, &matches, error) : 0;
+
+	for (size_t i = 0; matches && i < code->routines.len; i++)
+		sieve->routine_flags[i] |= matches[i] ? flag : 0;
+	return err;
+}
+
+/* The flags of a stack that goes on from one with `flags` to a site. */
+static uint8_t extend_flags(const struct sieve *sieve, uint8_t flags, uint32_t site)
+{
+	const struct code *code = &sieve->selection->code;
+
+	return (flags & (HAS_FOCUS | HAS_IGNORED)) | sieve->routine_flags[code->sites.at[site].routine];
+}
+
+static int flag_stacks(struct sieve *sieve, struct error *error)
+{
+	const struct profile *profile = sieve->selection->profile;
+	const struct code *code = &sieve->selection->code;
+	const struct filter *filter = sieve->filter;
+
+	sieve->routine_flags = mem_zalloc(code->routines.len, 1);
+	sieve->known = mem_zalloc(profile->stacks.len, sizeof(*sieve->known));
+
+	int err = flag_routines(sieve, "focus", filter->focus, HAS_FOCUS, error)
+			  ?: flag_routines(sieve, "ignore", filter->ignore, HAS_IGNORED, error);
+
+	for (size_t i = 0; i < code->routines.len; i++) {
+		uint32_t module = code->routines.at[i].module;
+
+		sieve->routine_flags[i] |=
+			(filter->focus ? 0 : HAS_FOCUS) |
+			(sieve->selection->modules[module] ? ENDS_IN_MODULE : 0) |
+			(code->modules.at[module].kind == MODULE_KERNEL ? ENDS_IN_KERNEL : 0);
+	}
+	for (size_t i = NO_STACK + 1; i < profile->stacks.len; i++) {
+		const struct stack_node *node = &profile->stacks.at[i];
+		uint8_t flags = sieve->known[node->parent].flags;
+
+		for (uint32_t j = 0; j < profile->frames.at[node->frame].depth; j++)
+			flags = extend_flags(sieve, flags, code->first_site[node->frame] + j);
+		sieve->known[i].flags = flags;
+	}
+	return err;
+}
+
+static bool lacks_kernel_frames(const struct sieve *sieve, const struct sample *sample)
+{
+	return sample->in_kernel && !(sieve->known[sample->stack].flags & ENDS_IN_KERNEL);
+}
+
+static bool stack_passes(const struct sieve *sieve, const struct sample *sample)
+{
+	uint8_t flags =
+		sample->stack ? sieve->known[sample->stack].flags : extend_flags(sieve, 0, STAND_IN_NO_STACK);
+
+	if (walk_is_truncated(sample->end))
+		flags |= sieve->routine_flags[STAND_IN_TRUNCATED] & (HAS_FOCUS | HAS_IGNORED);
+	if (lacks_kernel_frames(sieve, sample))
+		flags = extend_flags(sieve, flags, STAND_IN_KERNEL);
+	return (flags & ~ENDS_IN_KERNEL) == (HAS_FOCUS | ENDS_IN_MODULE);
+}
+
+static uint32_t add_frame(struct sieve *sieve, uint32_t node, uint32_t frame)
+{
+	struct selection *selection = sieve->selection;
+	uint32_t depth = sieve->filter->no_inline ? 1 : selection->profile->frames.at[frame].depth;
+	uint32_t first = selection->code.first_site[frame];
+
+	for (uint32_t site = first; site < first + depth; site++)
+		if (!sieve->filter->just_my_code || !selection->code.sites.at[site].system)
+			node = tree_append(&selection->stacks, node, site);
+	return node;
+}
+
+/* Copies the part of a stack that no earlier sample had. */
+static uint32_t find_node(struct sieve *sieve, uint32_t stack, bool truncated)
+{
+	const struct stack_node *stacks = sieve->selection->profile->stacks.at;
+	struct tree *tree = &sieve->selection->stacks;
+
+	for (; stack != NO_STACK && !sieve->known[stack].nodes[truncated]; stack = stacks[stack].parent)
+		vec_push(&sieve->pending, stack);
+
+	uint32_t node = stack != NO_STACK ? sieve->known[stack].nodes[truncated] - 1
+			: truncated	  ? tree_child(tree, TREE_ROOT, STAND_IN_TRUNCATED)
+					  : TREE_ROOT;
+
+	while (sieve->pending.len && tree->nodes.len <= MAX_TREE_NODES) {
+		stack = sieve->pending.at[--sieve->pending.len];
+		node = add_frame(sieve, node, stacks[stack].frame);
+		sieve->known[stack].nodes[truncated] = node + 1;
+	}
+	return node;
+}
+
+static uint32_t find_leaf(struct sieve *sieve, const struct sample *sample)
+{
+	struct tree *tree = &sieve->selection->stacks;
+	uint32_t node = find_node(sieve, sample->stack, walk_is_truncated(sample->end));
+
+	if (lacks_kernel_frames(sieve, sample) && !sieve->filter->just_my_code)
+		return tree_child(tree, node, STAND_IN_KERNEL);
+	return node
+		       ?: tree_child(tree, TREE_ROOT,
+				     sample->stack || sample->in_kernel ? STAND_IN_SYSTEM
+									: STAND_IN_NO_STACK);
+}
+
+static void add_sample(struct sieve *sieve, const struct sample *sample)
+{
+	struct selection *selection = sieve->selection;
+	uint32_t leaf = find_leaf(sieve, sample);
+
+	selection->leaves[sample - selection->profile->samples.at] = leaf;
+	selection->ends[sample->end]++;
+	cost_add_sample(&selection->stacks.nodes.at[leaf].self, sample->weight);
+	if (sample->in_kernel)
+		cost_add_sample(&selection->kernel, sample->weight);
+}
+
+static int add_samples(struct sieve *sieve, struct error *error)
+{
+	struct selection *selection = sieve->selection;
+
+	selection->leaves = mem_zalloc(selection->profile->samples.len, sizeof(*selection->leaves));
+	VEC_EACH(sample, &selection->profile->samples) {
+		if (sample->event != sieve->event)
+			continue;
+		selection->unfiltered_weight = add_saturating(selection->unfiltered_weight, sample->weight);
+		if (selection->tasks[sample->task] && period_holds(&selection->period, sample->time_ns) &&
+		    stack_passes(sieve, sample))
+			add_sample(sieve, sample);
+		if (selection->stacks.nodes.len > MAX_TREE_NODES)
+			return error_set(
+				error, -EFBIG,
+				"the stacks have more than %d distinct frames, the limit; narrow them with --phase, --pid or --no-inline",
+				MAX_TREE_NODES);
+	}
+	/* After this check, no sum of weights can overflow. */
+	if (selection->unfiltered_weight > INT64_MAX)
+		return error_set(
+			error, -EBADMSG,
+			"the samples weigh more than any recording's could; the file is damaged, so copy or save it again");
+	tree_sum(&selection->stacks);
+	selection->total = selection->stacks.nodes.at[TREE_ROOT].total;
+	return 0;
+}
+
+int selection_new(const struct profile *profile, const struct filter *filter, struct selection **ret,
+		  struct error *error)
+{
+	AUTO(selection_free) struct selection *selection = NEW(struct selection);
+	AUTO_DONE(sieve_done) struct sieve sieve = { .selection = selection, .filter = filter };
+
+	selection->profile = profile;
+	code_init(&selection->code, profile);
+	tree_init(&selection->stacks);
+	selection->modules = match_modules(profile, &selection->code, &filter->modules);
+
+	int err = choose_event(&sieve, error) ?: period_init(&selection->period, profile, filter, error);
+
+	if (!err)
+		err = match_tasks(profile, filter, &selection->tasks, error);
+	if (!err)
+		err = flag_stacks(&sieve, error) ?: add_samples(&sieve, error);
+	if (!err)
+		*ret = take(selection);
+	return err;
+}
+
+void selection_free(struct selection *selection)
+{
+	if (!selection)
+		return;
+	period_done(&selection->period);
+	code_done(&selection->code);
+	tree_done(&selection->stacks);
+	free(selection->tasks);
+	free(selection->modules);
+	free(selection->leaves);
+	free(selection);
+}
+
+bool selection_is_empty(const struct selection *selection)
+{
+	VEC_EACH(counts, &selection->profile->counts)
+		if (selection_has_counts(selection, counts->task, counts->time_ns))
+			return false;
+	return !selection->total.samples;
+}
+
+uint64_t selection_live_ns(const struct selection *selection)
+{
+	return period_live_ns(&selection->period, (struct span){ 0, UINT64_MAX });
+}
+
+uint64_t selection_losses(const struct selection *selection, enum loss_kind kind)
+{
+	uint64_t count = 0;
+
+	VEC_EACH(loss, &selection->profile->losses)
+		if (loss->kind == kind && period_holds(&selection->period, moment_before(loss->time_ns)))
+			count = add_saturating(count, loss->count);
+	return count;
+}
+
+static uint32_t routine_of(const void *code, const struct tree_node *node)
+{
+	return ((const struct code *)code)->sites.at[node->key].routine;
+}
+
+struct tally *selection_tally_routines(const struct selection *selection)
+{
+	return tree_tally(&selection->stacks, selection->code.routines.len, routine_of, &selection->code);
+}

@@ -1,0 +1,70 @@
+/*
+ * What is left of a profile after a filter. One pass over the samples sums them into a tree of stacks, and
+ * views work on that, so their cost follows the number of distinct stacks and not of samples.
+ */
+#pragma once
+
+#include "lib/filter/code.h"
+#include "lib/filter/period.h"
+#include "lib/filter/tree.h"
+
+/* The most nodes in a tree of stacks, inlined functions included. */
+#define MAX_TREE_NODES (50 * 1000 * 1000)
+
+struct selection {
+	const struct profile *profile;
+	struct event event;
+	struct period period;
+	struct code code;
+	bool *tasks;   /* whether each is selected */
+	bool *modules; /* likewise, of the code's */
+
+	struct tree stacks; /* keys are sites. Two nodes may spell the same stack */
+	uint32_t *leaves;   /* each sample's node, or TREE_ROOT if it is not selected */
+
+	struct cost total;
+	struct cost kernel;
+	uint64_t ends[WALK_END_COUNT]; /* samples, by how the walk of their stack ended */
+	uint64_t unfiltered_weight;    /* of all the event's samples */
+};
+
+/* The profile must outlive it. -EINVAL if the filter is wrong for this profile. */
+int selection_new(const struct profile *profile, const struct filter *filter, struct selection **ret,
+		  struct error *error);
+void selection_free(struct selection *selection);
+DEFINE_AUTO(struct selection *, selection_free)
+
+static inline uint32_t selection_leaf(const struct selection *selection, const struct sample *sample)
+{
+	return selection->leaves[sample - selection->profile->samples.at];
+}
+
+/* `sample` points at each selected one in turn. */
+#define SAMPLES_EACH(sample, selection)                  \
+	VEC_EACH(sample, &(selection)->profile->samples) \
+		if (selection_leaf(selection, sample))
+
+/* For a task's counts or system calls. */
+static inline bool selection_has_counts(const struct selection *selection, uint32_t task, uint64_t time)
+{
+	return selection->tasks[task] && period_holds(&selection->period, moment_before(time));
+}
+
+static inline bool selection_is_time(const struct selection *selection)
+{
+	return str_equal(selection->event.unit, "ns");
+}
+
+/* True if it has neither a sample nor a count. */
+bool selection_is_empty(const struct selection *selection);
+/* The selected time when the recording was not paused. */
+uint64_t selection_live_ns(const struct selection *selection);
+/* Losses have no task, so these are of all tasks in the selected time. */
+uint64_t selection_losses(const struct selection *selection, enum loss_kind kind);
+/* The cost of each routine, which the caller frees. */
+struct tally *selection_tally_routines(const struct selection *selection);
+
+static inline uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+	return a + b < a ? UINT64_MAX : a + b;
+}

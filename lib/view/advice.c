@@ -1,0 +1,241 @@
+/* Rules that read a profile and name the next command. Those that cast doubt on it come first. */
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/render/escape.h"
+#include "lib/render/shorten.h"
+#include "lib/view/naming.h"
+#include "lib/view/quality.h"
+#include "lib/view/tasks.h"
+#include "lib/view/usage.h"
+
+#include <math.h>
+
+#define FEW_SAMPLES 200
+#define MANY_PROCESSES 30
+#define NAME_WIDTH 40
+
+static const struct column columns[] = {
+	{ "rule", "RULE", TYPE_TEXT, COLUMN_DETAIL },
+	{ "finding", "FINDING", TYPE_TEXT, COLUMN_DETAIL },
+	{ "command", "COMMAND", TYPE_TEXT, COLUMN_DETAIL },
+};
+
+struct advisor {
+	const struct selection *selection;
+	const struct query *query;
+	struct usage usage;
+	struct quality quality;
+	double seconds, cpu_seconds;
+	struct buf finding, command; /* a rule that applies fills both */
+};
+
+static void advisor_done(struct advisor *advisor)
+{
+	buf_done(&advisor->finding);
+	buf_done(&advisor->command);
+}
+
+static void suggest_view(struct advisor *advisor, const char *view)
+{
+	AUTO(free) char *command = view_command(advisor->query, view);
+
+	buf_add_str(&advisor->command, command);
+}
+
+static double sampling_rate(const struct advisor *advisor)
+{
+	return (double)SECOND / advisor->selection->event.period;
+}
+
+static void check_lost_samples(struct advisor *advisor)
+{
+	if (advisor->quality.lost_percent < 1)
+		return;
+	buf_printf(&advisor->finding,
+		   "%s of samples were lost, so costs are too low. Record at a lower rate.",
+		   human_percent(advisor->quality.lost_percent).text);
+	buf_printf(&advisor->command, "profctl run -F %.0f -- COMMAND",
+		   fmax(floor(sampling_rate(advisor) / 4), 1));
+}
+
+static void check_lost_records(struct advisor *advisor)
+{
+	for (enum loss_kind kind = LOSS_SAMPLES + 1; kind < LOSS_KIND_COUNT; kind++)
+		if (advisor->quality.losses[kind])
+			buf_printf(&advisor->finding, "%s%s %s", advisor->finding.len ? ", " : "Lost ",
+				   human_count(advisor->quality.losses[kind]).text, loss_phrases[kind]);
+	if (!advisor->finding.len)
+		return;
+	buf_add_str(&advisor->finding, ", so counts or stacks may be short.");
+	buf_add_str(&advisor->command, "profctl status");
+}
+
+static void check_waiting(struct advisor *advisor)
+{
+	if (advisor->seconds < 0.2 || advisor->cpu_seconds > advisor->seconds / 4 ||
+	    selection_is_empty(advisor->selection))
+		return;
+	buf_printf(&advisor->finding,
+		   "Mostly waiting: on a CPU for only %s of the time, and samples show only that part.",
+		   human_percent(100 * advisor->cpu_seconds / advisor->seconds).text);
+	suggest_view(advisor, "syscalls,threads");
+}
+
+static void check_few_samples(struct advisor *advisor)
+{
+	uint64_t samples = advisor->usage.samples;
+
+	if (samples >= FEW_SAMPLES)
+		return;
+	if (samples)
+		buf_printf(&advisor->finding,
+			   "Too few samples: shares may be off by %.0f points. Record for longer, or faster.",
+			   fmin(100 / sqrt(samples), 100));
+	else
+		buf_add_str(
+			&advisor->finding,
+			"No samples were taken. Record while the program is busy, for longer, or faster.");
+	buf_printf(&advisor->command, "profctl run -F %d -- COMMAND",
+		   sampling_rate(advisor) < 900 ? 999 : 4999);
+}
+
+static void check_truncation(struct advisor *advisor)
+{
+	if (advisor->quality.truncated_percent < 5)
+		return;
+	buf_printf(&advisor->finding,
+		   "%s of stacks are truncated, mostly by %s, so callers' inclusive costs are too low.",
+		   human_percent(advisor->quality.truncated_percent).text,
+		   walk_end_phrases[advisor->quality.commonest]);
+	suggest_view(advisor, "call-tree --root '^\\[truncated'");
+}
+
+static void check_symbols(struct advisor *advisor)
+{
+	naming_explain(advisor->selection, advisor->query, 5, &advisor->finding, &advisor->command);
+}
+
+static void check_paging(struct advisor *advisor)
+{
+	double major = advisor->usage.counts[COUNTER_MAJOR_FAULTS], all = usage_faults(&advisor->usage);
+
+	if (major >= 100 && major > 50 * advisor->seconds) {
+		buf_printf(&advisor->finding,
+			   "Heavy paging: %s faults had to read from disk. Memory may be short.",
+			   human_count(major).text);
+		suggest_view(advisor, "counters");
+	} else if (all >= 10000 && all > 50000 * advisor->cpu_seconds) {
+		buf_printf(&advisor->finding,
+			   "Heavy paging: %s page faults. Reusing memory would avoid them.",
+			   human_count(all).text);
+		suggest_view(advisor, advisor->query->filter.focus
+					      ? "counters"
+					      : "call-tree --focus 'page_fault|mem_abort'");
+	}
+}
+
+static void check_kernel(struct advisor *advisor)
+{
+	if (advisor->usage.kernel_weight <= advisor->usage.weight / 2)
+		return;
+	buf_printf(&advisor->finding,
+		   "Mostly in the kernel: %s of samples, with %s system calls and %s faults.",
+		   human_percent(usage_kernel_percent(&advisor->usage).real).text,
+		   human_count(advisor->usage.counts[COUNTER_SYSCALLS]).text,
+		   human_count(usage_faults(&advisor->usage)).text);
+	suggest_view(advisor, "syscalls,functions --just-my-code");
+}
+
+static void check_many_processes(struct advisor *advisor)
+{
+	const struct profile *profile = advisor->selection->profile;
+	AUTO(free) uint32_t *latest = tasks_find_latest(profile, false);
+	size_t count = 0;
+
+	for (size_t i = 0; i < profile->tasks.len; i++)
+		count += latest[i] == i && advisor->selection->tasks[i];
+	if (count < MANY_PROCESSES)
+		return;
+	buf_printf(&advisor->finding, "The work is spread over %s processes.", human_count(count).text);
+	suggest_view(advisor, "processes --group-by comm");
+}
+
+static void check_hot_function(struct advisor *advisor)
+{
+	const struct selection *selection = advisor->selection;
+	AUTO(free) struct tally *tallies = selection_tally_routines(selection);
+	AUTO_DONE(vec_done) ranking rows = view_rank(tallies, selection->code.routines.len);
+	AUTO_DONE(buf_done) struct buf name = { 0 };
+	bool has_lines = false;
+
+	if (!rows.len)
+		return;
+
+	double percent = cell_percent(tallies[rows.at[0]].exclusive.weight, selection->total.weight).real;
+	const char *hottest = selection->code.routines.at[rows.at[0]].name;
+
+	if (percent < 10) {
+		buf_add_str(&advisor->finding, "No one function stands out, so look for a costly caller.");
+		suggest_view(advisor, "call-tree");
+		return;
+	}
+	VEC_EACH(site, &selection->code.sites)
+		has_lines |= site->routine == rows.at[0] && site->line && !site->system;
+	text_add_printable(&name, hottest);
+	shorten(&name, TYPE_NAME, NAME_WIDTH);
+	buf_printf(&advisor->finding, "%s of samples are in %s.", human_percent(percent).text,
+		   buf_str(&name));
+	suggest_view(advisor, has_lines ? "function-details" : "caller-callee");
+	/* Without --focus those views take the hottest function, which spares typing a long name. */
+	if (str_equal(buf_str(&name), hottest) && !advisor->query->filter.focus) {
+		buf_add_str(&advisor->command, " --focus ");
+		escape_shell(&advisor->command, hottest);
+	}
+}
+
+static const struct {
+	const char *name;
+	void (*check)(struct advisor *advisor);
+} rules[] = {
+	{ "lost_samples", check_lost_samples },	  { "mostly_waiting", check_waiting },
+	{ "too_few_samples", check_few_samples }, { "missing_symbols", check_symbols },
+	{ "truncated_stacks", check_truncation }, { "heavy_paging", check_paging },
+	{ "mostly_kernel", check_kernel },	  { "many_processes", check_many_processes },
+	{ "hot_function", check_hot_function },	  { "lost_records", check_lost_records },
+};
+
+static int fill(const struct selection *selection, const struct query *query, struct table *table,
+		struct error *error)
+{
+	AUTO_DONE(advisor_done)
+	struct advisor advisor = {
+		.selection = selection,
+		.query = query,
+		.usage = usage_total(selection),
+		.quality = quality_measure(selection),
+		.seconds = (double)selection_live_ns(selection) / SECOND,
+	};
+	uint64_t sampled_ns = selection_is_time(selection) ? selection->total.weight : 0;
+
+	(void)error;
+	advisor.cpu_seconds = (double)(advisor.usage.counts[COUNTER_CPU_NS] ?: sampled_ns) / SECOND;
+	for (size_t i = 0; i < ARRAY_LEN(rules); i++) {
+		buf_truncate(&advisor.finding, 0);
+		buf_truncate(&advisor.command, 0);
+		rules[i].check(&advisor);
+		if (!advisor.finding.len)
+			continue;
+		table_add(table, cell_text(rules[i].name), cell_text(advisor.finding.data),
+			  cell_text(advisor.command.data));
+		table_add_intro(table, "%s", advisor.finding.data);
+		table_add_intro(table, NEXT_COMMAND "%s", advisor.command.data);
+	}
+	return 0;
+}
+
+const struct view advice_view = {
+	.name = "advice",
+	.help = "What stands out, and the command to type next",
+	COLUMNS(columns),
+	.fill = fill,
+};

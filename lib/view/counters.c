@@ -1,0 +1,191 @@
+/*
+ * Counts and gauges over time. A count tells of the time since the one before, which seldom begins where a
+ * row does, so it is shared among the rows that this time meets. The totals stay exact.
+ */
+#include "lib/base/clock.h"
+#include "lib/view/slices.h"
+#include "lib/view/tasks.h"
+#include "lib/view/usage.h"
+
+#define COUNTING_INTERVAL SECOND
+
+static const struct column columns[] = {
+	SLICE_COLUMNS,
+	{ "cpu_ns", "CPU", TYPE_DURATION, 0 },
+	{ "syscalls", "SYSCALLS", TYPE_COUNT, 0 },
+	{ "minor_faults", "FAULTS", TYPE_COUNT, 0 },
+	{ "major_faults", "MAJOR", TYPE_COUNT, COLUMN_OPTIONAL },
+	{ "voluntary_switches", "WAITS", TYPE_COUNT, 0 },
+	{ "involuntary_switches", "PREEMPTED", TYPE_COUNT, COLUMN_OPTIONAL },
+	{ "read_bytes", "READ", TYPE_BYTES, COLUMN_OPTIONAL },
+	{ "written_bytes", "WRITTEN", TYPE_BYTES, COLUMN_OPTIONAL },
+	{ "resident_bytes", "RSS", TYPE_BYTES, 0 },
+	{ "machine_cpu_pct", "HOST CPU", TYPE_PERCENT, 0 },
+	{ "machine_memory_bytes", "HOST MEM", TYPE_BYTES, COLUMN_OPTIONAL },
+	{ "machine_load", "LOAD", TYPE_NUMBER, COLUMN_OPTIONAL },
+};
+
+struct slice {
+	struct usage usage;
+	struct cell gauges[GAUGE_KIND_COUNT];
+};
+
+static void spread(struct slice *sums, const struct slices *slices, struct span span, const uint64_t *values)
+{
+	uint64_t given[COUNTER_COUNT] = { 0 }, share[COUNTER_COUNT];
+	size_t last = slice_at(slices, moment_before(span.to));
+
+	for (size_t i = MIN(slice_at(slices, span.from), last); i <= last; i++) {
+		double part =
+			i == last ? 1
+				  : (double)(slice_span(slices, i).to - span.from) / (span.to - span.from);
+
+		for (size_t k = 0; k < COUNTER_COUNT; k++) {
+			uint64_t so_far = part < 1 ? MIN((uint64_t)(part * values[k]), values[k]) : values[k];
+
+			share[k] = so_far - given[k];
+			given[k] = so_far;
+		}
+		usage_add_counts(&sums[i].usage, share);
+	}
+}
+
+/* The time of each thread's first sample. A count can tell of no time long before that. */
+static uint64_t *find_first_signs(const struct profile *profile, const uint32_t *threads)
+{
+	uint64_t *first = mem_resize(NULL, profile->tasks.len, sizeof(*first));
+
+	memset(first, 0xff, profile->tasks.len * sizeof(*first));
+	VEC_EACH(sample, &profile->samples)
+		first[threads[sample->task]] = MIN(first[threads[sample->task]], sample->time_ns);
+	return first;
+}
+
+static void add_counts(struct slice *sums, const struct slices *slices, const struct selection *selection)
+{
+	const struct profile *profile = selection->profile;
+	AUTO(free) uint32_t *threads = tasks_find_latest(profile, true);
+	AUTO(free) uint64_t *since = find_first_signs(profile, threads);
+
+	VEC_EACH(counts, &profile->counts) {
+		uint64_t *previous = &since[threads[counts->task]], end = counts->time_ns;
+		uint64_t phase_start = phase_span(profile, phase_at(profile, moment_before(end))).from;
+		uint64_t start = MIN(*previous, end - MIN(end, counts->values[COUNTER_CPU_NS]));
+
+		start = MAX(MAX(start, phase_start), end - MIN(end, COUNTING_INTERVAL));
+		*previous = end;
+		if (selection_has_counts(selection, counts->task, end))
+			spread(sums, slices, (struct span){ start, end }, counts->values);
+	}
+}
+
+/* A row has the readings nearest to its end, and a process still counts in the row in which it exits. */
+struct reading {
+	size_t slice;
+	const struct gauge *gauge;
+};
+
+static size_t first_slice(const struct slices *slices, const struct gauge *gauge)
+{
+	if (gauge->kind == GAUGE_RESIDENT_BYTES && !gauge->value)
+		return slice_at(slices, gauge->time_ns) + (gauge->time_ns >= slices->start);
+	if (gauge->time_ns > slices->end + COUNTING_INTERVAL / 2)
+		return slices->count;
+	return slice_at(slices, gauge->time_ns - MIN(gauge->time_ns, COUNTING_INTERVAL / 2));
+}
+
+static int compare_readings(const void *left, const void *right)
+{
+	const struct reading *a = left, *b = right;
+
+	return COMPARE(a->slice, b->slice) ?: COMPARE(a->gauge->time_ns, b->gauge->time_ns) ?: COMPARE(a->gauge, b->gauge);
+}
+
+struct readings {
+	VEC(struct reading) gauges; /* in order */
+	uint32_t *processes;	    /* of each task */
+	bool *selected;		    /* of each process */
+	uint64_t *resident;	    /* of each process */
+	struct cell latest[GAUGE_KIND_COUNT];
+};
+
+static void readings_done(struct readings *readings)
+{
+	vec_done(&readings->gauges);
+	free(readings->processes);
+	free(readings->selected);
+	free(readings->resident);
+}
+
+static void apply(struct readings *readings, const struct gauge *gauge)
+{
+	struct cell *latest = &readings->latest[gauge->kind];
+
+	if (gauge->kind == GAUGE_RESIDENT_BYTES) {
+		uint32_t process = readings->processes[gauge->task];
+
+		if (!readings->selected[process])
+			return;
+		*latest = cell_uint((uint64_t)latest->integer + gauge->value - readings->resident[process]);
+		readings->resident[process] = gauge->value;
+	} else if (gauge->kind == GAUGE_MACHINE_MEMORY_BYTES) {
+		*latest = cell_uint(gauge->value);
+	} else {
+		*latest =
+			cell_real(gauge->value / (gauge->kind == GAUGE_MACHINE_CPU_PERMILLE ? 10.0 : 1000.0));
+	}
+}
+
+static void add_gauges(struct slice *sums, const struct slices *slices, const struct selection *selection)
+{
+	const struct profile *profile = selection->profile;
+	AUTO_DONE(readings_done)
+	struct readings readings = {
+		.processes = tasks_find_latest(profile, false),
+		.selected = mem_zalloc(profile->tasks.len, sizeof(bool)),
+		.resident = mem_zalloc(profile->tasks.len, sizeof(uint64_t)),
+	};
+
+	for (size_t i = 0; i < profile->tasks.len; i++)
+		readings.selected[readings.processes[i]] |= selection->tasks[i];
+	VEC_EACH(gauge, &profile->gauges)
+		vec_push(&readings.gauges, (struct reading){ first_slice(slices, gauge), gauge });
+	vec_sort(&readings.gauges, compare_readings);
+	for (size_t i = 0, next = 0; i < slices->count; i++) {
+		while (next < readings.gauges.len && readings.gauges.at[next].slice <= i)
+			apply(&readings, readings.gauges.at[next++].gauge);
+		memcpy(sums[i].gauges, readings.latest, sizeof(readings.latest));
+	}
+}
+
+static int fill(const struct selection *selection, const struct query *query, struct table *table,
+		struct error *error)
+{
+	struct slices slices = slices_cut(selection, query, COUNTING_INTERVAL, table);
+	AUTO(free) struct slice *sums = mem_zalloc(slices.count, sizeof(*sums));
+
+	(void)error;
+	if (!slices.count)
+		return 0;
+	add_counts(sums, &slices, selection);
+	add_gauges(sums, &slices, selection);
+	for (size_t i = 0; i < slices.count; i++) {
+		if (!period_meets(&selection->period, slice_span(&slices, i)))
+			continue;
+		slice_add_cells(table, selection, slice_span(&slices, i));
+		for (size_t k = 0; k < COUNTER_COUNT; k++)
+			table_add(table, cell_uint(sums[i].usage.counts[k]));
+		table_add_cells(table, sums[i].gauges, GAUGE_KIND_COUNT);
+	}
+	if (slices.interval < COUNTING_INTERVAL)
+		table_add_note(table, "Counts are taken once a second, so shorter rows share them evenly.");
+	view_describe_counts(table, query);
+	return 0;
+}
+
+const struct view counters_view = {
+	.name = "counters",
+	.help = "Each second's CPU, faults, switches, memory and I/O, and the machine's load",
+	COLUMNS(columns),
+	.fill = fill,
+};

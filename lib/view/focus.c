@@ -1,0 +1,46 @@
+#include "lib/view/focus.h"
+
+#include "lib/filter/match.h"
+
+int focus_choose(const struct selection *selection, const struct query *query, struct table *table,
+		 uint32_t *ret, struct error *error)
+{
+	const struct code *code = &selection->code;
+	const char *focus = query->filter.focus;
+	AUTO(free) struct tally *tallies = selection_tally_routines(selection);
+	AUTO_DONE(vec_done) ranking rows = view_rank(tallies, code->routines.len);
+	AUTO(free) bool *matches = NULL;
+	size_t count = 0;
+	bool exact = false;
+
+	*ret = !focus && rows.len ? rows.at[0] : NO_KEY;
+	if (!focus) {
+		if (rows.len)
+			table_add_note(table, "This is the hottest function; --focus NAME chooses another.");
+		return 0;
+	}
+
+	int err = match_routines(code, "focus", focus, &matches, error);
+
+	for (size_t i = 0; !err && i < rows.len; i++) {
+		uint32_t routine = rows.at[i];
+		bool same = str_equal(code->routines.at[routine].name, focus);
+
+		if (!matches[routine] || (exact && !same))
+			continue;
+		if (!count++ || same > exact ||
+		    tallies[routine].inclusive.weight > tallies[*ret].inclusive.weight)
+			*ret = routine;
+		exact |= same;
+	}
+	if (count > 1 && !exact)
+		table_add_note(
+			table,
+			"%zu functions match --focus, and this is the costliest; a whole name chooses another.",
+			count);
+	if (!count && rows.len)
+		table_add_note(
+			table,
+			"What --focus matches is folded away; leave out --just-my-code and --no-inline.");
+	return err;
+}

@@ -1,0 +1,210 @@
+/* Processes and threads, each in one row under its latest labels, or grouped by a label. */
+#include "lib/view/tasks.h"
+#include "lib/view/usage.h"
+
+/* The usage of one row. */
+struct member {
+	struct usage usage;
+	uint32_t processes, threads;
+	uint64_t peak_resident_bytes;
+};
+
+static const struct column process_columns[] = {
+	{ "pid", "PID", TYPE_ID, 0 },
+	{ "comm", "NAME", TYPE_TEXT, 0 },
+	USAGE_COLUMNS,
+	{ "threads", "THREADS", TYPE_COUNT, COLUMN_DETAIL },
+	{ "peak_resident_bytes", "PEAK RSS", TYPE_BYTES, COLUMN_OPTIONAL },
+	{ "parent_pid", "PARENT", TYPE_ID, COLUMN_DETAIL },
+	{ "exe", "EXE", TYPE_PATH, COLUMN_DETAIL },
+	{ "cgroup", "CGROUP", TYPE_PATH, COLUMN_DETAIL },
+	{ "unit", "UNIT", TYPE_TEXT, COLUMN_OPTIONAL },
+	{ "container", "CONTAINER", TYPE_TEXT, COLUMN_OPTIONAL },
+	{ "cmdline", "CMDLINE", TYPE_TEXT, COLUMN_OPTIONAL },
+};
+
+static const struct column thread_columns[] = {
+	{ "pid", "PID", TYPE_ID, 0 },
+	{ "tid", "TID", TYPE_ID, 0 },
+	{ "thread", "THREAD", TYPE_TEXT, 0 },
+	USAGE_COLUMNS,
+	{ "comm", "PROCESS", TYPE_TEXT, COLUMN_OPTIONAL },
+};
+
+static const struct column group_columns[] = {
+	{ "processes", "PROCS", TYPE_COUNT, 0 },
+	{ "threads", "THREADS", TYPE_COUNT, COLUMN_DETAIL },
+	USAGE_COLUMNS,
+};
+
+struct census {
+	const struct selection *selection;
+	struct usage *usages;	       /* of each task */
+	uint32_t *processes, *threads; /* the latest task of each task's process, and thread */
+	bool *present;		       /* whether a task has a sample or a count */
+};
+
+static void census_init(struct census *census, const struct selection *selection)
+{
+	const struct profile *profile = selection->profile;
+
+	*census = (struct census){ selection, usage_by_task(selection), tasks_find_latest(profile, false),
+				   tasks_find_latest(profile, true),
+				   mem_zalloc(profile->tasks.len, sizeof(bool)) };
+	for (size_t i = 0; i < profile->tasks.len; i++)
+		census->present[i] = census->usages[i].samples;
+	VEC_EACH(counts, &profile->counts)
+		census->present[counts->task] |=
+			selection_has_counts(selection, counts->task, counts->time_ns);
+	/* One that slept throughout was watched all the same, but only the whole recording is sure to hold
+	 * it. */
+	if (period_meets(&selection->period, (struct span){ 0, 0 }) &&
+	    selection->period.selected.at[0].to == UINT64_MAX)
+		for (size_t i = 0; i < profile->tasks.len; i++)
+			census->present[i] |= selection->tasks[i];
+}
+
+static void census_done(struct census *census)
+{
+	free(census->usages);
+	free(census->processes);
+	free(census->threads);
+	free(census->present);
+}
+
+static bool is_first(struct map *seen, uint32_t row, uint32_t id)
+{
+	bool first = !map_get(seen, map_pair(row, id));
+
+	map_put(seen, map_pair(row, id), 1);
+	return first;
+}
+
+/* Sums tasks into the rows that `rows` gives them, which are fewer than the tasks. */
+static struct member *gather(const struct census *census, const uint32_t *rows)
+{
+	const struct profile *profile = census->selection->profile;
+	struct member *members = mem_zalloc(profile->tasks.len, sizeof(*members));
+	AUTO_DONE(map_done) struct map processes = { 0 }, threads = { 0 };
+
+	for (size_t i = 0; i < profile->tasks.len; i++) {
+		struct member *member = &members[rows[i]];
+
+		if (!census->present[i])
+			continue;
+		usage_add(&member->usage, &census->usages[i]);
+		member->processes += is_first(&processes, rows[i], census->processes[i]);
+		member->threads += is_first(&threads, rows[i], census->threads[i]);
+	}
+	VEC_EACH(gauge, &profile->gauges) {
+		if (gauge->kind != GAUGE_RESIDENT_BYTES ||
+		    !period_holds(&census->selection->period, moment_before(gauge->time_ns)))
+			continue;
+
+		struct member *member = &members[rows[gauge->task]];
+
+		member->peak_resident_bytes = MAX(member->peak_resident_bytes, gauge->value);
+	}
+	return members;
+}
+
+static void use_group_columns(struct table *table, enum group_by by)
+{
+	bool is_path = by == GROUP_EXE || by == GROUP_CGROUP;
+
+	table->columns.len = 0;
+	vec_push(&table->columns,
+		 (struct column){ group_names[by], "GROUP", is_path ? TYPE_PATH : TYPE_TEXT, 0 });
+	for (size_t i = 0; i < ARRAY_LEN(group_columns); i++)
+		vec_push(&table->columns, group_columns[i]);
+	table_add_fact(table, "group_by", NULL, TYPE_TEXT, cell_text(group_names[by]));
+}
+
+/*
+ * A process is in the group of its latest labels. Its title is the exception, since a server changes that to
+ * say what it is doing: each stretch goes to the title that it had.
+ */
+static void add_groups(struct table *table, const struct census *census, enum group_by by)
+{
+	const struct profile *profile = census->selection->profile;
+	AUTO(free) uint32_t *groups = mem_zalloc(profile->tasks.len, sizeof(*groups));
+	AUTO_DONE(intern_done) struct intern labels = { 0 };
+	AUTO_DONE(buf_done) struct buf label = { 0 };
+
+	for (size_t i = 0; i < profile->tasks.len; i++) {
+		bool titled = by == GROUP_CMDLINE && *profile->tasks.at[i].cmdline;
+
+		buf_truncate(&label, 0);
+		group_add_label(&label, by, &profile->tasks.at[titled ? i : census->processes[i]]);
+		groups[i] = intern_add_str(&labels, buf_str(&label));
+	}
+
+	AUTO(free) struct member *members = gather(census, groups);
+
+	use_group_columns(table, by);
+	for (size_t i = 0; i < intern_count(&labels); i++) {
+		if (!members[i].threads)
+			continue;
+		table_add(table, cell_text(intern_at(&labels, i)), cell_uint(members[i].processes),
+			  cell_uint(members[i].threads));
+		usage_add_cells(table, &members[i].usage);
+	}
+	if (by == GROUP_CMDLINE && intern_count(&labels) == 1 && !*profile->tasks.at[0].cmdline)
+		table_add_note(table,
+			       "Command lines are kept only in a session that was started with --cmdline.");
+}
+
+static void add_process(struct table *table, const struct task *task, const struct member *member)
+{
+	table_add(table, cell_uint(task->pid), cell_text(task->comm));
+	usage_add_cells(table, &member->usage);
+	table_add(table, cell_uint(member->threads),
+		  member->peak_resident_bytes ? cell_uint(member->peak_resident_bytes) : cell_none(),
+		  cell_uint(task->parent_pid), cell_text(task->exe), cell_text(task->cgroup),
+		  cell_text(task->unit), cell_text(task->container), cell_text(task->cmdline));
+}
+
+static void add_thread(struct table *table, const struct task *task, const struct member *member)
+{
+	table_add(table, cell_uint(task->pid), cell_uint(task->tid), cell_text(task->thread_name));
+	usage_add_cells(table, &member->usage);
+	table_add(table, cell_text(task->comm));
+}
+
+static int fill(const struct selection *selection, const struct query *query, struct table *table,
+		struct error *error)
+{
+	bool by_thread = str_equal(table->name, threads_view.name);
+	AUTO_DONE(census_done) struct census census;
+
+	census_init(&census, selection);
+	view_describe_counts(table, query);
+	if (query->group_by) {
+		add_groups(table, &census, query->group_by);
+	} else {
+		AUTO(free)
+		struct member *members = gather(&census, by_thread ? census.threads : census.processes);
+
+		for (size_t i = 0; i < selection->profile->tasks.len; i++)
+			if (members[i].threads)
+				(by_thread ? add_thread : add_process)(
+					table, &selection->profile->tasks.at[i], &members[i]);
+	}
+	return table_sort(table, "cpu_ns,samples", error);
+}
+
+const struct view processes_view = {
+	.name = "processes",
+	.help = "Each process's CPU time, system calls and faults; see --group-by",
+	COLUMNS(process_columns),
+	.fill = fill,
+	.limit = USUAL_LIMIT,
+};
+
+const struct view threads_view = {
+	.name = "threads",
+	.help = "The same for each thread",
+	COLUMNS(thread_columns),
+	.fill = fill,
+	.limit = USUAL_LIMIT,
+};

@@ -1,0 +1,93 @@
+#include "lib/view/report.h"
+
+#include "lib/view/choice.h"
+#include "lib/view/view.h"
+
+const struct view *const views[] = {
+	&summary_view,		&advice_view,	&functions_view,
+	&call_tree_view,	&hot_path_view, &caller_callee_view,
+	&function_details_view, &modules_view,	&lines_view,
+	&instructions_view,	&symbols_view,	&processes_view,
+	&threads_view,		&marks_view,	&syscalls_view,
+	&timeline_view,		&counters_view, NULL,
+};
+
+struct report {
+	const struct format *format;
+	VEC(const struct view *) views;
+	VEC(struct table *) tables;
+};
+
+static void report_done(struct report *report)
+{
+	VEC_EACH(table, &report->tables)
+		table_free(*table);
+	vec_done(&report->tables);
+	vec_done(&report->views);
+}
+
+static int add_view(struct report *report, const char *name, struct error *error)
+{
+	const char *names[ARRAY_LEN(views)] = { 0 };
+
+	for (size_t i = 0; views[i]; i++)
+		names[i] = views[i]->name;
+
+	int found = choice_find(name, "view", names, ARRAY_LEN(names), sizeof(*names), error);
+
+	if (found < 0)
+		return found;
+	VEC_EACH(view, &report->views)
+		if (*view == views[found])
+			return 0;
+	vec_push(&report->views, views[found]);
+	return 0;
+}
+
+static int plan(struct report *report, const struct query *query, struct error *error)
+{
+	int err = query_find_format(query, &report->format, error);
+
+	VEC_EACH(name, &query->views)
+		err = err ?: add_view(report, *name, error);
+	/* Grouping is of processes, so asking for it is asking for them. */
+	if (!report->views.len)
+		vec_push(&report->views, query->group_by ? &processes_view : &summary_view);
+	return err;
+}
+
+int report_check(const struct query *query, struct error *error)
+{
+	AUTO_DONE(report_done) struct report report = { 0 };
+
+	return plan(&report, query, error);
+}
+
+/* --sort and --columns apply to each view that has those columns, and fail only if none has. */
+static int arrange(struct report *report, const struct query *query, struct error *error)
+{
+	struct error cause = { "" };
+	bool suited = false;
+
+	for (size_t i = report->tables.len; i--;)
+		suited |= query_arrange(query, report->format, report->views.at[i]->limit,
+					report->tables.at[i], &cause) == 0;
+	return suited ? 0 : error_set(error, -EINVAL, "%s", cause.text);
+}
+
+int report_answer(const struct profile *profile, const struct query *query, struct answer *answer,
+		  struct error *error)
+{
+	AUTO_DONE(report_done) struct report report = { 0 };
+	AUTO(selection_free) struct selection *selection = NULL;
+	int err = plan(&report, query, error) ?: selection_new(profile, &query->filter, &selection, error);
+
+	VEC_EACH(view, &report.views)
+		err = err ?: view_make(*view, selection, query, vec_push(&report.tables, NULL), error);
+	err = err ?: arrange(&report, query, error);
+	if (err)
+		return err;
+	view_warn(answer, selection, query);
+	answer_render(answer, query, report.format, report.tables.at, report.tables.len);
+	return 0;
+}

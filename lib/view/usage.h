@@ -1,0 +1,44 @@
+/* What a process, a phase or a stretch of time used, by its samples and by its exact counts. */
+#pragma once
+
+#include "lib/view/view.h"
+
+struct usage {
+	uint64_t samples, weight, kernel_weight;
+	uint64_t counts[COUNTER_COUNT];
+};
+
+void usage_add_sample(struct usage *usage, const struct sample *sample);
+void usage_add_counts(struct usage *usage, const uint64_t values[COUNTER_COUNT]);
+void usage_add(struct usage *usage, const struct usage *more);
+
+/* One for each task, or for each phase. The caller frees them. */
+struct usage *usage_by_task(const struct selection *selection);
+struct usage *usage_by_phase(const struct selection *selection);
+struct usage usage_total(const struct selection *selection);
+
+static inline double usage_faults(const struct usage *usage)
+{
+	return (double)usage->counts[COUNTER_MINOR_FAULTS] + (double)usage->counts[COUNTER_MAJOR_FAULTS];
+}
+
+/* Blank without samples. */
+struct cell usage_kernel_percent(const struct usage *usage);
+
+/* clang-format off */
+#define USAGE_COLUMNS                                                                \
+	{ "cpu_ns", "CPU", TYPE_DURATION, 0 },                                       \
+	{ "samples", "SAMPLES", TYPE_COUNT, 0 },                                     \
+	{ "kernel_pct", "KERNEL", TYPE_PERCENT, COLUMN_OPTIONAL },                   \
+	{ "syscalls", "SYSCALLS", TYPE_COUNT, 0 },                                   \
+	{ "minor_faults", "FAULTS", TYPE_COUNT, 0 },                                 \
+	{ "major_faults", "MAJOR", TYPE_COUNT, COLUMN_OPTIONAL },                    \
+	{ "switches", "SWITCHES", TYPE_COUNT, COLUMN_OPTIONAL },                     \
+	{ "voluntary_switches", "VOLUNTARY", TYPE_COUNT, COLUMN_DETAIL },            \
+	{ "involuntary_switches", "INVOLUNTARY", TYPE_COUNT, COLUMN_DETAIL },        \
+	{ "read_bytes", "READ", TYPE_BYTES, COLUMN_DETAIL },                         \
+	{ "written_bytes", "WRITTEN", TYPE_BYTES, COLUMN_DETAIL }
+/* clang-format on */
+
+/* Fills USAGE_COLUMNS. */
+void usage_add_cells(struct table *table, const struct usage *usage);

@@ -1,0 +1,164 @@
+#include "lib/view/view.h"
+
+#include "lib/render/escape.h"
+
+#define LISTED_BYTES 200
+
+enum column_type view_value_type(const struct selection *selection)
+{
+	if (selection_is_time(selection))
+		return TYPE_DURATION;
+	return str_equal(selection->event.unit, "bytes") ? TYPE_BYTES : TYPE_COUNT;
+}
+
+int view_make(const struct view *view, const struct selection *selection, const struct query *query,
+	      struct table **ret, struct error *error)
+{
+	AUTO(table_free) struct table *table = table_new(view->name, view->columns, view->column_count);
+
+	table->value_type = view_value_type(selection);
+
+	int err = view->fill(selection, query, table, error);
+
+	if (!err)
+		*ret = take(table);
+	return err;
+}
+
+static void add_costs(struct table *table, const struct selection *selection, const struct tally *tally,
+		      bool inclusive_first)
+{
+	for (int i = 0; i < 2; i++) {
+		uint64_t weight =
+			(i == 0) == inclusive_first ? tally->inclusive.weight : tally->exclusive.weight;
+
+		table_add(table, cell_percent(weight, selection->total.weight), cell_uint(weight));
+	}
+	table_add(table, cell_uint(tally->exclusive.samples), cell_uint(tally->inclusive.samples));
+}
+
+void view_add_cost(struct table *table, const struct selection *selection, const struct tally *tally)
+{
+	add_costs(table, selection, tally, false);
+}
+
+void view_add_tree_cost(struct table *table, const struct selection *selection, const struct tally *tally)
+{
+	add_costs(table, selection, tally, true);
+}
+
+void view_describe_weights(struct table *table, const struct selection *selection, const struct query *query)
+{
+	const struct cost *total = &selection->total;
+	AUTO_DONE(buf_done) struct buf share = { 0 };
+
+	table_add_fact(table, "event", NULL, TYPE_TEXT, cell_text(selection->event.name));
+	table_add_fact(table, "unit", NULL, TYPE_TEXT, cell_text(selection->event.unit));
+	table_add_fact(table, "total", NULL, TYPE_VALUE, cell_uint(total->weight));
+	table_add_fact(table, "samples", NULL, TYPE_COUNT, cell_uint(total->samples));
+	if (total->weight < selection->unfiltered_weight)
+		buf_printf(&share, ", %s of the recording (%s)",
+			   human_percent(100.0 * total->weight / selection->unfiltered_weight).text,
+			   buf_str(&query->filter_flags) + !!query->filter_flags.len);
+	table_add_intro(table, "%s: %s in %s sample%s%s", selection->event.name,
+			human_value(table->value_type, total->weight).text, human_count(total->samples).text,
+			human_plural(total->samples), buf_str(&share));
+}
+
+void view_describe_counts(struct table *table, const struct query *query)
+{
+	if (filter_reads_stacks(&query->filter))
+		table_add_note(
+			table,
+			"Counts have no stacks, so --module, --focus and --ignore change only what is sampled.");
+}
+
+static int compare_tallies(const void *left, const void *right, void *tallies)
+{
+	const struct tally *a = (const struct tally *)tallies + *(const uint32_t *)left;
+	const struct tally *b = (const struct tally *)tallies + *(const uint32_t *)right;
+
+	return COMPARE(b->exclusive.weight, a->exclusive.weight) ?: COMPARE(b->inclusive.weight, a->inclusive.weight) ?: COMPARE(a, b);
+}
+
+ranking view_rank(const struct tally *tallies, size_t count)
+{
+	ranking rows = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		if (tallies[i].inclusive.samples)
+			vec_push(&rows, i);
+	if (rows.len)
+		qsort_r(rows.at, rows.len, sizeof(*rows.at), compare_tallies, (void *)tallies);
+	return rows;
+}
+
+char *view_command(const struct query *query, const char *view)
+{
+	struct buf command = { 0 };
+
+	buf_add_str(&command, query->source_name ? "profctl report " : "profctl report");
+	if (query->source_name)
+		escape_shell(&command, query->source_name);
+	buf_printf(&command, "%s -v %s", buf_str(&query->filter_flags), view);
+	return command.data;
+}
+
+static void add_choice(struct buf *choices, struct intern *seen, const char *choice)
+{
+	uint32_t count = intern_count(seen);
+
+	if (!*choice || intern_add_str(seen, choice) < count || str_ends(buf_str(choices), ", ..."))
+		return;
+	buf_printf(choices, "%s%.60s", count ? ", " : "", choices->len > LISTED_BYTES ? "..." : choice);
+}
+
+static bool any_set(const bool *flags, size_t count)
+{
+	return memchr(flags, true, count);
+}
+
+/* What the recording has in place of what was asked for. */
+static void add_hint(struct buf *hint, const struct selection *selection, const struct filter *filter)
+{
+	const struct profile *profile = selection->profile;
+	AUTO_DONE(buf_done) struct buf choices = { 0 };
+	AUTO_DONE(intern_done) struct intern seen = { 0 };
+	bool has_cmdlines = false;
+
+	VEC_EACH(task, &profile->tasks)
+		has_cmdlines |= *task->cmdline;
+	if (filter->cmdline && !has_cmdlines) {
+		buf_add_str(hint, "it has no command lines, so record it again with --cmdline");
+	} else if (profile->tasks.len && !any_set(selection->tasks, profile->tasks.len)) {
+		VEC_EACH(task, &profile->tasks) {
+			AUTO(free) char *label = str_format("%s (%u)", task->comm, task->pid);
+
+			add_choice(&choices, &seen, filter->comms.len ? task->comm : label);
+		}
+		buf_printf(hint, "its processes are %s", buf_str(&choices));
+	} else if (!any_set(selection->modules, selection->code.modules.len)) {
+		VEC_EACH(module, &profile->modules)
+			add_choice(&choices, &seen, module->name);
+		buf_printf(hint, "its modules are %s", choices.len ? choices.data : "none");
+	} else {
+		buf_printf(hint, "it lasts %s and has %s sample%s in all, so widen the filter",
+			   human_duration(profile->progress.duration_ns).text,
+			   human_count(profile->samples.len).text, human_plural(profile->samples.len));
+	}
+}
+
+void view_warn(struct answer *answer, const struct selection *selection, const struct query *query)
+{
+	AUTO_DONE(buf_done) struct buf hint = { 0 };
+
+	if (*selection->profile->damage.text)
+		answer_warn(answer, "%s", selection->profile->damage.text);
+	if (selection->total.samples || !query->filter_flags.len)
+		return;
+	add_hint(&hint, selection, &query->filter);
+	answer_warn(answer, "%s in the recording matches%.200s; %s",
+		    filter_reads_stacks(&query->filter) || !selection_is_empty(selection) ? "no sample"
+											  : "nothing",
+		    query->filter_flags.data, hint.data);
+}

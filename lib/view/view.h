@@ -1,0 +1,68 @@
+/* A view turns a selection into a table. Each is defined in its own file, and listed in report.c. */
+#pragma once
+
+#include "lib/filter/selection.h"
+#include "lib/render/human.h"
+#include "lib/view/query.h"
+
+struct view {
+	const char *name;
+	const char *help;
+	const struct column *columns;
+	size_t column_count;
+	/* Adds the rows, in their usual order. -EINVAL if the query does not suit the view. */
+	int (*fill)(const struct selection *selection, const struct query *query, struct table *table,
+		    struct error *error);
+	size_t limit; /* the rows that people get unless they ask; 0 for all */
+};
+
+#define COLUMNS(array) .columns = (array), .column_count = ARRAY_LEN(array)
+#define USUAL_LIMIT 30
+
+/* In the order of help, ending with NULL. */
+extern const struct view *const views[];
+
+extern const struct view summary_view, advice_view, functions_view, call_tree_view, hot_path_view,
+	caller_callee_view, function_details_view, modules_view, lines_view, instructions_view, symbols_view,
+	processes_view, threads_view, marks_view, syscalls_view, timeline_view, counters_view;
+
+/* Runs one view. Another may use it as a part. */
+int view_make(const struct view *view, const struct selection *selection, const struct query *query,
+	      struct table **ret, struct error *error);
+
+/* The cost of a row of a flat list, or of a tree. view_add_cost and view_add_tree_cost fill them. */
+/* clang-format off */
+#define COST_COLUMNS                                         \
+	{ "exclusive_pct", "EXCL%", TYPE_PERCENT, 0 },       \
+	{ "exclusive", "EXCL", TYPE_VALUE, 0 },              \
+	{ "inclusive_pct", "INCL%", TYPE_PERCENT, 0 },       \
+	{ "inclusive", "INCL", TYPE_VALUE, COLUMN_OPTIONAL }, \
+	SAMPLE_COLUMNS
+#define TREE_COST_COLUMNS                                  \
+	{ "inclusive_pct", "INCL%", TYPE_PERCENT, 0 },     \
+	{ "inclusive", "INCL", TYPE_VALUE, 0 },            \
+	{ "exclusive_pct", "EXCL%", TYPE_PERCENT, 0 },     \
+	{ "exclusive", "EXCL", TYPE_VALUE, COLUMN_DETAIL }, \
+	SAMPLE_COLUMNS
+#define SAMPLE_COLUMNS                                      \
+	{ "samples", "SAMPLES", TYPE_COUNT, COLUMN_DETAIL }, \
+	{ "inclusive_samples", "INCL SAMPLES", TYPE_COUNT, COLUMN_DETAIL }
+/* clang-format on */
+
+void view_add_cost(struct table *table, const struct selection *selection, const struct tally *tally);
+void view_add_tree_cost(struct table *table, const struct selection *selection, const struct tally *tally);
+/* Says what the rows' values measure, and what their percentages are of. */
+void view_describe_weights(struct table *table, const struct selection *selection, const struct query *query);
+/* Says so if the filter has parts that counts cannot obey. */
+void view_describe_counts(struct table *table, const struct query *query);
+/* How to show the weights of a selection. */
+enum column_type view_value_type(const struct selection *selection);
+
+/* The numbers of the tallies that have samples, with the highest exclusive cost first. */
+typedef VEC(uint32_t) ranking;
+ranking view_rank(const struct tally *tallies, size_t count);
+
+/* "profctl report SOURCE FILTERS -v VIEW", which the caller frees. */
+char *view_command(const struct query *query, const char *view);
+/* Warns of a damaged file, and of a filter that left nothing. */
+void view_warn(struct answer *answer, const struct selection *selection, const struct query *query);
