@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -29,47 +28,62 @@ int program_find(const char *name, char **ret_path, struct error *error)
 			 folder);
 }
 
-static int spawn(char *path, int channel, pid_t *ret_pid)
+void program_spawn_attributes(posix_spawnattr_t *attr, short flags)
 {
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attr;
 	sigset_t none, all;
 
 	sigemptyset(&none);
 	sigfillset(&all);
-	posix_spawnattr_init(&attr);
-	posix_spawnattr_setsigmask(&attr, &none);
-	posix_spawnattr_setsigdefault(&attr, &all);
-	posix_spawnattr_setflags(&attr,
-				 POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+	posix_spawnattr_init(attr);
+	posix_spawnattr_setsigmask(attr, &none);
+	posix_spawnattr_setsigdefault(attr, &all);
+	posix_spawnattr_setflags(attr, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | flags);
+}
+
+static int spawn(char *const *argv, int channel, pid_t *ret_pid)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attr;
+
+	program_spawn_attributes(&attr, POSIX_SPAWN_SETPGROUP);
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, channel, PROGRAM_CHANNEL_FD);
 	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 	posix_spawn_file_actions_addclosefrom_np(&actions, PROGRAM_CHANNEL_FD + 1);
 
-	int err = posix_spawn(ret_pid, path, &actions, &attr, (char *[]){ path, NULL }, (char *[]){ NULL });
+	int err = posix_spawn(ret_pid, argv[0], &actions, &attr, argv, (char *[]){ NULL });
 
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attr);
 	return -err;
 }
 
+static int start(char *const *argv, pid_t *ret_pid, int *ret_channel, struct error *error)
+{
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
+		return error_set(error, last_error(), "cannot make a socket for '%s': %m", argv[0]);
+
+	AUTO_FD int ours = pair[0], theirs = pair[1];
+	int err = spawn(argv, theirs, ret_pid);
+
+	if (err)
+		return error_set(error, err, "cannot start '%s': %s", argv[0], strerror(-err));
+	*ret_channel = take_fd(&ours);
+	return 0;
+}
+
 int program_start(const char *name, pid_t *ret_pid, int *ret_channel, struct error *error)
 {
 	AUTO(free) char *path = NULL;
-	int pair[2], err = program_find(name, &path, error);
 
-	if (err)
-		return err;
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
-		return error_set(error, last_error(), "cannot make a socket for '%s': %m", name);
+	return program_find(name, &path, error)
+		       ?: start((char *[]){ path, NULL }, ret_pid, ret_channel, error);
+}
 
-	AUTO_FD int ours = pair[0], theirs = pair[1];
-
-	err = spawn(path, theirs, ret_pid);
-	if (err)
-		return error_set(error, err, "cannot start '%s': %s", path, strerror(-err));
-	*ret_channel = take_fd(&ours);
-	return 0;
+int program_start_self(const char *argument, pid_t *ret_pid, int *ret_channel, struct error *error)
+{
+	return start((char *[]){ "/proc/self/exe", (char *)argument, NULL }, ret_pid, ret_channel, error);
 }

@@ -3,6 +3,7 @@
 
 #include "lib/base/error.h"
 
+#include <spawn.h>
 #include <sys/types.h>
 
 /* Where a started program finds the socket to its parent. */
@@ -20,3 +21,8 @@ int program_find(const char *name, char **ret_path, struct error *error);
  * nothing else but stderr. It ends when that socket closes. Safe on any thread.
  */
 int program_start(const char *name, pid_t *ret_pid, int *ret_channel, struct error *error);
+/* Likewise starts this program again, with one argument, even if its path is now out of reach. */
+int program_start_self(const char *argument, pid_t *ret_pid, int *ret_channel, struct error *error);
+
+/* Initializes `attr` for default signals, none of them blocked, and any further POSIX_SPAWN_ flags. */
+void program_spawn_attributes(posix_spawnattr_t *attr, short flags);
