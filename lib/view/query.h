@@ -35,9 +35,10 @@ struct query {
 
 	/* No option sets the rest. The strings stay the caller's. */
 	struct render_options render;
-	const char *output_path; /* its extension picks the format, unless one is named */
-	const char *source_name; /* what to type after "profctl report" in a suggested command */
-	const char *source_dir;	 /* source files are read only under here, and not at all if it is NULL */
+	const char *output_path;  /* its extension picks the format, unless one is named */
+	const char *source_name;  /* what to type after "profctl report" in a suggested command */
+	const char *source_flags; /* what must follow it, with a space before each word; or NULL */
+	const char *source_dir;	  /* source files are read only under here, and not at all if it is NULL */
 
 	struct buf filter_flags; /* the filter as it would be typed, with a space before each word */
 	struct intern strings;

@@ -100,7 +100,7 @@ char *view_command(const struct query *query, const char *view)
 	buf_add_str(&command, query->source_name ? "profctl report " : "profctl report");
 	if (query->source_name)
 		escape_shell(&command, query->source_name);
-	buf_printf(&command, "%s -v %s", buf_str(&query->filter_flags), view);
+	buf_printf(&command, "%s%s -v %s", query->source_flags ?: "", buf_str(&query->filter_flags), view);
 	return command.data;
 }
 
