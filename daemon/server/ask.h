@@ -1,0 +1,19 @@
+/* Questions to the collector. Safe on any thread. */
+#pragma once
+
+#include "daemon/control.h"
+
+#define MAX_FILES 2
+
+/* What the collector answered. All zeroes is an empty one. */
+struct findings {
+	const void *rows;
+	size_t size;
+	int files[MAX_FILES]; /* one for each file_row */
+	size_t file_count;
+};
+
+/* Waits for the answer, or fails with -ETIMEDOUT. The rows are at least `least_size` bytes. */
+int ask_collector(const struct control_request *request, size_t least_size, struct findings *found,
+		  struct error *error);
+void findings_done(struct findings *found);

@@ -1,0 +1,11 @@
+/* Reads a request's JSON into a control_request. Every failure is -EINVAL, with the cure. */
+#pragma once
+
+#include "daemon/control.h"
+#include "lib/base/buf.h"
+
+#define MAX_BODY_SIZE (64 * KIB)
+#define MAX_BODY_DEPTH 8
+
+/* The keys that `request->op` takes are its own. An empty body is an empty object. */
+int body_read(const struct buf *body, struct control_request *request, struct error *error);

@@ -1,0 +1,197 @@
+/* The API: each route is a question to the collector, and a way to turn its findings into a reply. */
+#include "daemon/server/body.h"
+#include "daemon/server/call.h"
+#include "daemon/server/describe.h"
+#include "daemon/server/viewer.h"
+#include "lib/base/parse.h"
+
+#include <microhttpd.h>
+
+#define LATEST_SESSION "@latest"
+
+struct route {
+	const char *method;
+	const char *path; /* {session} and {view} each stand for one part */
+	int (*reply)(struct call *call, struct findings *found, struct error *error);
+	size_t least_size; /* of the rows */
+	enum control_op op;
+	bool takes_parameters;
+};
+
+static int reply_status(struct call *call, struct findings *found, struct error *error)
+{
+	(void)error;
+	call_reply(call, describe_status(found));
+	return 0;
+}
+
+static int reply_session(struct call *call, struct findings *found, struct error *error)
+{
+	(void)error;
+	call_reply(call, describe_session(found->rows));
+	return 0;
+}
+
+static int reply_sessions(struct call *call, struct findings *found, struct error *error)
+{
+	(void)error;
+	call_reply(call, describe_sessions(found));
+	return 0;
+}
+
+static int reply_processes(struct call *call, struct findings *found, struct error *error)
+{
+	bool threads = false;
+
+	VEC_EACH(parameter, &call->parameters)
+		if (!str_equal(parameter->name, "threads") ||
+		    parse_bool(*parameter->value ? parameter->value : "yes", &threads))
+			return error_set(error, -EINVAL,
+					 "bad parameter '%.64s'; the only one is threads=true",
+					 parameter->name);
+	describe_processes(found, threads, &call->text);
+	return 0;
+}
+
+static int reply_file(struct call *call, struct findings *found, struct error *error)
+{
+	const struct file_row *file = found->rows;
+
+	if (!found->file_count)
+		return error_set(error, -EIO,
+				 "profd-server has no descriptor left for the file; raise its limit");
+	call->file = take_fd(&found->files[0]);
+	call->file_size = file->size_bytes;
+	file_add_ending(&call->text, file);
+	str_copy(call->type, sizeof(call->type), "application/octet-stream");
+	return 0;
+}
+
+static int reply_view(struct call *call, struct findings *found, struct error *error)
+{
+	return viewer_run(call, path_base(call->path), found, error);
+}
+
+#define STATUS reply_status, sizeof(struct status_row)
+#define SESSION reply_session, sizeof(struct session_row)
+#define VIEW reply_view, sizeof(struct file_row)
+
+static const struct route routes[] = {
+	{ "GET", "/v1/status", STATUS, CONTROL_STATUS, false },
+	{ "GET", "/v1/processes", reply_processes, 0, CONTROL_PROCESSES, true },
+	{ "GET", "/v1/sessions", reply_sessions, 0, CONTROL_SESSIONS, false },
+	{ "POST", "/v1/sessions", SESSION, CONTROL_ATTACH, false },
+	{ "GET", "/v1/sessions/{session}", SESSION, CONTROL_SESSION, false },
+	{ "DELETE", "/v1/sessions/{session}", SESSION, CONTROL_REMOVE, false },
+	{ "POST", "/v1/sessions/{session}/detach", SESSION, CONTROL_DETACH, false },
+	{ "GET", "/v1/sessions/{session}/file", reply_file, sizeof(struct file_row), CONTROL_OPEN, false },
+	{ "GET", "/v1/sessions/{session}/views/{view}", VIEW, CONTROL_OPEN, true },
+	{ "GET", "/v1/recent/views/{view}", VIEW, CONTROL_RECENT, true },
+	{ "POST", "/v1/marks", reply_sessions, 0, CONTROL_MARK, false },
+	{ "POST", "/v1/pause", STATUS, CONTROL_PAUSE, false },
+	{ "POST", "/v1/resume", STATUS, CONTROL_RESUME, false },
+};
+
+static bool path_matches(const char *pattern, const char *path)
+{
+	while (*pattern) {
+		if (*pattern == '{' && *path && *path != '/') {
+			pattern = strchrnul(pattern, '/');
+			path = strchrnul(path, '/');
+		} else if (*pattern++ != *path++) {
+			return false;
+		}
+	}
+	return !*path;
+}
+
+static int read_session(const struct route *route, const char *path, struct control_request *request,
+			struct error *error)
+{
+	const char *placeholder = strstr(route->path, "{session}");
+
+	if (!placeholder)
+		return 0;
+	path += placeholder - route->path;
+
+	AUTO(free) char *session = str_format("%.*s", (int)strcspn(path, "/"), path);
+
+	if (!str_equal(session, LATEST_SESSION) &&
+	    !str_copy(request->session, sizeof(request->session), session))
+		return error_set(error, -ENOENT, "no session '%.64s...'; see 'profctl list'", session);
+	return 0;
+}
+
+static int serve(const struct route *route, struct call *call, struct error *error)
+{
+	AUTO(free) struct control_request *request = NEW(struct control_request);
+	AUTO_DONE(findings_done) struct findings found = { 0 };
+
+	/* Ignoring it would turn /v1/pause?pid=1 into a pause of everything. */
+	if (call->parameters.len && !route->takes_parameters)
+		return error_set(error, -EINVAL, "%s takes no parameters, such as '%.64s'; %s", route->path,
+				 call->parameters.at[0].name,
+				 str_equal(route->method, "POST") ? "put them in a JSON body"
+								  : "leave them off");
+	request->op = route->op;
+	request->peer_pid = call->peer_pid;
+	str_copy(request->who, sizeof(request->who), call->who);
+
+	int err = read_session(route, call->path, request, error) ?: body_read(&call->body, request, error);
+
+	err = err ?: ask_collector(request, route->least_size, &found, error);
+	return err ?: route->reply(call, &found, error);
+}
+
+static unsigned status_of(int err)
+{
+	switch (-err) {
+	case EINVAL:
+		return MHD_HTTP_BAD_REQUEST;
+	case ENOENT:
+	case ESRCH:
+		return MHD_HTTP_NOT_FOUND;
+	case EEXIST:
+	case EBUSY:
+	case ENOTUNIQ:
+	case EUSERS:
+		return MHD_HTTP_CONFLICT;
+	case EAGAIN:
+	case ESHUTDOWN:
+	case ETIMEDOUT:
+		return MHD_HTTP_SERVICE_UNAVAILABLE;
+	default:
+		return MHD_HTTP_INTERNAL_SERVER_ERROR;
+	}
+}
+
+/* Returns NULL after listing the methods that the path does have. */
+static const struct route *find_route(struct call *call)
+{
+	for (const struct route *route = routes; route < routes + ARRAY_LEN(routes); route++) {
+		if (!path_matches(route->path, call->path))
+			continue;
+		if (str_equal(route->method, call->method))
+			return route;
+		buf_printf(&call->allowed, "%s%s", call->allowed.len ? ", " : "", route->method);
+	}
+	return NULL;
+}
+
+void routes_serve(struct call *call)
+{
+	const struct route *route = find_route(call);
+	struct error error;
+	int err = route ? serve(route, call, &error) : 0;
+
+	if (err)
+		call_fail(call, status_of(err), "%s", error.text);
+	else if (route)
+		call->status = route->op == CONTROL_ATTACH ? MHD_HTTP_CREATED : MHD_HTTP_OK;
+	else if (call->allowed.len)
+		call_fail(call, MHD_HTTP_METHOD_NOT_ALLOWED, "'%.128s' does not take %.16s; use %s",
+			  call->path, call->method, call->allowed.data);
+	else
+		call_fail(call, MHD_HTTP_NOT_FOUND,
+			  "no route '%.128s'; try /v1/status, /v1/processes or /v1/sessions", call->path);
+}

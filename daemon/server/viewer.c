@@ -1,0 +1,216 @@
+#include "daemon/server/viewer.h"
+
+#include "lib/base/io.h"
+#include "lib/base/program.h"
+#include "lib/profile/chunk.h"
+#include "lib/profile/reader.h"
+#include "lib/view/report.h"
+
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define VIEWERS_PER_LISTENER 2
+#define QUEUE_SECONDS 20
+#define WALL_SECONDS 40
+#define CPU_SECONDS 20
+#define MEMORY_LIMIT (1024 * MIB)
+
+/* Comes with a file for the reply's body, and then those of the rows. */
+struct view_request {
+	struct file_row files[MAX_FILES];
+	size_t file_count;
+	size_t options_size;
+	char options[32 * KIB]; /* names and values in turn, each with its NUL */
+};
+
+struct view_reply {
+	int err;
+	struct error error;
+	char media_type[64];
+};
+
+/* Remote callers queue apart from local ones. */
+static sem_t turns[2];
+
+__attribute__((constructor)) static void turns_init(void)
+{
+	for (size_t i = 0; i < ARRAY_LEN(turns); i++)
+		sem_init(&turns[i], 0, VIEWERS_PER_LISTENER);
+}
+
+void file_add_ending(struct buf *out, const struct file_row *file)
+{
+	struct progress progress = file->progress;
+
+	progress.ending = ENDING_SNAPSHOT;
+	if (file->live)
+		chunk_add_progress(out, &progress);
+}
+
+static void limit_self(void)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_NAME, "profd-view");
+	setpriority(PRIO_PROCESS, 0, 10);
+	setrlimit(RLIMIT_CPU, &(struct rlimit){ CPU_SECONDS, CPU_SECONDS });
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ MEMORY_LIMIT, MEMORY_LIMIT });
+#ifndef __SANITIZE_ADDRESS__ /* its shadow memory alone is over any limit */
+	setrlimit(RLIMIT_AS, &(struct rlimit){ MEMORY_LIMIT, MEMORY_LIMIT });
+#endif
+	alarm(WALL_SECONDS);
+}
+
+static int read_options(const struct view_request *request, struct query *query, struct error *error)
+{
+	struct cursor c = cursor_over(request->options, request->options_size);
+	int err = 0;
+
+	while (!err && cursor_left(&c)) {
+		const char *name = cursor_cstr(&c);
+
+		err = query_set(query, FOR_REPORT, name, cursor_cstr(&c), error);
+	}
+	query->format = query->format ?: "json";
+	return err ?: report_check(query, error);
+}
+
+/* Returns a copy of a live file, completed. */
+static int copy_live_file(int fd, const struct file_row *file)
+{
+	AUTO_DONE(buf_done) struct buf ending = { 0 };
+	AUTO_FD int copy = io_memory_file("snapshot", NULL, 0);
+
+	if (copy < 0)
+		return copy;
+	for (off_t offset = 0; (uint64_t)offset < file->size_bytes;)
+		if (sendfile(copy, fd, &offset, file->size_bytes - offset) <= 0)
+			return last_error();
+	file_add_ending(&ending, file);
+	return io_write(copy, ending.data, ending.len) ?: take_fd(&copy);
+}
+
+static int read_file(struct profile *profile, int fd, const struct file_row *file, struct error *error)
+{
+	if (!file->live)
+		return profile_read(profile, fd, file->size_bytes, file->id, error);
+
+	AUTO_FD int copy = copy_live_file(fd, file);
+
+	if (copy < 0)
+		return error_set(error, -EIO, "cannot copy '%s': %s", file->id, strerror(-copy));
+	return profile_read(profile, copy, 0, file->id, error);
+}
+
+static int make_view(const struct view_request *request, const int *fds, struct view_reply *reply)
+{
+	AUTO_DONE(query_done) struct query query = { .source_name = request->files[0].id };
+	AUTO_DONE(answer_done) struct answer answer = { 0 };
+	AUTO(profile_free) struct profile *profile = profile_new();
+	struct error *error = &reply->error;
+	int err = read_options(request, &query, error);
+
+	for (size_t i = 0; i < request->file_count && !err; i++)
+		err = read_file(profile, fds[1 + i], &request->files[i], error);
+	err = err ?: report_answer(profile, &query, &answer, error);
+	if (err)
+		return err;
+	str_copy(reply->media_type, sizeof(reply->media_type), answer.media_type);
+	err = io_write(fds[0], answer.body.data, answer.body.len);
+	return err ? error_set(error, -EIO, "cannot keep the view: %s", strerror(-err)) : 0;
+}
+
+int viewer_main(void)
+{
+	static struct view_request request;
+	struct view_reply reply = { 0 };
+	int fds[1 + MAX_FILES];
+
+	limit_self();
+	if (message_receive(PROGRAM_CHANNEL_FD, &request, sizeof(request), fds, ARRAY_LEN(fds)) !=
+	    sizeof(request))
+		return 1;
+	reply.err = make_view(&request, fds, &reply);
+	return message_send(PROGRAM_CHANNEL_FD, &reply, sizeof(reply), NULL, 0) != 0;
+}
+
+static int pack_options(const struct call *call, const char *view, struct view_request *request,
+			struct error *error)
+{
+	AUTO_DONE(buf_done) struct buf options = { 0 };
+
+	buf_add_cstr(&options, "view");
+	buf_add_cstr(&options, view);
+	VEC_EACH(parameter, &call->parameters) {
+		buf_add_cstr(&options, parameter->name);
+		buf_add_cstr(&options, parameter->value);
+	}
+	if (options.len > sizeof(request->options))
+		return error_set(error, -EINVAL, "the query is over %zu KiB, the limit; send less",
+				 sizeof(request->options) / KIB);
+	memcpy(request->options, options.data, options.len);
+	request->options_size = options.len;
+	return 0;
+}
+
+static int ask_child(const struct view_request *request, const int *fds, struct view_reply *reply,
+		     struct error *error)
+{
+	AUTO_FD int channel = -1;
+	pid_t pid;
+
+	if (program_start_self(VIEWER_ARGUMENT, &pid, &channel, error))
+		return -EIO;
+
+	bool answered = message_send(channel, request, sizeof(*request), fds, 1 + request->file_count) == 0 &&
+			message_receive(channel, reply, sizeof(*reply), NULL, 0) == sizeof(*reply);
+
+	kill(pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	if (!answered)
+		return error_set(
+			error, -EAGAIN,
+			"the view did not finish within %zu MiB and %d s of CPU; save the session, and run 'profctl report' on the file",
+			MEMORY_LIMIT / MIB, CPU_SECONDS);
+	return reply->err ? error_set(error, reply->err, "%s", reply->error.text) : 0;
+}
+
+static int take_turn(sem_t *turn, struct error *error)
+{
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec += QUEUE_SECONDS;
+	if (TEMP_FAILURE_RETRY(sem_clockwait(turn, CLOCK_MONOTONIC, &deadline)))
+		return error_set(error, -EAGAIN, "profd is busy with other views; try again shortly");
+	return 0;
+}
+
+int viewer_run(struct call *call, const char *view, const struct findings *found, struct error *error)
+{
+	AUTO(free) struct view_request *request = NEW(struct view_request);
+	struct view_reply reply;
+
+	call->file = io_memory_file("view", NULL, 0);
+	if (call->file < 0)
+		return error_set(error, -EIO, "cannot make a file for the view: %s", strerror(-call->file));
+	request->file_count = MIN(found->file_count, found->size / sizeof(struct file_row));
+	memcpy(request->files, found->rows, request->file_count * sizeof(struct file_row));
+
+	int err = pack_options(call, view, request, error) ?: take_turn(&turns[call->remote], error);
+
+	if (err)
+		return err;
+	err = ask_child(request, (int[]){ call->file, found->files[0], found->files[1] }, &reply, error);
+	sem_post(&turns[call->remote]);
+	if (err)
+		return err;
+	call->file_size = lseek(call->file, 0, SEEK_END);
+	str_copy(call->type, sizeof(call->type), reply.media_type);
+	return 0;
+}

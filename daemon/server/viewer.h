@@ -1,0 +1,18 @@
+/*
+ * Runs a view in a short-lived child. A profile can be large and a regular expression slow, so the child has
+ * limits, and its memory goes when it does. It is this program started afresh, so it holds no token or key.
+ */
+#pragma once
+
+#include "daemon/server/ask.h"
+#include "daemon/server/call.h"
+
+#define VIEWER_ARGUMENT "--view"
+
+/* Replies with a view of the files that were found, with the call's parameters as its options. */
+int viewer_run(struct call *call, const char *view, const struct findings *found, struct error *error);
+/* The child's main. */
+int viewer_main(void);
+
+/* Appends what completes a file: an end chunk for a live one, and otherwise nothing. */
+void file_add_ending(struct buf *out, const struct file_row *file);
