@@ -1,5 +1,6 @@
 #include "cli/client.h"
 
+#include "cli/print.h"
 #include "lib/base/io.h"
 #include "lib/base/token.h"
 
@@ -145,17 +146,22 @@ const char *client_address(const struct client *client)
 	return client->socket ?: client->url;
 }
 
+void url_add_escaped(struct buf *url, const char *text)
+{
+	for (; *text; text++) {
+		if (isalnum((unsigned char)*text))
+			buf_add_char(url, *text);
+		else
+			buf_printf(url, "%%%02X", (unsigned char)*text);
+	}
+}
+
 char *client_session_path(const char *session, const char *rest)
 {
 	struct buf path = { 0 };
 
-	buf_add_str(&path, session ? "/v1/sessions/" : "/v1/sessions/@latest");
-	for (; session && *session; session++) {
-		if (isalnum((unsigned char)*session))
-			buf_add_char(&path, *session);
-		else
-			buf_printf(&path, "%%%02X", (unsigned char)*session);
-	}
+	buf_add_str(&path, "/v1/sessions/");
+	url_add_escaped(&path, session ?: "@latest");
 	buf_add_str(&path, rest);
 	return path.data;
 }
@@ -322,6 +328,17 @@ int client_call(struct client *client, const char *method, const char *path, con
 	if (ret)
 		*ret = take(answer);
 	return 0;
+}
+
+int client_call_once(const struct args *args, const char *method, const char *path, const json_t *body,
+		     json_t **ret, struct error *error)
+{
+	AUTO(client_free) struct client *client = NULL;
+	int err = client_new(args, &client, error) ?: client_call(client, method, path, body, ret, error);
+
+	if (!err && args_has(args, "json"))
+		print_json(stdout, *ret);
+	return err;
 }
 
 int client_download(struct client *client, const char *path, struct error *error)

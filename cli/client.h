@@ -2,12 +2,9 @@
 #pragma once
 
 #include "cli/args.h"
-
-#include <jansson.h>
+#include "lib/base/json.h"
 
 #define DEFAULT_SOCKET "/run/profd/profd.sock"
-
-DEFINE_AUTO(json_t *, json_decref)
 
 struct client;
 
@@ -28,8 +25,13 @@ const char *client_address(const struct client *client);
  */
 int client_call(struct client *client, const char *method, const char *path, const json_t *body, json_t **ret,
 		struct error *error);
+/* The same for a command that makes only one call. With --json it also prints the reply. */
+int client_call_once(const struct args *args, const char *method, const char *path, const json_t *body,
+		     json_t **ret, struct error *error);
 /* GETs `path` into a new anonymous file, and returns its descriptor. */
 int client_download(struct client *client, const char *path, struct error *error);
 
+/* Appends text to a URL, with all but letters and digits escaped. */
+void url_add_escaped(struct buf *url, const char *text);
 /* "/v1/sessions/SESSION" and then `rest`, which the caller frees. NULL means the caller's latest session. */
 char *client_session_path(const char *session, const char *rest);

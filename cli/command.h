@@ -43,4 +43,8 @@ void command_add_options(const struct command *command, option_vec *options);
 /* Prints the help of one command, or for NULL the list of them. */
 void help_print(const struct command *command);
 
+extern const struct command attach_command, run_command, mark_command, pause_command, resume_command,
+	detach_command;
+extern const struct command status_command, list_command, top_command, save_command, rm_command,
+	doctor_command;
 extern const struct command help_command;

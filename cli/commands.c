@@ -1,8 +1,9 @@
 #include "cli/command.h"
 
 const struct command *const commands[] = {
-	&help_command,
-	NULL,
+	&run_command,	 &attach_command, &mark_command,   &pause_command, &resume_command,
+	&detach_command, &top_command,	  &status_command, &list_command,  &save_command,
+	&rm_command,	 &doctor_command, &help_command,   NULL,
 };
 
 /* These may be repeated, so that what is typed can override an alias. */

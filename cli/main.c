@@ -32,7 +32,7 @@ static int check_operands(const struct command *command, const struct args *args
 	return 0;
 }
 
-static int run_command(const struct command *command, struct args *args, char **words, struct error *error)
+static int parse_and_run(const struct command *command, struct args *args, char **words, struct error *error)
 {
 	AUTO_DONE(vec_done) option_vec options = { 0 };
 
@@ -76,7 +76,7 @@ static int dispatch(int argc, char **argv, struct error *error)
 	err = command_find(args_operand(&args, 0), &command, error);
 	if (err)
 		return err;
-	err = run_command(command, &args, argv + argc - args.operands.len + 1, error);
+	err = parse_and_run(command, &args, argv + argc - args.operands.len + 1, error);
 	return err < 0 && command->wraps_program ? EXIT_WRAPPER_FAILED : err;
 }
 

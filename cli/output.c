@@ -122,6 +122,20 @@ int output_add(struct output *output, const void *data, size_t size, struct erro
 	return err ? refuse(output, err, error) : 0;
 }
 
+int output_add_file(struct output *output, int fd, struct error *error)
+{
+	char block[64 * KIB];
+
+	for (uint64_t offset = 0;;) {
+		ssize_t got = io_read_at(fd, block, sizeof(block), offset);
+		int err = got < 0 ? refuse(output, got, error) : output_add(output, block, got, error);
+
+		if (err || !got)
+			return err;
+		offset += got;
+	}
+}
+
 static int link_temporary(struct output *output)
 {
 	AUTO(free) char *self = str_format("/proc/self/fd/%d", output->fd);

@@ -2,6 +2,7 @@
 
 #include "cli/client.h"
 #include "lib/profile/reader.h"
+#include "lib/render/escape.h"
 
 #include <strings.h>
 #include <unistd.h>
@@ -47,4 +48,18 @@ int source_open(const struct args *args, const char *source, struct profile **re
 				 "found no session '%s'; for the file of that name, write './%s'", source,
 				 source);
 	return err;
+}
+
+char *source_flags(const struct args *args, const char *source)
+{
+	static const char *const addressing[] = { "socket", "host", "token-file", "ca-file" };
+	struct buf flags = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(addressing) && !source_is_file(source); i++) {
+		if (args_has(args, addressing[i])) {
+			buf_printf(&flags, " --%s ", addressing[i]);
+			escape_shell(&flags, args_value(args, addressing[i]));
+		}
+	}
+	return flags.data;
 }

@@ -13,3 +13,6 @@ bool source_is_file(const char *source);
  * `damage`.
  */
 int source_open(const struct args *args, const char *source, struct profile **ret, struct error *error);
+
+/* The options that a suggested command needs to reach the same source, for a query. The caller frees them. */
+char *source_flags(const struct args *args, const char *source);

@@ -1,0 +1,17 @@
+/* The one line on stderr that shows a recording's progress. It appears only on a terminal. */
+#pragma once
+
+#include "lib/base/json.h"
+
+/* All zeroes is one that is hidden, and has the terminal to itself. */
+struct live_line {
+	bool shared; /* another program writes there too, so the line keeps to a last row that does not scroll
+		      */
+	bool shown;
+	unsigned row; /* that row, while it is ours */
+};
+
+bool live_line_is_possible(void);
+/* Takes a session of the API. */
+void live_line_show(struct live_line *line, const json_t *session);
+void live_line_hide(struct live_line *line);

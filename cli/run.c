@@ -1,0 +1,206 @@
+#include "cli/capture.h"
+#include "cli/child.h"
+#include "cli/command.h"
+#include "cli/live.h"
+#include "lib/base/clock.h"
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define POLL_INTERVAL (250 * MILLISECOND)
+#define MAX_PROGRAM_NAME 127
+
+struct run {
+	struct signals signals;
+	struct capture capture;
+	struct child child;
+	struct live_line line;
+	bool ended; /* the recording has, whether or not the command goes on */
+	int err;    /* of ending it */
+	struct error *error;
+};
+
+static void run_done(struct run *run)
+{
+	child_done(&run->child);
+	capture_done(&run->capture);
+}
+
+/* So that `profctl mark` in the command reaches our daemon, from any working directory. */
+static void export_socket(const struct run *run)
+{
+	const char *socket = client_socket(run->capture.client);
+	AUTO(free) char *absolute = *socket == '/' ? NULL : realpath(socket, NULL);
+
+	setenv("PROFD_SOCKET", absolute ?: socket, true);
+	unsetenv("PROFD_HOST");
+}
+
+static int start_session(struct run *run, json_t *request)
+{
+	char name[MAX_PROGRAM_NAME / 3]; /* a stray byte triples in JSON */
+
+	str_copy(name, sizeof(name),
+		 *path_base(run->child.argv[0]) ? path_base(run->child.argv[0]) : "command");
+	json_set_bool(request, "command", true);
+	json_object_set_new(request, "pids", json_pack("[i]", run->child.pid));
+	json_object_set_new(request, "names", json_pack("[o]", json_text(name)));
+	return capture_start(&run->capture, request, run->error);
+}
+
+static int prepare(struct run *run, const struct args *args, char *const *argv)
+{
+	AUTO(json_decref) json_t *request = NULL;
+	const char *user = args_value(args, "user");
+	struct error *error = run->error;
+	int err = capture_read_options(args, &request, error) ?: capture_init(&run->capture, args, error);
+
+	if (!err && !client_socket(run->capture.client))
+		return error_set(
+			error, -EINVAL,
+			"run cannot start a command on another machine; leave off -H and PROFD_HOST, or use attach");
+	if (!err && user)
+		err = child_set_user(&run->child, user, error);
+	if (err)
+		return err;
+
+	signals_hold(&run->signals,
+		     (int[]){ SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, 0 });
+	err = capture_ensure_daemon(&run->capture, error);
+	if (err)
+		return err;
+	export_socket(run);
+	return child_fork(&run->child, argv, &run->signals, error) ?: start_session(run, request);
+}
+
+static void end_recording(struct run *run)
+{
+	live_line_hide(&run->line);
+	if (run->ended)
+		return;
+	run->ended = true;
+	run->err = capture_call(&run->capture, "POST", NULL, "/detach", run->error)
+			   ?: capture_save(&run->capture, run->error);
+}
+
+static void show_progress(struct run *run)
+{
+	if (capture_call(&run->capture, "GET", NULL, "", &(struct error){ "" }))
+		live_line_hide(&run->line);
+	else if (json_get_bool(run->capture.session, "live"))
+		live_line_show(&run->line, run->capture.session);
+	else
+		end_recording(run);
+}
+
+static void on_signal(struct run *run, int number, bool from_terminal)
+{
+	/* Keys reach the command by themselves. A hangup may go only to the session's leader. */
+	if (!from_terminal || number == SIGHUP)
+		kill(run->child.pid, number);
+	if (number == SIGINT || number == SIGTERM)
+		end_recording(run);
+	if (number == SIGTSTP) {
+		live_line_hide(&run->line);
+		raise(SIGSTOP);
+	}
+}
+
+static void wait_for_command(struct run *run)
+{
+	bool shows_progress = live_line_is_possible(), told = !shows_progress;
+
+	while (!child_has_exited(&run->child)) {
+		bool from_terminal, has_deadline = run->ended ? !told : shows_progress;
+		int number =
+			signals_wait(&run->signals, has_deadline ? POLL_INTERVAL * (run->ended ? 4 : 1) : 0,
+				     &from_terminal);
+
+		if (number && number != SIGCHLD) {
+			on_signal(run, number, from_terminal);
+		} else if (!number && has_deadline && !run->ended) {
+			show_progress(run);
+		} else if (!number && has_deadline) {
+			log_line("the recording has ended; its summary follows when the command exits");
+			told = true;
+		}
+	}
+}
+
+/* A command that never began leaves no session. */
+static void discard_session(struct run *run)
+{
+	struct error ignored;
+
+	if (capture_call(&run->capture, "POST", NULL, "/detach", &ignored) == 0)
+		capture_call(&run->capture, "DELETE", NULL, "", &ignored);
+}
+
+static int profile_command(const struct args *args, int *ret_status, struct error *error)
+{
+	AUTO_DONE(vec_done) VEC(char *) argv = { 0 };
+	AUTO_DONE(run_done) struct run run = { .line.shared = true, .error = error };
+
+	VEC_EACH(word, &args->operands)
+		vec_push(&argv, *word);
+	vec_push(&argv, NULL);
+
+	int err = prepare(&run, args, argv.at);
+
+	if (err)
+		return err;
+	err = child_release(&run.child, error);
+	if (err) {
+		discard_session(&run);
+		return err;
+	}
+	wait_for_command(&run);
+	end_recording(&run);
+	capture_summarize(&run.capture, stderr);
+	*ret_status = run.child.status;
+	return run.err;
+}
+
+/* A shell tells a command that was killed from one that exited, and stops a loop only for the first. */
+static int die_by(int number)
+{
+	sigset_t only;
+
+	sigemptyset(&only);
+	sigaddset(&only, number);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	signal(number, SIG_DFL);
+	sigprocmask(SIG_UNBLOCK, &only, NULL);
+	raise(number);
+	return 128 + number;
+}
+
+static int run_run(const struct args *args, struct error *error)
+{
+	int status = 0, err = profile_command(args, &status, error);
+
+	return err ?: WIFSIGNALED(status) ? die_by(WTERMSIG(status)) : WEXITSTATUS(status);
+}
+
+const struct command run_command = {
+	.name = "run",
+	.operands = "-- COMMAND...",
+	.min_operands = 1,
+	.max_operands = ANY_NUMBER,
+	.summary = "Profile a command from its first instruction",
+	.examples = "sudo profctl run -o build.profd -- make -j8\n"
+		    "sudo profctl run --user alice -F 4999 -- ./server --bench\n",
+	.details =
+		"The command's stdin, stdout and exit status pass through, and the summary goes to stderr.\n"
+		"profctl's own failures exit 125; a command that cannot run, 126; one not found, 127.\n"
+		"As root it needs no daemon, and then only -o keeps the recording.\n",
+	.options =
+		(const struct option_spec[]){
+			{ "user", 'u', "NAME", "Run the command as this user", OPTION_ONCE },
+			{ 0 },
+		},
+	.add_options = capture_add_options,
+	.wraps_program = true,
+	.run = run_run,
+};

@@ -1,0 +1,179 @@
+/* detach, list, save and rm. */
+#include "cli/capture.h"
+#include "cli/command.h"
+#include "cli/print.h"
+#include "cli/source.h"
+#include "lib/profile/writer.h"
+
+static int run_detach(const struct args *args, struct error *error)
+{
+	AUTO_DONE(capture_done) struct capture capture = { 0 };
+	int err = capture_init(&capture, args, error);
+
+	err = err ?: capture_call(&capture, "POST", args_operand(args, 0), "/detach", error);
+	err = err ?: capture_save(&capture, error);
+	capture_summarize(&capture, stdout);
+	return err;
+}
+
+static const char *state_of(const json_t *session)
+{
+	const char *ending = json_get_text(session, "ending");
+
+	if (json_get_bool(session, "live"))
+		return json_get_bool(session, "paused") ? "paused" : "live";
+	if (str_equal(ending, ending_names[ENDING_INTERRUPTED]) ||
+	    str_equal(ending, ending_names[ENDING_WRITE_FAILED]))
+		return "cut short";
+	return "ended";
+}
+
+static int run_list(const struct args *args, struct error *error)
+{
+	static const struct column columns[] = {
+		{ "id", "ID", TYPE_TEXT, 0 },
+		{ "name", "NAME", TYPE_TEXT, COLUMN_OPTIONAL },
+		{ "state", "STATE", TYPE_TEXT, 0 },
+		{ "owner", "OWNER", TYPE_TEXT, 0 },
+		{ "age_ns", "AGE", TYPE_DURATION, 0 },
+		{ "duration_ns", "LENGTH", TYPE_DURATION, 0 },
+		{ "samples", "SAMPLES", TYPE_COUNT, 0 },
+		{ "lost_samples", "LOST", TYPE_COUNT, COLUMN_OPTIONAL },
+		{ "size_bytes", "SIZE", TYPE_BYTES, 0 },
+		{ "targets", "TARGETS", TYPE_TEXT, 0 },
+	};
+	AUTO(json_decref) json_t *reply = NULL;
+	int err = client_call_once(args, "GET", "/v1/sessions", NULL, &reply, error);
+
+	if (err || args_has(args, "json"))
+		return err;
+	JSON_EACH(session, json_object_get(reply, "rows"))
+		json_set_text(session, "state", state_of(session));
+
+	AUTO(table_free)
+	struct table *table = table_from_json("sessions", columns, ARRAY_LEN(columns), reply);
+
+	if (table_rows(table))
+		print_table(table, false);
+	else
+		log_line("no sessions; start one with 'profctl attach PID' or 'profctl run -- COMMAND'");
+	return 0;
+}
+
+/* A cut or damaged file comes out whole, with what could be read. */
+static int save_file(const struct args *args, struct error *error)
+{
+	AUTO(profile_free) struct profile *profile = NULL;
+	AUTO_DONE(output_done) struct output output = { 0 };
+	const char *path = args_value(args, "output");
+	int err = source_open(args, args_operand(args, 0), &profile, error)
+			  ?: capture_open_output(&output, path, error);
+
+	if (err)
+		return err;
+	if (*profile->damage.text)
+		log_line("%s", profile->damage.text);
+	err = profile_write(profile, output.fd);
+	if (err)
+		return error_set(error, -EIO, "cannot write '%s': %s; name another file with -o", path,
+				 strerror(-err));
+	return output_commit(&output, error);
+}
+
+static int save_session(const struct args *args, struct error *error)
+{
+	AUTO_DONE(capture_done) struct capture capture = { 0 };
+	int err = capture_init(&capture, args, error);
+
+	err = err ?: capture_call(&capture, "GET", args_operand(args, 0), "", error);
+	err = err ?: capture_save(&capture, error);
+	if (!err && !args_has(args, "json") && capture.saved_as)
+		log_line("saved session %s%s as '%s'", capture_id(&capture),
+			 json_get_bool(capture.session, "live") ? " so far" : "", capture.saved_as);
+	return err;
+}
+
+static int run_save(const struct args *args, struct error *error)
+{
+	const char *path = args_value(args, "output");
+
+	if (!path)
+		return error_set(error, -EINVAL, "say where to save it: -o FILE.profd");
+
+	int err = source_is_file(args_operand(args, 0)) ? save_file(args, error) : save_session(args, error);
+
+	if (!err && args_has(args, "json") && !output_is_stdout(path)) {
+		AUTO(json_decref) json_t *result = json_pack("{so}", "file", json_text(path));
+
+		print_json(stdout, result);
+	}
+	return err;
+}
+
+static int run_rm(const struct args *args, struct error *error)
+{
+	AUTO_DONE(capture_done) struct capture capture = { 0 };
+	AUTO(json_decref) json_t *removed = json_pack("{ss s[]}", "view", "sessions", "rows");
+	int err = capture_init(&capture, args, error);
+
+	for (size_t i = 0; i < args->operands.len && !err; i++) {
+		const char *session = args->operands.at[i];
+
+		if (source_is_file(session))
+			return error_set(error, -EINVAL,
+					 "'%s' names a file, and this deletes sessions; see 'profctl list'",
+					 session);
+		err = capture_call(&capture, "DELETE", session, "", error);
+		json_array_append(json_object_get(removed, "rows"), capture.session);
+	}
+	if (!err && args_has(args, "json"))
+		print_json(stdout, removed);
+	return err;
+}
+
+static const struct option_spec output_option[] = {
+	{ "output", 'o', "FILE", "Save the recording as this .profd file", OPTION_ONCE },
+	{ 0 },
+};
+
+const struct command detach_command = {
+	.name = "detach",
+	.operands = "[SESSION|PID]",
+	.max_operands = 1,
+	.summary = "End a session, and print its summary",
+	.examples = "profctl detach -o before.profd   # your latest session\n"
+		    "profctl detach s3\n"
+		    "profctl detach 4242              # the session that holds this process\n",
+	.details = "The daemon keeps the session until 'profctl rm'.\n",
+	.options = output_option,
+	.run = run_detach,
+};
+
+const struct command list_command = {
+	.name = "list",
+	.summary = "List the sessions, live and kept",
+	.examples = "profctl list\n"
+		    "profctl -H https://db1:7447 --token-file token list --json\n",
+	.run = run_list,
+};
+
+const struct command save_command = {
+	.name = "save",
+	.operands = "[SOURCE] -o FILE",
+	.max_operands = 1,
+	.summary = "Copy a session to a file",
+	.examples = "profctl save -o now.profd        # your latest session; a live one goes on\n"
+		    "profctl save s3 -o before.profd\n",
+	.options = output_option,
+	.run = run_save,
+};
+
+const struct command rm_command = {
+	.name = "rm",
+	.operands = "SESSION...",
+	.min_operands = 1,
+	.max_operands = ANY_NUMBER,
+	.summary = "Delete sessions that have ended",
+	.examples = "profctl rm s3 s4\n",
+	.run = run_rm,
+};

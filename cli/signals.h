@@ -1,0 +1,20 @@
+/* Signals as events to wait for, so that none can end us between recording and saving. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct signals {
+	sigset_t held;
+	/* As the caller had them. */
+	sigset_t old_mask;
+	struct sigaction old_child_action;
+};
+
+/* Blocks `numbers`, which end with 0. A hangup that nohup ignores stays ignored. */
+void signals_hold(struct signals *signals, const int *numbers);
+/* Returns the next one held, or 0 after `timeout_ns`, unless that is 0. */
+int signals_wait(const struct signals *signals, uint64_t timeout_ns, bool *ret_from_terminal);
+/* For a child that is about to exec. */
+void signals_restore(const struct signals *signals);

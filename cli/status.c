@@ -1,0 +1,109 @@
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/print.h"
+#include "lib/profile/model.h"
+#include "lib/render/human.h"
+
+#define LABEL "%-10s"
+
+static struct human count_at(const json_t *object, const char *key)
+{
+	return human_count(json_get_uint(object, key));
+}
+
+/* Appends ", 3 no rule" for each count from `first` on that is not 0. Returns their sum. */
+static uint64_t add_counts(struct buf *out, const json_t *counts, const char *const *names, size_t first,
+			   size_t end)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = first; i < end; i++) {
+		if (!json_get_uint(counts, names[i]))
+			continue;
+		buf_printf(out, "%s%s ", sum ? ", " : "", count_at(counts, names[i]).text);
+		for (const char *c = names[i]; *c; c++)
+			buf_add_char(out, *c == '_' ? ' ' : *c);
+		sum += json_get_uint(counts, names[i]);
+	}
+	return sum;
+}
+
+static void print_state(const json_t *status)
+{
+	uint64_t frequency = json_get_uint(status, "frequency_hz");
+
+	if (!json_get_bool(status, "paused"))
+		print_line(stdout, LABEL "collecting", "State");
+	JSON_EACH(pause, json_object_get(status, "pauses")) {
+		AUTO_DONE(buf_done) struct buf text = { 0 };
+
+		pause_describe(&text, pause);
+		print_line(stdout, LABEL "%s", str_equal(json_get_text(pause, "scope"), "all") ? "State" : "",
+			   text.data);
+	}
+	if (frequency)
+		print_line(stdout, LABEL "%s, sampled at %" PRIu64 " Hz", "Always on",
+			   json_get_text(status, "scope"), frequency);
+	else
+		print_line(stdout, LABEL "%s, not sampled", "Always on", json_get_text(status, "scope"));
+	print_line(stdout, LABEL "%s processes with %s threads, on %s CPUs", "Watching",
+		   count_at(status, "processes").text, count_at(status, "threads").text,
+		   count_at(status, "cpus").text);
+	print_line(stdout, LABEL "%s live, %s kept", "Sessions", count_at(status, "live_sessions").text,
+		   count_at(status, "stored_sessions").text);
+}
+
+static void print_quality(const json_t *status)
+{
+	AUTO_DONE(buf_done) struct buf causes = { 0 }, losses = { 0 };
+	const json_t *stacks = json_object_get(status, "stacks");
+	uint64_t whole = json_get_uint(stacks, walk_end_names[WALK_WHOLE]);
+	uint64_t truncated = add_counts(&causes, stacks, walk_end_names, WALK_NO_RULE, WALK_END_COUNT);
+
+	print_line(stdout, LABEL "%s so far; the timer runs at %" PRIu64 " Hz", "Samples",
+		   count_at(status, "samples").text, json_get_uint(status, "timer_frequency_hz"));
+	if (whole + truncated)
+		print_line(stdout, LABEL "%s whole%s%s", "Stacks",
+			   human_percent(100.0 * whole / (whole + truncated)).text,
+			   truncated ? "; truncated: " : "", buf_str(&causes));
+	add_counts(&losses, json_object_get(status, "losses"), loss_names, 0, LOSS_KIND_COUNT);
+	print_line(stdout, LABEL "%s", "Lost", losses.data ?: "nothing");
+}
+
+static void print_cost(const json_t *status)
+{
+	double cpu = json_get_uint(status, "cpu_ns"), uptime = json_get_uint(status, "uptime_ns");
+
+	print_line(stdout, LABEL "%s of CPU (%s of one core); %s of memory, and %s in the kernel", "Cost",
+		   human_duration(cpu).text, human_percent(100 * cpu / MAX(uptime, 1)).text,
+		   human_bytes(json_get_uint(status, "memory_bytes")).text,
+		   human_bytes(json_get_uint(status, "bpf_bytes")).text);
+}
+
+static int run_status(const struct args *args, struct error *error)
+{
+	AUTO(json_decref) json_t *status = NULL;
+	int err = client_call_once(args, "GET", "/v1/status", NULL, &status, error);
+
+	if (err || args_has(args, "json"))
+		return err;
+	print_line(stdout, LABEL "profd %s, pid %" PRIu64 ", up %s", "Daemon",
+		   json_get_text(status, "version"), json_get_uint(status, "pid"),
+		   human_duration(json_get_uint(status, "uptime_ns")).text);
+	print_state(status);
+	print_quality(status);
+	print_cost(status);
+	if (*json_get_text(status, "listen"))
+		print_line(stdout, LABEL "%s", "Remote", json_get_text(status, "listen"));
+	if (*json_get_text(status, "warning"))
+		print_line(stdout, LABEL "%s", "Warning", json_get_text(status, "warning"));
+	return 0;
+}
+
+const struct command status_command = {
+	.name = "status",
+	.summary = "Show the daemon's state, cost and losses",
+	.examples = "profctl status\n"
+		    "profctl status --json\n",
+	.run = run_status,
+};

@@ -1,0 +1,105 @@
+/* mark, pause and resume. */
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/print.h"
+
+#include <unistd.h>
+
+static int run_mark(const struct args *args, struct error *error)
+{
+	AUTO(json_decref) json_t *request = json_object(), *reply = NULL;
+	AUTO_DONE(buf_done) struct buf text = { 0 }, sessions = { 0 };
+
+	VEC_EACH(word, &args->operands)
+		buf_printf(&text, "%s%s", text.len ? " " : "", *word);
+	json_set_text(request, "text", buf_str(&text));
+	args_copy_text(args, "session", request);
+
+	int err = client_call_once(args, "POST", "/v1/marks", request, &reply, error);
+
+	if (err || args_has(args, "json"))
+		return err;
+	JSON_EACH(session, json_object_get(reply, "rows"))
+		buf_printf(&sessions, "%s%s", sessions.len ? ", " : "", json_get_text(session, "id"));
+	if (!sessions.len)
+		log_line("no session is live to take the mark; start one with 'profctl attach'");
+	else if (isatty(STDERR_FILENO))
+		log_line("marked '%s' in %s", buf_str(&text), sessions.data);
+	return 0;
+}
+
+/* Levels overlap, so a resume can leave its subject paused by another. Both commands list what is paused. */
+static int switch_collection(const struct args *args, const char *path, struct error *error)
+{
+	AUTO(json_decref) json_t *request = json_object(), *status = NULL;
+	int err = args_copy_uint(args, "pid", INT32_MAX, request, error);
+
+	args_copy_text(args, "session", request);
+	err = err ?: args_copy_uint(args, "tid", INT32_MAX, request, error);
+	err = err ?: args_copy_duration(args, "for", request, "duration", error);
+	err = err ?: client_call_once(args, "POST", path, request, &status, error);
+	if (err || args_has(args, "json"))
+		return err;
+	pauses_log(status, str_equal(args->command, "resume") ? "still " : "");
+	if (!json_array_size(json_object_get(status, "pauses")) && isatty(STDERR_FILENO))
+		log_line("nothing is paused now");
+	return 0;
+}
+
+static int run_pause(const struct args *args, struct error *error)
+{
+	return switch_collection(args, "/v1/pause", error);
+}
+
+static int run_resume(const struct args *args, struct error *error)
+{
+	return switch_collection(args, "/v1/resume", error);
+}
+
+/* resume takes all but the first. */
+static const struct option_spec pause_options[] = {
+	{ "for", 0, "TIME", "Resume by itself after this long", OPTION_ONCE },
+	{ "session", 's', "SESSION", "Only this session", OPTION_ONCE },
+	{ "pid", 'p', "PID", "Only this process", OPTION_ONCE },
+	{ "tid", 't', "TID", "Only this thread", OPTION_ONCE },
+	{ 0 },
+};
+
+const struct command mark_command = {
+	.name = "mark",
+	.operands = "TEXT",
+	.min_operands = 1,
+	.max_operands = ANY_NUMBER,
+	.summary = "Begin a phase in every live session",
+	.examples = "profctl mark phase2\n"
+		    "profctl mark --session s3 'cache warm'\n",
+	.details = "A phase runs from its mark to the next; 'profctl report --phase TEXT' selects it.\n",
+	.options =
+		(const struct option_spec[]){
+			{ "session", 's', "SESSION", "Only in this session", OPTION_ONCE },
+			{ 0 },
+		},
+	.run = run_mark,
+};
+
+const struct command pause_command = {
+	.name = "pause",
+	.summary = "Stop sampling and counting, everywhere or in part",
+	.examples = "profctl pause --for 10m\n"
+		    "profctl pause --session s3\n"
+		    "profctl pause --pid 4242\n",
+	.details =
+		"A thread is recorded only while the daemon, the session, its process and itself are all on.\n",
+	.options = pause_options,
+	.run = run_pause,
+};
+
+const struct command resume_command = {
+	.name = "resume",
+	.summary = "Undo a pause",
+	.examples = "profctl resume\n"
+		    "profctl resume --session s3\n",
+	.details = "It undoes the pause that was given the same options, and lists those still in force.\n",
+	.options = pause_options + 1,
+	.run = run_resume,
+};
