@@ -66,6 +66,7 @@ $(eval $(call program,profd-worker,worker))
 clean:
 	rm -rf $(BUILD)
 
+include systemd/install.mk
 include tests/tests.mk
 include tests/tools/tools.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
