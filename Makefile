@@ -67,6 +67,7 @@ clean:
 	rm -rf $(BUILD)
 
 include systemd/install.mk
+include bpf/bpf.mk
 include tests/tests.mk
 include tests/tools/tools.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

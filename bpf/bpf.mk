@@ -1,0 +1,28 @@
+# The BPF object, its skeleton, and the tables of system call names. Included by the Makefile.
+
+BPF_FLAGS = -target bpf -D__TARGET_ARCH_$(ARCH:x86_64=x86) -std=gnu11 -I. \
+	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch)
+GENERATED := $(addprefix $(BUILD)/generated/,profd.skel.h syscalls_native.h syscalls_compat.h)
+
+$(BUILD)/obj/bpf/profd.bpf.o: bpf/profd.bpf.c $(wildcard bpf/*.h)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Wall -Wextra -Wno-unused-parameter -Werror \
+		-c -o $@.full $<
+	$(BPFTOOL) gen object $@ $@.full
+
+$(BUILD)/generated/profd.skel.h: $(BUILD)/obj/bpf/profd.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name profd_bpf > $@
+
+native_UNISTD := asm/unistd.h
+compat_UNISTD := $(if $(filter x86_64,$(ARCH)),asm/unistd_32.h,stddef.h)
+
+# One line of SYSCALL(NUMBER, "NAME") for each call that the kernel's headers know.
+$(BUILD)/generated/syscalls_%.h:
+	@mkdir -p $(@D)
+	$(CC) -E -dM -include $($*_UNISTD) -xc /dev/null -o $@.macros
+	sed -nE -e '/__NR_(syscalls|arch_specific_syscall) /d' \
+		-e 's/^#define __NR_([a-z0-9_]+) .*/SYSCALL(__NR_\1, "\1")/p' $@.macros > $@.calls
+	$(CC) -E -P -imacros $($*_UNISTD) -xc $@.calls -o $@
+
+$(call objects,daemon/collect): | $(GENERATED)

@@ -1,0 +1,125 @@
+/* What the BPF programs and the collector share. Times are CLOCK_MONOTONIC, and ids are the daemon's own. */
+#pragma once
+
+#include <linux/types.h>
+
+/* A consumer is always-on collection or a session. Sets of them are bits in a word. */
+#define MAX_CONSUMERS 64
+#define ALWAYS_ON 0
+
+#define COMM_SIZE 16
+#define MAX_KERNEL_FRAMES 127
+#define MAX_REGISTERS 32
+#define MAX_STACK_COPY (512 * 1024)
+#define MAX_TITLE 1024
+#define MAX_WATCHED_CGROUPS 256
+
+/* A system call's key is its number, plus SYSCALL_COMPAT for a 32-bit call. */
+#define SYSCALL_COMPAT 512
+#define SYSCALL_KEYS 1024
+#define SYSCALL_INVALID (SYSCALL_KEYS - 1)
+
+/* A tally is a key and its count in one word, so that it is never read half-written. 0 is none. */
+#define TALLY_ONE (1 << 16)
+#define TALLY_KEY(tally) ((tally) & (SYSCALL_KEYS - 1))
+#define TALLY_COUNT(tally) ((tally) / TALLY_ONE)
+
+/* The collector writes these while the programs run. */
+struct settings {
+	__u64 sampling;	  /* consumers that take samples now */
+	__u64 everything; /* those that watch every task */
+	__u64 by_cgroup;  /* those in the `cgroups` map */
+	__u64 by_task;	  /* those that tasks join, and pass on to their threads */
+	__u64 inherited;  /* of those, the ones that pass on to child processes too */
+	__u64 titled;	  /* those that keep command lines */
+	__u64 timer_period;
+	__u64 periods[MAX_CONSUMERS];
+
+	/* For one sweep */
+	__u64 joining; /* processes in the `targets` map join this consumer */
+	__u64 report_all;
+};
+
+/* The programs write these. Each only grows. */
+struct totals {
+	__u64 lost_samples[MAX_CONSUMERS];
+	__u64 lost_task_records;
+	__u64 untracked_tasks;
+	__u64 joined;
+};
+
+enum record_type {
+	RECORD_SAMPLE,
+	RECORD_WINDOW, /* more stack, for the sample that follows it from the same thread */
+	RECORD_TITLE,
+	/* The rest are task records. */
+	RECORD_COUNTS, /* from a sweep, a rename or a move to another cgroup */
+	RECORD_FORK,
+	RECORD_EXEC,
+	RECORD_EXIT,
+	RECORD_FREE, /* the last word on the CPU time that exiting took */
+};
+
+struct record_header {
+	__u32 type;
+	__u32 flags;
+	/*
+	 * Read before the record is reserved. So whatever a thread does after one of its records is later
+	 * than every record before that one, and mappings can be applied in step with the ring.
+	 */
+	__u64 time;
+	__u64 thread; /* a key that no other thread has */
+	__u64 consumers;
+};
+
+#define TASK_BORN_WATCHED (1 << 0) /* so all of its counts are ours */
+#define TASK_EXITING (1 << 1)
+#define TASK_DEAD (1 << 2) /* it will never run again */
+
+struct task_identity {
+	__u32 pid, tid, parent_pid;
+	__u32 creator_pid; /* whose memory it began with */
+	__u64 process_start, thread_start, parent_start;
+	char parent_comm[COMM_SIZE];
+};
+
+/* Counts are totals, so a record that is lost or repeated miscounts nothing. `consumers` holds from now on.
+ */
+struct task_record {
+	struct record_header header;
+	struct task_identity identity;
+	char comm[COMM_SIZE];
+	__u64 cgroup;
+	__u64 cpu_ns, minor_faults, major_faults, voluntary_switches, involuntary_switches;
+	__u64 read_bytes, written_bytes;
+	__u64 tally_count;
+	__u64 tallies[];
+};
+
+#define SAMPLE_IN_KERNEL (1 << 0)
+#define SAMPLE_HAS_USER (1 << 1)
+#define SAMPLE_FOREIGN_ABI (1 << 2)
+
+/* For RECORD_SAMPLE and RECORD_WINDOW. */
+struct sample_record {
+	struct record_header header;
+	__u64 pc;
+	__u64 registers[MAX_REGISTERS]; /* by DWARF number */
+	__u64 first_sp;			/* what the process started with */
+	__u64 resume_sp, resume_pc;	/* of the goroutine, while its thread is on the system stack; or 0 */
+	__u64 stack_base;
+	__u32 stack_size;
+	__u32 kernel_depth;
+	__u64 kernel[MAX_KERNEL_FRAMES]; /* innermost first */
+	__u8 stack[];			 /* a page that could not be read is zeroes */
+};
+
+struct title_record {
+	struct record_header header;
+	__u64 size;
+	char text[2 * MAX_TITLE]; /* twice what is used, because the verifier adds the bounds of offset and
+				     size */
+};
+
+_Static_assert(SYSCALL_KEYS <= TALLY_ONE, "a key fits below the count");
+_Static_assert(sizeof(struct task_record) % 8 == 0 && sizeof(struct sample_record) % 8 == 0, "records pack");

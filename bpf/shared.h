@@ -1,0 +1,87 @@
+/* The maps and globals that every program uses. */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "bpf/records.h"
+
+#define FEW_TALLIES 80 /* with the rest of a task's state, they fit the kernel's 1 KiB slab */
+#define TALLY_HINTS 128
+
+/* Exists for each task that is watched, or once was. */
+struct task_state {
+	__u64 consumers; /* that watch it now */
+	__u64 joined;	 /* those among them that follow it rather than its cgroup */
+	__u64 key;
+	__u64 exec_id; /* the kernel's count of its execs, as of the last one that finished */
+	__u64 syscalls;
+	__u64 reported; /* a digest of what the last sweep said */
+	struct task_identity identity;
+	__u8 born_watched;
+	__u8 has_all_tallies; /* it outgrew `tallies`, and counts in all_tallies instead */
+	__u16 tally_count;
+	__u8 hints[TALLY_HINTS]; /* where a key was last found */
+	__u64 tallies[FEW_TALLIES];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct task_state);
+} task_states SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+const volatile __u64 ring_size = 0;
+struct settings settings;
+struct totals totals;
+
+static __always_inline struct task_state *task_state_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&task_states, task, NULL, 0);
+}
+
+static __always_inline __u64 ring_used(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+}
+
+/* The collector reads on a timer, and is woken only when a batch has built up. */
+static __always_inline void ring_submit(void *record)
+{
+	bpf_ringbuf_submit(record, ring_used() > ring_size / 8 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+/* Sends the command line, or the title that the process wrote over it. Never a byte of its environment. */
+static __always_inline void send_title(struct task_struct *task, const struct record_header *header)
+{
+	__u64 start = task->mm->arg_start, size = task->mm->arg_end - start;
+
+	if (!(header->consumers & settings.titled) || !start || !size)
+		return;
+
+	struct title_record *title = bpf_ringbuf_reserve(&ring, sizeof(*title), 0);
+
+	if (!title)
+		return;
+	barrier_var(size);
+	if (size > MAX_TITLE)
+		size = MAX_TITLE;
+	if (bpf_probe_read_user(title->text, size, (void *)start)) {
+		bpf_ringbuf_discard(title, BPF_RB_NO_WAKEUP);
+		return;
+	}
+	title->header = *header;
+	title->header.type = RECORD_TITLE;
+	title->size = size;
+
+	/* A title that is longer than the arguments were runs on, up to a NUL of its own. */
+	if (title->text[(size - 1) & (MAX_TITLE - 1)]) {
+		long more = bpf_probe_read_user_str(title->text + size, MAX_TITLE, (void *)(start + size));
+
+		title->size += more > 0 ? more : 0;
+	}
+	ring_submit(title);
+}

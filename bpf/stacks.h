@@ -1,0 +1,140 @@
+/*
+ * Finds the parts of user memory that hold a thread's call chain. Asking the kernel for the stack's mapping
+ * is slow and often refused, so the top is taken from what the thread itself knows. A wrong guess here can
+ * cost time or truncate a stack, but never invents a frame.
+ */
+#pragma once
+
+#include "bpf/shared.h"
+
+#define USUAL_STACK_LIMIT (8ul << 20)
+#define UNKNOWN_STACK_COPY (64 * 1024ul) /* for fibres and other stacks that a program made for itself */
+
+/* Offsets in Go's runtime.g and runtime.m. Only that of m.curg differs between versions. */
+#define GO_G_M 48
+#define GO_G_SAVED_SP 56
+#define GO_G_SAVED_PC 64
+#define GO_G_SAVED_G 72
+#define GO_M_CURG_FIRST 176
+#define GO_M_CURG_LAST 200
+
+struct span {
+	__u64 start, end;
+};
+
+struct stack_plan {
+	struct span own;   /* around sp */
+	struct span other; /* where the chain goes on, if it changes stacks */
+	__u64 resume_sp, resume_pc;
+};
+
+struct go_thread {
+	__u64 goroutine; /* 0 if it runs none */
+	struct span goroutine_stack, system_stack;
+};
+
+static __always_inline bool span_holds(const struct span *span, __u64 address)
+{
+	return address >= span->start && address < span->end;
+}
+
+/* Whether `g` is a runtime.g, by the ring of pointers from it to its thread and back. Returns the thread. */
+static __always_inline __u64 go_thread_of(__u64 g)
+{
+	if (g < 16 * PAGE || g % 8 || g >> 48)
+		return 0;
+
+	__u64 m = user_word(g + GO_G_M);
+
+	if (m < 16 * PAGE || m % 8 || m >> 48)
+		return 0;
+	return user_word(user_word(m) + GO_G_M) == m ? m : 0;
+}
+
+static __noinline bool go_find(__u64 g, struct go_thread *ret)
+{
+	__u64 m = go_thread_of(g);
+
+	if (!m)
+		return false;
+
+	__u64 g0 = user_word(m);
+
+	bpf_probe_read_user(&ret->system_stack, sizeof(struct span), (void *)g0);
+	for (int offset = GO_M_CURG_FIRST; offset <= GO_M_CURG_LAST; offset += 8) {
+		__u64 candidate = user_word(m + offset);
+
+		if (candidate && candidate != g0 && user_word(candidate + GO_G_M) == m &&
+		    user_word(candidate + GO_G_SAVED_G) == candidate) {
+			ret->goroutine = candidate;
+			bpf_probe_read_user(&ret->goroutine_stack, sizeof(struct span), (void *)candidate);
+			break;
+		}
+	}
+	return true;
+}
+
+/* 0 if unknown. The C libraries put a new thread's own data just above its stack. */
+static __noinline __u64 stack_top(struct task_struct *task, const struct go_thread *go, __u64 sp)
+{
+	__u64 first_sp = task->mm->start_stack, thread_pointer = arch_thread_pointer(task);
+
+	if (span_holds(&go->goroutine_stack, sp))
+		return go->goroutine_stack.end;
+	if (first_sp - sp < USUAL_STACK_LIMIT)
+		return first_sp + 16;
+	/* With cgo, the C library made the thread and its frames lie above what Go calls the top. */
+	if (span_holds(&go->system_stack, sp))
+		return go->system_stack.end +
+		       (go->system_stack.end - go->system_stack.start > 16 * PAGE ? PAGE : 0);
+	if (task->pid != task->tgid && thread_pointer - sp < USUAL_STACK_LIMIT)
+		return thread_pointer;
+	return 0;
+}
+
+static __always_inline struct span span_above(__u64 sp, __u64 top)
+{
+	return (struct span){ sp - RED_ZONE, top ?: sp + UNKNOWN_STACK_COPY };
+}
+
+/* The outermost signal frame on an alternate stack names that stack, and holds the interrupted sp. */
+static __noinline __u64 interrupted_sp(const struct span *altstack)
+{
+	__u64 boundary = altstack->end & -(__u64)SIGNAL_FRAME_STEP;
+
+	for (int i = 0; i < SIGNAL_FRAME_STEPS; i++, boundary -= SIGNAL_FRAME_STEP)
+		if (user_word(boundary - SIGNAL_FRAME_ALTSTACK) == altstack->start &&
+		    user_word(boundary - SIGNAL_FRAME_ALTSTACK + 16) == altstack->end - altstack->start)
+			return user_word(boundary - SIGNAL_FRAME_SP);
+	return 0;
+}
+
+static __always_inline void stack_plan_make(struct task_struct *task, const __u64 *registers,
+					    struct stack_plan *ret)
+{
+	struct span altstack = { task->sas_ss_sp, task->sas_ss_sp + task->sas_ss_size };
+	struct go_thread go = { 0 };
+	__u64 sp = registers[SP_REGISTER], other_sp = 0;
+
+	/* Reading through a register that holds no pointer is slow, so it is the last resort. */
+	if (!go_find(arch_go_g(arch_thread_pointer(task), registers), &go) && !stack_top(task, &go, sp))
+		go_find(registers[GO_G_REGISTER], &go);
+
+	if (span_holds(&altstack, sp)) {
+		ret->own = span_above(sp, altstack.end);
+		other_sp = interrupted_sp(&altstack);
+	} else {
+		ret->own = span_above(sp, stack_top(task, &go, sp));
+		if (go.goroutine && !span_holds(&go.goroutine_stack, sp)) {
+			ret->resume_sp = other_sp = user_word(go.goroutine + GO_G_SAVED_SP);
+			ret->resume_pc = user_word(go.goroutine + GO_G_SAVED_PC);
+
+			__u64 vdso_sp = registers[GO_VDSO_SP_REGISTER];
+
+			if (span_holds(&go.goroutine_stack, vdso_sp) && (!other_sp || vdso_sp < other_sp))
+				other_sp = vdso_sp;
+		}
+	}
+	if (other_sp)
+		ret->other = span_above(other_sp, stack_top(task, &go, other_sp));
+}

@@ -1,0 +1,342 @@
+/*
+ * Decides who watches each task, and reports the task's counts: when it is born, execs, is renamed, moves and
+ * exits, and whenever the collector sweeps. Faults, switches and CPU time are the kernel's own counters, so
+ * they cost nothing as they happen.
+ */
+#pragma once
+
+#include "bpf/syscalls.h"
+
+#define MAX_CGROUP_DEPTH 32
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_WATCHED_CGROUPS);
+	__type(key, __u64);   /* a cgroup's id */
+	__type(value, __u64); /* consumers */
+} cgroups SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 16384);
+	__type(key, __u32); /* a pid */
+	__type(value, __u32);
+} targets SEC(".maps");
+
+/* The collector's PID namespace, learnt by the first sweep. */
+static __u64 our_namespace, our_level;
+
+static __always_inline struct upid *upid_at(struct pid *pid, __u64 level)
+{
+	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	       level * bpf_core_type_size(struct upid);
+}
+
+/* A task's id in our namespace, or 0 if it is outside. Takes a plain address, which the verifier lets us add
+ * to. */
+static __always_inline __u32 visible_id(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *upid = upid_at(pid, our_level);
+
+	if (!pid || BPF_CORE_READ(pid, level) < our_level || (__u64)BPF_CORE_READ(upid, ns) != our_namespace)
+		return 0;
+	return BPF_CORE_READ(upid, nr);
+}
+
+static __always_inline void learn_namespace(void)
+{
+	struct task_struct *collector = bpf_get_current_task_btf();
+	struct pid *pid = BPF_CORE_READ(collector, thread_pid);
+
+	our_level = BPF_CORE_READ(pid, level);
+
+	struct upid *upid = upid_at(pid, our_level);
+
+	our_namespace = (__u64)BPF_CORE_READ(upid, ns);
+}
+
+static __noinline __u64 cgroup_consumers(struct task_struct *task)
+{
+	struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+	__u64 consumers = 0;
+
+	for (int i = 0; i < MAX_CGROUP_DEPTH && cgroup; i++) {
+		__u64 id = BPF_CORE_READ(cgroup, kn, id);
+		__u64 *found = bpf_map_lookup_elem(&cgroups, &id);
+
+		if (found)
+			consumers |= *found;
+		cgroup = (struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
+	}
+	return consumers & settings.by_cgroup;
+}
+
+static __always_inline struct task_state *task_state_new(struct task_struct *task)
+{
+	struct task_struct *parent = BPF_CORE_READ(task, real_parent, group_leader);
+	struct task_identity identity = {
+		.pid = visible_id(task->group_leader),
+		.tid = visible_id(task),
+		.parent_pid = visible_id(parent),
+		.process_start = task->group_leader->start_boottime,
+		.thread_start = task->start_boottime,
+	};
+
+	if (!identity.pid || !identity.tid)
+		return NULL;
+	if (identity.parent_pid) {
+		identity.parent_start = BPF_CORE_READ(parent, start_boottime);
+		BPF_CORE_READ_STR_INTO(&identity.parent_comm, parent, comm);
+	}
+
+	struct task_state *state =
+		bpf_task_storage_get(&task_states, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	/* A sweep and a fork may race to make it, and then the loser finds the winner's. */
+	if (!state)
+		state = task_state_of(task);
+	if (!state) {
+		__sync_fetch_and_add(&totals.untracked_tasks, 1);
+		return NULL;
+	}
+	state->identity = identity;
+	state->key = identity.thread_start + ((__u64)identity.tid << 42);
+	state->exec_id = task->self_exec_id;
+	return state;
+}
+
+/* Works out who watches the task now. Returns NULL if nobody ever has. */
+static __always_inline struct task_state *task_refresh(struct task_struct *task, __u64 joining)
+{
+	struct task_state *state = task_state_of(task);
+	__u64 by_place = settings.everything | (settings.by_cgroup ? cgroup_consumers(task) : 0);
+
+	if (!state && (by_place || joining) && our_namespace)
+		state = task_state_new(task);
+	if (!state)
+		return NULL;
+	state->joined = (state->joined | joining) & settings.by_task;
+	state->consumers = state->joined | by_place;
+	return state;
+}
+
+/* Until it leaves the CPU, a task's last moments are not in its counters. */
+static __always_inline bool task_is_on_cpu(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+static __always_inline void task_describe(struct task_struct *task, const struct task_state *state,
+					  __u32 type, __u64 time, struct task_record *ret)
+{
+	__u32 flags = state->born_watched ? TASK_BORN_WATCHED : 0;
+
+	flags |= task->flags & PF_EXITING ? TASK_EXITING : 0;
+	flags |= task->exit_state && !task_is_on_cpu(task) ? TASK_DEAD : 0;
+	ret->header = (struct record_header){ type, flags, time, state->key, state->consumers };
+	ret->identity = state->identity;
+	bpf_probe_read_kernel(ret->comm, sizeof(ret->comm), task->comm);
+	ret->cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+	ret->cpu_ns = task->se.sum_exec_runtime;
+	ret->minor_faults = task->min_flt;
+	ret->major_faults = task->maj_flt;
+	ret->voluntary_switches = task->nvcsw;
+	ret->involuntary_switches = task->nivcsw;
+	ret->read_bytes = bpf_core_field_exists(task->ioac.rchar) ? task->ioac.rchar : 0;
+	ret->written_bytes = bpf_core_field_exists(task->ioac.wchar) ? task->ioac.wchar : 0;
+}
+
+/* The size must be a constant. */
+static __always_inline struct task_record *task_record_reserve(const __u64 *tallies, __u64 count)
+{
+	struct task_record *record =
+		bpf_ringbuf_reserve(&ring, sizeof(*record) + count * sizeof(*tallies), 0);
+
+	if (!record) {
+		__sync_fetch_and_add(&totals.lost_task_records, 1);
+		return NULL;
+	}
+	if (count)
+		bpf_probe_read_kernel(record->tallies, count * sizeof(*tallies), tallies);
+	record->tally_count = count;
+	return record;
+}
+
+/* `new_comm` is for a rename, which is announced before it happens. */
+static __noinline void task_send(struct task_struct *task, struct task_state *state, __u32 type,
+				 const char *new_comm)
+{
+	struct all_tallies *all =
+		state->has_all_tallies ? bpf_task_storage_get(&all_tallies, task, NULL, 0) : NULL;
+	__u64 time = bpf_ktime_get_ns();
+	struct task_record *record;
+
+	if (type == RECORD_FREE || !state->tally_count)
+		record = task_record_reserve(NULL, 0);
+	else if (all)
+		record = task_record_reserve(all->by_key, SYSCALL_KEYS);
+	else if (state->tally_count <= FEW_TALLIES / 4)
+		record = task_record_reserve(state->tallies, FEW_TALLIES / 4);
+	else
+		record = task_record_reserve(state->tallies, FEW_TALLIES);
+	if (!record)
+		return;
+	task_describe(task, state, type, time, record);
+	if (new_comm)
+		bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), new_comm);
+	ring_submit(record);
+}
+
+/* Unlike sched_process_fork, this also sees io_uring's workers. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(profd_fork, struct task_struct *task)
+{
+	struct task_struct *creator = bpf_get_current_task_btf();
+	struct task_state *creator_state = task_state_of(creator);
+	__u64 joining = creator_state ? creator_state->joined : 0;
+
+	if (task->tgid != creator->tgid)
+		joining &= settings.inherited;
+
+	struct task_state *state = task_refresh(task, joining & settings.by_task);
+
+	if (state) {
+		state->born_watched = true;
+		state->identity.creator_pid = visible_id(creator->group_leader);
+		task_send(task, state, RECORD_FORK, NULL);
+	}
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(profd_exec, struct task_struct *task)
+{
+	struct task_state *state = task_state_of(task);
+
+	if (!state)
+		return 0;
+	/* Whichever thread execs takes over the leader's id. */
+	state->identity.tid = state->identity.pid;
+	state->identity.thread_start = state->identity.process_start;
+	state->exec_id = task->self_exec_id;
+	task_send(task, state, RECORD_EXEC, NULL);
+	send_title(task, &(struct record_header){ 0, 0, bpf_ktime_get_ns(), state->key, state->consumers });
+	return 0;
+}
+
+SEC("tp_btf/task_rename")
+int BPF_PROG(profd_rename, struct task_struct *task, const char *comm)
+{
+	struct task_state *state = task_state_of(task);
+
+	if (state && !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		task_send(task, state, RECORD_COUNTS, comm);
+	return 0;
+}
+
+/* Only the leader is announced. The next sweep moves its other threads. */
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(profd_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
+{
+	struct task_state *state = task_refresh(task, 0);
+
+	if (state)
+		task_send(task, state, RECORD_COUNTS, NULL);
+	return 0;
+}
+
+static __always_inline int task_send_if_known(struct task_struct *task, __u32 type)
+{
+	struct task_state *state = task_state_of(task);
+
+	if (state)
+		task_send(task, state, type, NULL);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(profd_exit, struct task_struct *task)
+{
+	return task_send_if_known(task, RECORD_EXIT);
+}
+
+SEC("tp_btf/sched_process_free")
+int BPF_PROG(profd_free, struct task_struct *task)
+{
+	return task_send_if_known(task, RECORD_FREE);
+}
+
+/* A process that joins becomes a target in turn, so repeated sweeps reach descendants at any depth. */
+static __always_inline __u64 task_joining(struct task_struct *task)
+{
+	__u32 pid = visible_id(task->group_leader), yes = 1;
+
+	if (bpf_map_lookup_elem(&targets, &pid))
+		return settings.joining;
+
+	__u32 parent_pid = visible_id(BPF_CORE_READ(task, real_parent, group_leader));
+
+	if (!(settings.joining & settings.inherited) || !bpf_map_lookup_elem(&targets, &parent_pid))
+		return 0;
+	bpf_map_update_elem(&targets, &pid, &yes, BPF_ANY);
+	return settings.joining;
+}
+
+static __always_inline long task_write(struct seq_file *out, struct task_struct *task,
+				       struct task_state *state, struct task_record *record)
+{
+	struct all_tallies *all =
+		state->has_all_tallies ? bpf_task_storage_get(&all_tallies, task, NULL, 0) : NULL;
+
+	if (all) {
+		record->tally_count = SYSCALL_KEYS;
+		return bpf_seq_write(out, record, sizeof(*record)) ?: bpf_seq_write(out, all, sizeof(*all));
+	}
+
+	__u64 count = state->tally_count;
+
+	barrier_var(count);
+	if (count > FEW_TALLIES)
+		return 0;
+	record->tally_count = count;
+	return bpf_seq_write(out, record, sizeof(*record))
+		       ?: bpf_seq_write(out, state->tallies, count * sizeof(__u64));
+}
+
+/* The sweep. It visits our PID namespace, and reports the tasks that changed. */
+SEC("iter/task")
+int profd_sweep(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (!task)
+		return 0;
+	if (!our_namespace)
+		learn_namespace();
+
+	struct task_state *state = task_state_of(task);
+	__u64 joining = settings.joining ? task_joining(task) : 0;
+
+	if (joining && !(state && state->joined & joining))
+		totals.joined++;
+	state = task_refresh(task, joining);
+	if (!state)
+		return 0;
+
+	__u64 activity = task->se.sum_exec_runtime + task->min_flt + task->maj_flt + task->nvcsw +
+			 task->nivcsw + state->syscalls + task->exit_state + 1;
+	__u64 digest = activity * 0x9e3779b97f4a7c15 + state->consumers;
+
+	if (digest == state->reported && !settings.report_all)
+		return 0;
+
+	struct task_record record;
+
+	task_describe(task, state, RECORD_COUNTS, bpf_ktime_get_ns(), &record);
+	/* When the output is full, the kernel drops what we wrote and brings this task again. */
+	if (task_write(ctx->meta->seq, task, state, &record) == 0)
+		state->reported = digest;
+	return 0;
+}
