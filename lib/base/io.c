@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 union fd_space {
@@ -61,6 +62,19 @@ ssize_t io_read_at(int fd, void *data, size_t size, uint64_t offset)
 		done += got;
 	}
 	return done;
+}
+
+int io_make_folders(const char *path, mode_t mode)
+{
+	AUTO(free) char *copy = str_format("%s/", path);
+
+	for (char *slash = copy; (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		if (mkdir(copy, mode) && errno != EEXIST)
+			return last_error();
+		*slash = '/';
+	}
+	return 0;
 }
 
 int io_memory_file(const char *name, const void *data, size_t size)

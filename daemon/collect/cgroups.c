@@ -1,0 +1,186 @@
+#include "daemon/collect/cgroups.h"
+
+#include "lib/base/map.h"
+
+#include <fcntl.h>
+#include <fts.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#define FILEID_KERNFS 0xfe
+#define CONTAINER_ID_LEN 64
+
+struct cgroups {
+	char *mount; /* NULL if the hierarchy is not mounted */
+	int mount_fd;
+	struct map by_id;
+};
+
+struct cgroups *cgroups_new(void)
+{
+	struct cgroups *cgroups = NEW(struct cgroups);
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+
+	for (const struct mntent *entry; mounts && !cgroups->mount && (entry = getmntent(mounts));)
+		if (str_equal(entry->mnt_type, "cgroup2"))
+			cgroups->mount = str_dup(entry->mnt_dir);
+	if (mounts)
+		endmntent(mounts);
+	cgroups->mount_fd = cgroups->mount ? open(cgroups->mount, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	return cgroups;
+}
+
+void cgroups_free(struct cgroups *cgroups)
+{
+	if (!cgroups)
+		return;
+	free(cgroups->mount);
+	fd_close(&cgroups->mount_fd);
+	map_done(&cgroups->by_id);
+	free(cgroups);
+}
+
+/* A cgroup's id is also its file handle, which still works after the process that we met there has gone. */
+static char *path_of(const struct cgroups *cgroups, uint64_t id)
+{
+	AUTO(free) struct file_handle *handle = mem_zalloc(1, sizeof(*handle) + sizeof(id));
+	char link[32], path[PATH_MAX] = "";
+
+	handle->handle_bytes = sizeof(id);
+	handle->handle_type = FILEID_KERNFS;
+	memcpy(handle->f_handle, &id, sizeof(id));
+
+	AUTO_FD int fd =
+		cgroups->mount ? open_by_handle_at(cgroups->mount_fd, handle, O_PATH | O_CLOEXEC) : -1;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	if (fd < 0 || readlink(link, path, sizeof(path) - 1) < 0 || !str_starts(path, cgroups->mount))
+		return str_dup("");
+
+	const char *below = path + strlen(cgroups->mount);
+
+	return str_dup(*below ? below : "/");
+}
+
+static bool is_unit(const char *name)
+{
+	static const char *const types[] = { ".service", ".scope", ".socket", ".mount", ".swap" };
+
+	for (size_t i = 0; i < ARRAY_LEN(types); i++)
+		if (str_ends(name, types[i]))
+			return true;
+	return false;
+}
+
+/* Docker, Podman, containerd and CRI-O all name a folder ID, or PREFIX-ID.scope. */
+static const char *container_id_in(const char *name)
+{
+	const char *dash = strrchr(name, '-'), *id = dash ? dash + 1 : name;
+
+	if (strspn(id, "0123456789abcdef") != CONTAINER_ID_LEN || strstr(name, "conmon"))
+		return NULL;
+	return !id[CONTAINER_ID_LEN] || str_equal(id + CONTAINER_ID_LEN, ".scope") ? id : NULL;
+}
+
+void cgroup_parse_path(struct cgroup *cgroup)
+{
+	AUTO(free) char *path = str_dup(cgroup->path);
+
+	for (char *rest = path, *name; (name = strsep(&rest, "/"));) {
+		const char *container = container_id_in(name);
+
+		if (is_unit(name))
+			str_copy(cgroup->unit, sizeof(cgroup->unit), name);
+		if (container)
+			str_copy(cgroup->container, sizeof(cgroup->container), container);
+	}
+}
+
+struct cgroup *cgroups_get(struct cgroups *cgroups, uint64_t id)
+{
+	struct cgroup *cgroup = map_get_ptr(&cgroups->by_id, id);
+
+	if (!cgroup) {
+		cgroup = NEW(struct cgroup);
+		cgroup->id = id;
+		cgroup->path = path_of(cgroups, id);
+		cgroup_parse_path(cgroup);
+		map_put_ptr(&cgroups->by_id, id, cgroup);
+	}
+	cgroup->refs++;
+	return cgroup;
+}
+
+void cgroups_put(struct cgroups *cgroups, struct cgroup *cgroup)
+{
+	if (!cgroup || --cgroup->refs)
+		return;
+	map_remove(&cgroups->by_id, cgroup->id);
+	free(cgroup->path);
+	free(cgroup);
+}
+
+static int need_mount(const struct cgroups *cgroups, struct error *error)
+{
+	if (cgroups->mount)
+		return 0;
+	return error_set(
+		error, -EINVAL,
+		"cgroup v2 is not mounted; boot with systemd.unified_cgroup_hierarchy=1, or name processes");
+}
+
+int cgroups_find_folder(struct cgroups *cgroups, const char *folder, uint64_t *ret_id, struct error *error)
+{
+	int err = need_mount(cgroups, error);
+
+	if (err)
+		return err;
+
+	/* A path as /proc/PID/cgroup or a report prints it is welcome too. */
+	AUTO(free) char *below = str_format("%s/%s", cgroups->mount, folder);
+	const char *path = access(folder, F_OK) == 0 ? folder : below;
+	struct statfs fs;
+	struct stat st;
+
+	if (stat(path, &st) || statfs(path, &fs))
+		return error_set(error, -ENOENT, "no cgroup '%s'; name a folder under %s", folder,
+				 cgroups->mount);
+	if (fs.f_type != CGROUP2_SUPER_MAGIC || !S_ISDIR(st.st_mode))
+		return error_set(error, -EINVAL, "'%s' is not a cgroup v2 folder; name one under %s", folder,
+				 cgroups->mount);
+	*ret_id = st.st_ino;
+	return 0;
+}
+
+int cgroups_find_unit(struct cgroups *cgroups, const char *unit, uint64_t *ret_id, struct error *error)
+{
+	AUTO(free)
+	char *name = str_format("%s%s", unit, is_unit(unit) || str_ends(unit, ".slice") ? "" : ".service");
+	int err = need_mount(cgroups, error), best_level = INT_MAX;
+
+	if (err)
+		return err;
+
+	FTS *tree =
+		fts_open((char *[]){ cgroups->mount, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+	struct stat st;
+
+	/* The machine's own unit lies above any of the same name that a user or a container runs. */
+	for (FTSENT *entry; tree && (entry = fts_read(tree));) {
+		if (entry->fts_info == FTS_D && entry->fts_level < best_level &&
+		    str_equal(entry->fts_name, name) && stat(entry->fts_path, &st) == 0) {
+			best_level = entry->fts_level;
+			*ret_id = st.st_ino;
+		}
+	}
+	if (tree)
+		fts_close(tree);
+	if (best_level == INT_MAX)
+		return error_set(error, -ENOENT, "no unit '%s' is running; see 'systemctl list-units'", name);
+	return 0;
+}

@@ -1,0 +1,324 @@
+#include "daemon/collect/collector.h"
+
+#include "daemon/collect/deliver.h"
+#include "daemon/collect/pacer.h"
+
+/* Each sweep reaches at least one more generation of descendants, and usually all of them. */
+#define MAX_JOIN_SWEEPS 64
+#define TASK_STATE_BYTES KIB
+#define SMALL_MAPS_BYTES (300 * KIB)
+
+void watch_list_done(struct watch_list *list)
+{
+	vec_done(&list->cgroups);
+	vec_done(&list->pids);
+}
+
+static void on_pace(void *collector)
+{
+	collector_drain(collector);
+}
+
+static int collector_start(struct collector *collector, const struct collector_options *options,
+			   struct error *error)
+{
+	struct stream_handlers handlers = { deliver_record, deliver_change, collector };
+	int err = probes_new(&options->probes, &collector->probes, error)
+			  ?: sideband_new(&collector->sideband, error);
+
+	err = err ?: stream_new(collector->probes, collector->sideband, &handlers, &collector->stream, error);
+	if (err)
+		return err;
+	collector->ring_size = options->probes.ring_size;
+	collector->files = files_new();
+	collector->cgroups = cgroups_new();
+	tasks_init(&collector->tasks, collector->files, collector->sideband, collector->cgroups);
+	collector->unwinder = unwinder_new(collector->files, options->symbol_path, deliver_walk, collector);
+	collector->namers = namer_pool_new(options->symbol_path);
+	collector->pacer =
+		pacer_new(probes_ring_fd(collector->probes), collector->sideband, on_pace, collector);
+	return 0;
+}
+
+int collector_new(const struct collector_options *options, struct collector **ret, struct error *error)
+{
+	struct collector *collector = NEW(struct collector);
+	int err = collector_start(collector, options, error);
+
+	if (err)
+		collector_free(collector);
+	else
+		*ret = collector;
+	return err;
+}
+
+static void drop_windows(struct collector *collector)
+{
+	MAP_EACH(entry, &collector->windows)
+		free(entry->pointer);
+	map_done(&collector->windows);
+}
+
+void collector_free(struct collector *collector)
+{
+	if (!collector)
+		return;
+	memset(collector->recorders, 0, sizeof(collector->recorders));
+	pacer_free(collector->pacer);
+	pool_free(collector->namers);
+	unwinder_free(collector->unwinder);
+	drop_windows(collector);
+	tasks_done(&collector->tasks);
+	cgroups_free(collector->cgroups);
+	files_free(collector->files);
+	stream_free(collector->stream);
+	sideband_free(collector->sideband);
+	probes_free(collector->probes);
+	free(collector);
+}
+
+struct recorder *collector_new_recorder(struct collector *collector, struct recorder_options options)
+{
+	options.cpus = probes_cpus(collector->probes);
+	options.namers = collector->namers;
+	options.files = collector->files;
+	return recorder_new(&options);
+}
+
+uint64_t collector_takers(const struct collector *collector)
+{
+	return collector->all_paused ? 0 : collector->open & ~collector->paused & ~collector->awaiting_exec;
+}
+
+uint64_t collector_takers_of(const struct collector *collector, const struct thread *thread)
+{
+	return thread->paused || thread->process->paused ? 0
+							 : thread->consumers & collector_takers(collector);
+}
+
+static void sweep(struct collector *collector)
+{
+	int err = stream_sweep(collector->stream);
+
+	if (err)
+		log_line("cannot read the tasks' counts: %s", strerror(-err));
+}
+
+/* When a fork or an exit went unreported, only a list of all the tasks can put the table right. */
+static void recount(struct collector *collector)
+{
+	struct settings *settings = probes_settings(collector->probes);
+	uint64_t began = clock_now();
+
+	settings->report_all = true;
+
+	int err = stream_sweep(collector->stream);
+
+	settings->report_all = false;
+	stream_drain(collector->stream);
+	if (!err)
+		tasks_drop_unseen(&collector->tasks, began);
+}
+
+static uint64_t drain(struct collector *collector, bool thorough)
+{
+	uint64_t time = clock_now();
+
+	stream_drain(collector->stream);
+	if (deliver_losses(collector, time - 1, thorough))
+		recount(collector);
+	return time;
+}
+
+void collector_drain(struct collector *collector)
+{
+	drain(collector, false);
+}
+
+uint64_t collector_sync(struct collector *collector)
+{
+	sweep(collector);
+	return drain(collector, true);
+}
+
+static void sample_for(struct collector *collector, uint64_t consumers)
+{
+	struct settings *settings = probes_settings(collector->probes);
+
+	BITS_EACH(consumer, consumers)
+		consumers &= settings->periods[consumer] ? UINT64_MAX : ~consumer_bit(consumer);
+	settings->sampling = consumers;
+	probes_retime(collector->probes);
+	pacer_hurry(collector->pacer, collector->open & ~consumer_bit(ALWAYS_ON));
+}
+
+static uint64_t unpaused(const struct collector *collector, bool all_paused, uint64_t paused)
+{
+	return all_paused ? 0 : collector->open & ~paused;
+}
+
+static void update_sampling(struct collector *collector)
+{
+	sample_for(collector, unpaused(collector, collector->all_paused, collector->paused));
+}
+
+uint64_t collector_pause(struct collector *collector, bool all, uint64_t consumers)
+{
+	/* Counting resumes at the sweep, so sampling must be on by then. */
+	sample_for(collector,
+		   probes_settings(collector->probes)->sampling | unpaused(collector, all, consumers));
+
+	uint64_t time = collector_sync(collector);
+
+	collector->all_paused = all;
+	collector->paused = consumers;
+	update_sampling(collector);
+	return time;
+}
+
+/* Numbers are taken in turn, so that one is long out of every task's state before it is used again. */
+unsigned collector_free_consumer(struct collector *collector)
+{
+	do
+		collector->last_consumer = (collector->last_consumer + 1) % MAX_CONSUMERS;
+	while (collector->last_consumer == ALWAYS_ON ||
+	       collector->taken & consumer_bit(collector->last_consumer));
+	return collector->last_consumer;
+}
+
+/* A task can be born behind the sweep, from a parent ahead of it. So sweep until nobody joins. */
+static int join_processes(struct collector *collector, unsigned consumer, const pid_list *pids)
+{
+	struct settings *settings = probes_settings(collector->probes);
+	const volatile struct totals *totals = probes_totals(collector->probes);
+	uint64_t joined = UINT64_MAX;
+	int err = 0;
+
+	VEC_EACH(pid, pids)
+		err = err ?: probes_add_target(collector->probes, *pid);
+	settings->joining = consumer_bit(consumer);
+	for (int i = 0; i < MAX_JOIN_SWEEPS && !err && joined != totals->joined; i++) {
+		joined = totals->joined;
+		err = stream_sweep(collector->stream);
+	}
+	settings->joining = 0;
+	probes_clear_targets(collector->probes);
+	return err;
+}
+
+static int start_watching(struct collector *collector, unsigned consumer, const struct watch_list *list)
+{
+	struct settings *settings = probes_settings(collector->probes);
+	uint64_t bit = consumer_bit(consumer);
+
+	VEC_EACH(cgroup, &list->cgroups) {
+		int err = probes_watch_cgroup(collector->probes, *cgroup, consumer, true);
+
+		if (err)
+			return err;
+		collector->cgroup_of[consumer] = *cgroup;
+		settings->by_cgroup |= bit;
+	}
+	settings->everything |= list->everything ? bit : 0;
+	if (!list->pids.len)
+		return stream_sweep(collector->stream);
+	settings->by_task |= bit;
+	settings->inherited |= list->with_children ? bit : 0;
+	return join_processes(collector, consumer, &list->pids);
+}
+
+int collector_open(struct collector *collector, unsigned consumer, const struct consumer_options *options,
+		   struct error *error)
+{
+	struct settings *settings = probes_settings(collector->probes);
+	uint64_t bit = consumer_bit(consumer);
+
+	collector->recorders[consumer] = options->recorder;
+	collector->taken |= bit;
+	collector->open |= bit;
+	collector->paused |= options->paused ? bit : 0;
+	collector->awaiting_exec |= options->list->from_exec ? bit : 0;
+	settings->periods[consumer] = options->period_ns;
+	settings->titled |= options->titled ? bit : 0;
+
+	int err = start_watching(collector, consumer, options->list);
+
+	update_sampling(collector);
+	collector_drain(collector);
+	if (err)
+		error_format(error,
+			     "cannot watch so many targets: %s; name fewer, or a cgroup that holds them",
+			     strerror(-err));
+	else if (options->list->pids.len && !collector_live_threads(collector, consumer) &&
+		 !collector->tasks.last_exit[consumer])
+		err = error_set(error, -ESRCH,
+				"process %u has exited; 'profctl top' or 'ps' lists the live ones",
+				options->list->pids.at[0]);
+	if (err) {
+		collector_close(collector, consumer);
+		collector_release(collector, consumer);
+	} else if (options->titled && !options->list->from_exec) {
+		deliver_titles(collector, consumer);
+	}
+	return err;
+}
+
+uint64_t collector_close(struct collector *collector, unsigned consumer)
+{
+	struct settings *settings = probes_settings(collector->probes);
+	uint64_t others = ~consumer_bit(consumer), time = collector_sync(collector);
+
+	settings->everything &= others;
+	settings->by_cgroup &= others;
+	settings->by_task &= others;
+	settings->inherited &= others;
+	settings->titled &= others;
+	if (collector->cgroup_of[consumer])
+		probes_watch_cgroup(collector->probes, collector->cgroup_of[consumer], consumer, false);
+	collector->cgroup_of[consumer] = 0;
+	collector->open &= others;
+	collector->paused &= others;
+	collector->awaiting_exec &= others;
+	update_sampling(collector);
+	return time;
+}
+
+bool collector_settle(struct collector *collector, unsigned consumer, uint64_t time)
+{
+	struct recorder *recorder = collector->recorders[consumer];
+	bool is_unwound = !unwinder_owes(collector->unwinder, consumer_bit(consumer), time);
+
+	/* Another caller's earlier hold must not keep these samples out. */
+	if (!is_unwound || recorder_holds_before(recorder, time))
+		recorder_hold(recorder, false);
+	if (is_unwound)
+		recorder_hold(recorder, true);
+	return is_unwound && recorder_name(recorder);
+}
+
+void collector_release(struct collector *collector, unsigned consumer)
+{
+	unwinder_cut_short(collector->unwinder, consumer_bit(consumer));
+	tasks_forget_consumer(&collector->tasks, consumer);
+	collector->recorders[consumer] = NULL;
+	collector->taken &= ~consumer_bit(consumer);
+}
+
+void collector_expire(struct collector *collector, uint64_t now)
+{
+	tasks_expire(&collector->tasks, now);
+	files_expire(collector->files, now);
+	/* These are left only where the sample itself found no room. */
+	drop_windows(collector);
+}
+
+void collector_advance(struct collector *collector)
+{
+	unwinder_advance(collector->unwinder);
+}
+
+uint64_t collector_kernel_bytes(const struct collector *collector)
+{
+	return collector->ring_size + sideband_bytes(collector->sideband) + SMALL_MAPS_BYTES +
+	       collector->tasks.threads.len * TASK_STATE_BYTES;
+}

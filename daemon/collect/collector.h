@@ -1,0 +1,116 @@
+/*
+ * Collection itself: reads what the kernel sends, keeps the table of tasks, has stacks unwound, and hands
+ * samples and counts to the recorders of whoever watches each thread and has not paused it.
+ */
+#pragma once
+
+#include "daemon/collect/stream.h"
+#include "daemon/collect/tasks.h"
+#include "daemon/loop.h"
+#include "daemon/record/recorder.h"
+#include "daemon/unwind/unwinder.h"
+
+static inline uint64_t consumer_bit(unsigned consumer)
+{
+	return UINT64_C(1) << consumer;
+}
+
+/* What a consumer watches. */
+struct watch_list {
+	bool everything;
+	VEC(uint64_t) cgroups;
+	pid_list pids;
+	bool with_children; /* of the pids */
+	bool from_exec;	    /* the one pid is about to exec, and is recorded from then on */
+};
+
+void watch_list_done(struct watch_list *list);
+
+struct consumer_options {
+	const struct watch_list *list;
+	struct recorder *recorder; /* may be NULL */
+	uint64_t period_ns;	   /* 0 for counts alone */
+	bool paused, titled;
+};
+
+struct collector_options {
+	struct probes_options probes;
+	const char *const *symbol_path;
+};
+
+struct collector {
+	struct tasks tasks;
+	struct cgroups *cgroups;
+	struct recorder *recorders[MAX_CONSUMERS];
+	uint64_t taken;	 /* consumers between collector_open and collector_release */
+	uint64_t open;	 /* of those, the ones that are not closed yet */
+	uint64_t paused; /* each by itself */
+	bool all_paused;
+	uint64_t samples, walks[WALK_END_COUNT], losses[LOSS_KIND_COUNT];
+
+	/* The rest is collector.c's own. */
+	struct probes *probes;
+	struct sideband *sideband;
+	struct files *files;
+	struct stream *stream;
+	struct unwinder *unwinder;
+	struct pool *namers;
+	struct pacer *pacer;
+	size_t ring_size;
+	uint64_t awaiting_exec;
+	unsigned last_consumer;
+	uint64_t cgroup_of[MAX_CONSUMERS]; /* for a session on a cgroup */
+	uint64_t lost_samples[MAX_CONSUMERS];
+	struct map windows; /* by thread: a RECORD_WINDOW that awaits its sample */
+	struct delta delta;
+};
+
+int collector_new(const struct collector_options *options, struct collector **ret, struct error *error);
+/* The recorders must have been freed. */
+void collector_free(struct collector *collector);
+
+/* Fills in the options that the collector knows. */
+struct recorder *collector_new_recorder(struct collector *collector, struct recorder_options options);
+
+/* A number for a new session. One must be free. */
+unsigned collector_free_consumer(struct collector *collector);
+/* Returns once collection is on. */
+int collector_open(struct collector *collector, unsigned consumer, const struct consumer_options *options,
+		   struct error *error);
+/* Ends collection, and returns the time. Stacks and the counts of exiting threads may still arrive. */
+uint64_t collector_close(struct collector *collector, unsigned consumer);
+/*
+ * Returns true once every sample up to `time` has been unwound and named. By then the recorder is holding
+ * later ones back, until the caller lets them go.
+ */
+bool collector_settle(struct collector *collector, unsigned consumer, uint64_t time);
+/* Nothing more arrives. */
+void collector_release(struct collector *collector, unsigned consumer);
+/* Sets what is paused, from the time that it returns. So may the caller, in a process or a thread. */
+uint64_t collector_pause(struct collector *collector, bool all, uint64_t consumers);
+
+/* Reads all that has happened so far. */
+void collector_drain(struct collector *collector);
+/* The same, with every task's counts brought up to the time that it returns. */
+uint64_t collector_sync(struct collector *collector);
+/* Lets go of what is no longer needed. */
+void collector_expire(struct collector *collector, uint64_t now);
+void collector_advance(struct collector *collector);
+
+/* Who is recording now: anything, or this thread. */
+uint64_t collector_takers(const struct collector *collector);
+uint64_t collector_takers_of(const struct collector *collector, const struct thread *thread);
+
+static inline unsigned collector_live_threads(const struct collector *collector, unsigned consumer)
+{
+	return collector->tasks.members[THREAD_LIVE][consumer];
+}
+
+static inline unsigned collector_exiting_threads(const struct collector *collector, unsigned consumer)
+{
+	return collector->tasks.members[THREAD_EXITING][consumer];
+}
+
+/* The kernel's memory that we hold, estimated from the sizes of the ring, the buffers and each thread's
+ * state. */
+uint64_t collector_kernel_bytes(const struct collector *collector);

@@ -1,0 +1,249 @@
+#include "daemon/collect/deliver.h"
+
+#define SESSIONS (~consumer_bit(ALWAYS_ON))
+
+static void add_counts(struct collector *collector, uint64_t takers, struct thread *thread, uint64_t time,
+		       const struct delta *delta)
+{
+	BITS_EACH(consumer, takers)
+		if (collector->recorders[consumer])
+			recorder_add_counts(collector->recorders[consumer], thread_labels(thread), time,
+					    delta);
+}
+
+/* So that a thread that never runs is listed all the same, under its latest name. */
+static void introduce(struct collector *collector, uint64_t takers, struct thread *thread, uint64_t time)
+{
+	static const struct delta nothing;
+
+	add_counts(collector, takers & SESSIONS, thread, time, &nothing);
+}
+
+static void add_loss(struct collector *collector, uint64_t consumers, struct loss loss)
+{
+	BITS_EACH(consumer, loss.count ? consumers : 0)
+		if (collector->recorders[consumer])
+			recorder_add_loss(collector->recorders[consumer], loss);
+	collector->losses[loss.kind] += loss.count;
+}
+
+static bool is_counted(const struct collector *collector, const struct thread *thread)
+{
+	return thread->consumers && !collector->all_paused && !thread->paused && !thread->process->paused;
+}
+
+/* What a thread did since its last record belongs to those who were recording it until this one. */
+static void close_interval(struct collector *collector, struct thread *thread,
+			   const struct task_record *record)
+{
+	const struct delta *delta = &collector->delta;
+	bool is_live = thread->state == THREAD_LIVE;
+
+	if (is_live) {
+		thread->last_takers = collector_takers_of(collector, thread);
+		thread->last_counted = is_counted(collector, thread);
+	}
+	if (!thread_take_counts(thread, record, &collector->delta))
+		return;
+	thread->process->active = true;
+	for (size_t i = 0; thread->last_counted && i < COUNTER_COUNT; i++)
+		thread->usage.values[i] += delta->values[i];
+	/* The time that exiting took is reported late, but belongs to the phase of the exit. */
+	add_counts(collector, thread->last_takers, thread, is_live ? record->header.time : thread->exit_time,
+		   delta);
+}
+
+/* A command's faults and CPU time count from its fork, as they do for the kernel and for time(1). */
+static void start_command(struct collector *collector, struct thread *thread, uint64_t time)
+{
+	uint64_t starting = thread->consumers & collector->awaiting_exec;
+	struct delta *delta = &collector->delta;
+
+	collector->awaiting_exec &= ~starting;
+	memcpy(delta->values, thread->counted, sizeof(delta->values));
+	delta->values[COUNTER_SYSCALLS] = delta->values[COUNTER_READ_BYTES] =
+		delta->values[COUNTER_WRITTEN_BYTES] = 0;
+	delta->call_count = 0;
+	add_counts(collector, starting & collector_takers_of(collector, thread), thread, time, delta);
+}
+
+static void end_gauge(struct collector *collector, struct thread *thread, uint64_t time)
+{
+	thread->process->is_gauged = false;
+	BITS_EACH(consumer, thread->consumers & collector->open & SESSIONS)
+		recorder_add_gauge(collector->recorders[consumer], thread_labels(thread),
+				   (struct gauge){ time, GAUGE_RESIDENT_BYTES, 0, 0 });
+}
+
+static void deliver_task(struct collector *collector, const struct task_record *record)
+{
+	const struct record_header *header = &record->header;
+	uint64_t consumers = header->consumers & collector->open;
+	struct thread *thread = tasks_admit(&collector->tasks, record, consumers);
+
+	if (!thread)
+		return;
+
+	uint64_t joining = consumers & ~thread->consumers;
+	unsigned version = thread_version(thread);
+
+	close_interval(collector, thread, record);
+	tasks_update(&collector->tasks, thread, record, consumers);
+	if (header->type == RECORD_FREE)
+		return;
+	if (header->type == RECORD_EXEC && thread->consumers & collector->awaiting_exec)
+		start_command(collector, thread, header->time);
+	thread->process->active |= joining != 0;
+	if (header->type == RECORD_COUNTS && thread->state == THREAD_LIVE)
+		introduce(collector,
+			  collector_takers_of(collector, thread) &
+				  (version == thread_version(thread) ? joining : UINT64_MAX),
+			  thread, header->time);
+	if (thread->process->is_gauged && !thread->process->live_threads)
+		end_gauge(collector, thread, header->time);
+}
+
+static void deliver_sample(struct collector *collector, const struct sample_record *record)
+{
+	const struct record_header *header = &record->header;
+	struct thread *thread = map_get_ptr(&collector->tasks.threads, header->thread);
+	AUTO(free) struct sample_record *window = map_get_ptr(&collector->windows, header->thread);
+
+	map_remove(&collector->windows, header->thread);
+	if (!thread) {
+		add_loss(collector, header->consumers & collector_takers(collector),
+			 (struct loss){ header->time, LOSS_SAMPLES, 1 });
+		return;
+	}
+
+	uint64_t takers = header->consumers & collector_takers_of(collector, thread);
+
+	if (!takers)
+		return;
+	thread->usage.samples += takers >> ALWAYS_ON & 1;
+	unwinder_add(collector->unwinder, record,
+		     window && window->header.time == header->time ? window : NULL, takers,
+		     tasks_space(&collector->tasks, thread), thread_labels(thread));
+}
+
+static void keep_window(struct collector *collector, const struct sample_record *record)
+{
+	free(map_get_ptr(&collector->windows, record->header.thread));
+	map_put_ptr(&collector->windows, record->header.thread,
+		    mem_dup(record, sizeof(*record) + record->stack_size));
+}
+
+static void deliver_title(struct collector *collector, const struct title_record *record)
+{
+	const struct thread *thread = map_get_ptr(&collector->tasks.threads, record->header.thread);
+
+	if (thread)
+		process_set_title(thread->process, record->text, record->size);
+}
+
+void deliver_record(void *collector, const struct record_header *record)
+{
+	if (record->type == RECORD_SAMPLE)
+		deliver_sample(collector, (const struct sample_record *)record);
+	else if (record->type == RECORD_WINDOW)
+		keep_window(collector, (const struct sample_record *)record);
+	else if (record->type == RECORD_TITLE)
+		deliver_title(collector, (const struct title_record *)record);
+	else
+		deliver_task(collector, (const struct task_record *)record);
+}
+
+void deliver_change(void *collector, struct change *change)
+{
+	tasks_change_mappings(&((struct collector *)collector)->tasks, change);
+}
+
+void deliver_walk(void *context, const struct walk *walk)
+{
+	struct collector *collector = context;
+
+	collector->samples++;
+	collector->walks[walk->end]++;
+	BITS_EACH(consumer, walk->consumers)
+		if (collector->recorders[consumer])
+			recorder_add_sample(collector->recorders[consumer], walk);
+}
+
+bool deliver_losses(struct collector *collector, uint64_t time, bool thorough)
+{
+	const volatile struct totals *totals = probes_totals(collector->probes);
+	uint64_t records_before = collector->losses[LOSS_TASK_RECORDS],
+		 total_before = collector->losses[LOSS_SAMPLES];
+	uint64_t most = 0, now[LOSS_KIND_COUNT] = {
+		[LOSS_TASK_RECORDS] = totals->lost_task_records,
+		[LOSS_MAPPINGS] = sideband_lost(collector->sideband),
+		[LOSS_UNTRACKED_TASKS] = totals->untracked_tasks,
+		[LOSS_SKIPPED_EVENTS] = thorough ? probes_skipped(collector->probes) : 0,
+	};
+
+	for (unsigned consumer = 0; consumer < MAX_CONSUMERS; consumer++) {
+		uint64_t lost = totals->lost_samples[consumer] - collector->lost_samples[consumer];
+
+		collector->lost_samples[consumer] += lost;
+		add_loss(collector, consumer_bit(consumer) & collector->open,
+			 (struct loss){ time, LOSS_SAMPLES, lost });
+		most = MAX(most, lost);
+	}
+	/* One sample serves several consumers, so the daemon's own figure is that of the hardest hit. */
+	collector->losses[LOSS_SAMPLES] = total_before + most;
+	for (enum loss_kind kind = LOSS_TASK_RECORDS; kind < LOSS_KIND_COUNT; kind++)
+		add_loss(collector, collector_takers(collector),
+			 (struct loss){ time, kind, now[kind] - MIN(now[kind], collector->losses[kind]) });
+	return collector->losses[LOSS_TASK_RECORDS] != records_before;
+}
+
+struct title_job {
+	struct job job;
+	struct collector *collector;
+	uint64_t thread;
+	uint32_t tid;
+	unsigned version;
+	struct buf words;
+};
+
+static void title_run(struct job *job, struct symbols *symbols)
+{
+	struct title_job *read = (struct title_job *)job;
+
+	(void)symbols;
+	procfs_read(read->tid, "cmdline", &read->words);
+}
+
+static void title_done(struct job *job)
+{
+	AUTO(free) struct title_job *read = (struct title_job *)job;
+	struct collector *collector = read->collector;
+	struct thread *thread = map_get_ptr(&collector->tasks.threads, read->thread);
+
+	/* One that BPF has sent meanwhile is newer. */
+	if (thread && read->words.len && thread->process->title_version == read->version) {
+		process_set_title(thread->process, read->words.data, read->words.len);
+		introduce(collector, collector_takers_of(collector, thread), thread, clock_now());
+	}
+	buf_done(&read->words);
+}
+
+void deliver_titles(struct collector *collector, unsigned consumer)
+{
+	struct process *process;
+
+	TAILQ_FOREACH(process, &collector->tasks.present, link) {
+		const struct thread *thread = process_live_thread(process);
+
+		if (!thread || !(thread->consumers & consumer_bit(consumer)))
+			continue;
+
+		struct title_job *read = NEW(struct title_job);
+
+		*read = (struct title_job){
+			{ title_run, title_done, NULL }, collector, thread->key, thread->tid,
+			process->title_version,		 { 0 }
+		};
+		pool_submit(collector->namers, &read->job);
+	}
+}

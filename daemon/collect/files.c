@@ -1,0 +1,286 @@
+#include "daemon/collect/files.h"
+
+#include "daemon/collect/kernel.h"
+#include "daemon/collect/opener.h"
+#include "daemon/pool.h"
+#include "lib/base/clock.h"
+#include "lib/base/io.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#define UNUSED_LIFE (3 * SECOND)
+
+struct files {
+	VEC(struct file *) all;
+	struct map current; /* by key: the one that a new mapping of that path and inode means */
+	struct map roots;
+	struct file *special[MODULE_KIND_COUNT];
+	struct pool *openers;
+	uint64_t last_id;
+	uint64_t kernel_base, modules_digest;
+};
+
+struct open_job {
+	struct job job;
+	struct file *file;
+	struct mapped mapped;
+	int root_fd;
+	int result;
+	struct stat st;
+	struct error error;
+};
+
+static struct file *file_new(struct files *files, enum module_kind kind, const char *path)
+{
+	struct file *file = NEW(struct file);
+
+	file->refs = 1;
+	file->state = FILE_UNREADABLE;
+	file->source = (struct symbol_file){ .id = ++files->last_id,
+					     .kind = kind,
+					     .fd = -1,
+					     .build_id = "",
+					     .path = str_dup(path),
+					     .root_fd = -1 };
+	file->identity = kind;
+	vec_push(&files->all, file);
+	return file;
+}
+
+static void file_free(struct file *file)
+{
+	fd_close(&file->source.fd);
+	free((char *)file->source.path);
+	free(file->problem);
+	map_done(&file->rules);
+	root_unref(file->root);
+	free(file);
+}
+
+int file_check_unchanged(const struct file *file, struct error *error)
+{
+	struct statx st;
+
+	if (file->source.kind != MODULE_FILE ||
+	    (statx(file->source.fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_SIZE | STATX_MTIME, &st) ==
+		     0 &&
+	     st.stx_size == file->size &&
+	     st.stx_mtime.tv_sec * SECOND + st.stx_mtime.tv_nsec == file->modified))
+		return 0;
+	return error_set(error, -ESTALE, "it was written over while profd was reading it");
+}
+
+static void open_run(struct job *job, struct symbols *symbols)
+{
+	struct open_job *open = (struct open_job *)job;
+
+	(void)symbols;
+	open->result = opener_open(&open->mapped, open->root_fd, &open->st, &open->error);
+}
+
+static void open_done(struct job *job)
+{
+	AUTO(free) struct open_job *open = (struct open_job *)job;
+	struct file *file = open->file;
+
+	file_unref(file);
+	if (open->result < 0) {
+		file->state = FILE_UNREADABLE;
+		file->problem = str_dup(open->error.text);
+		return;
+	}
+	file->state = FILE_OPEN;
+	file->source.fd = open->result;
+	file->source.uid = open->st.st_uid;
+	file->source.gid = open->st.st_gid;
+	file->size = open->st.st_size;
+	file->modified = open->st.st_mtim.tv_sec * SECOND + open->st.st_mtim.tv_nsec;
+
+	uint64_t contents[] = { file->key, file->size, file->modified, open->st.st_dev,
+				open->st.st_ctim.tv_nsec };
+
+	file->identity = hash_bytes(contents, sizeof(contents));
+}
+
+static struct file *file_open(struct files *files, const struct mapped *mapped, uint64_t key,
+			      struct root *root)
+{
+	struct file *file = file_new(files, MODULE_FILE, mapped->path);
+	struct open_job *open = NEW(struct open_job);
+
+	file->state = FILE_OPENING;
+	file->key = file->identity = key;
+	file->generation = mapped->generation;
+	file->root = root_ref(root);
+	file->source.root_fd = root ? root->fd : -1;
+	map_put_ptr(&files->current, key, file);
+
+	*open = (struct open_job){ .job = { open_run, open_done },
+				   .file = file_ref(file),
+				   .mapped = *mapped,
+				   .root_fd = file->source.root_fd,
+				   .result = -ECANCELED };
+	open->mapped.path = (char *)file->source.path;
+	pool_submit(files->openers, &open->job);
+	return file;
+}
+
+/* While we hold a file open its inode cannot pass to another, but it can be written over. */
+static bool file_serves(const struct file *file, const struct mapped *mapped)
+{
+	struct error ignored;
+
+	if (file->generation && mapped->generation && file->generation != mapped->generation)
+		return false;
+	return file->state == FILE_OPENING ||
+	       (file->state == FILE_OPEN && !file_check_unchanged(file, &ignored));
+}
+
+static enum module_kind kind_of(const struct mapped *mapped)
+{
+	static const char *const anonymous[] = { "//", "/dev/zero", "/SYSV", "/anon_hugepage" };
+
+	/* A 32-bit process has another vDSO than ours. */
+	if (str_equal(mapped->path, "[vdso]") && mapped->start > UINT32_MAX)
+		return MODULE_VDSO;
+	for (size_t i = 0; i < ARRAY_LEN(anonymous); i++)
+		if (str_starts(mapped->path, anonymous[i]))
+			return MODULE_ANONYMOUS;
+	return mapped->path[0] == '/' ? MODULE_FILE : MODULE_ANONYMOUS;
+}
+
+struct file *files_get(struct files *files, struct mapped *mapped, struct root **root)
+{
+	enum module_kind kind = kind_of(mapped);
+
+	if (kind != MODULE_FILE)
+		return file_ref(files->special[kind]);
+	procfs_strip_deleted(mapped->path);
+
+	uint64_t parts[] = { mapped->device, mapped->inode, hash_bytes(mapped->path, strlen(mapped->path)) };
+	uint64_t key = hash_bytes(parts, sizeof(parts));
+	struct file *file = map_get_ptr(&files->current, key);
+
+	if (file && file_serves(file, mapped)) {
+		file_ref(file);
+	} else {
+		files_update_root(files, mapped->tid, root);
+		file = file_open(files, mapped, key, *root);
+	}
+	file->last_used = mapped->time;
+	return file;
+}
+
+void files_update_root(struct files *files, uint32_t tid, struct root **root)
+{
+	struct root *now = root_of(&files->roots, tid);
+
+	if (now) {
+		root_unref(*root);
+		*root = now;
+	}
+}
+
+struct file *files_special(struct files *files, enum module_kind kind)
+{
+	return files->special[kind];
+}
+
+uint64_t files_kernel_base(const struct files *files)
+{
+	return files->kernel_base;
+}
+
+void files_kernel_changed(struct files *files)
+{
+	files->special[MODULE_KERNEL]->source.id = ++files->last_id;
+}
+
+void files_check_modules(struct files *files)
+{
+	uint64_t digest = kernel_modules_digest();
+
+	if (digest != files->modules_digest)
+		files_kernel_changed(files);
+	files->modules_digest = digest;
+}
+
+static void adopt(struct file *file, int fd)
+{
+	file->source.fd = MAX(fd, -1);
+	file->state = fd < 0 ? FILE_UNREADABLE : FILE_OPEN;
+}
+
+/* Every native process has the same vDSO, so our own serves. */
+static void copy_if_vdso(void *context, struct mapped *mapped)
+{
+	if (mapped->start == getauxval(AT_SYSINFO_EHDR))
+		adopt(context,
+		      io_memory_file("vdso", (const void *)mapped->start, mapped->end - mapped->start));
+}
+
+struct files *files_new(void)
+{
+	struct files *files = NEW(struct files);
+	struct file *kernel = file_new(files, MODULE_KERNEL, "[kernel]");
+
+	files->openers = pool_new(&(struct pool_options){
+		.max_threads = 16, .patience_ns = 20 * MILLISECOND, .nice = URGENT_NICE });
+	files->special[MODULE_KERNEL] = kernel;
+	files->special[MODULE_VDSO] = file_new(files, MODULE_VDSO, "[vdso]");
+	files->special[MODULE_ANONYMOUS] = file_new(files, MODULE_ANONYMOUS, "[anonymous]");
+	files->special[MODULE_UNKNOWN] = file_new(files, MODULE_UNKNOWN, "[unknown]");
+	procfs_each_mapping(getpid(), getpid(), copy_if_vdso, files->special[MODULE_VDSO]);
+
+	files->kernel_base = kernel_text_start();
+	if (files->kernel_base)
+		adopt(kernel, open("/proc/kallsyms", O_RDONLY | O_CLOEXEC));
+	else
+		kernel->problem = str_dup(KERNEL_SYMBOLS_HIDDEN);
+	return files;
+}
+
+void files_free(struct files *files)
+{
+	if (!files)
+		return;
+	pool_free(files->openers);
+	for (size_t kind = 0; kind < MODULE_KIND_COUNT; kind++)
+		file_unref(files->special[kind]);
+	/* What is still referred to belongs to a job that is stuck. */
+	VEC_EACH(file, &files->all)
+		if (!(*file)->refs)
+			file_free(*file);
+	vec_done(&files->all);
+	map_done(&files->current);
+	map_done(&files->roots);
+	free(files);
+}
+
+void files_expire(struct files *files, uint64_t now)
+{
+	size_t kept = 0;
+
+	VEC_EACH(slot, &files->all) {
+		struct file *file = *slot;
+
+		if (file->refs)
+			file->last_used = now;
+		if (file->last_used + UNUSED_LIFE > now) {
+			files->all.at[kept++] = file;
+			continue;
+		}
+		if (map_get_ptr(&files->current, file->key) == file)
+			map_remove(&files->current, file->key);
+		file_free(file);
+	}
+	files->all.len = kept;
+}
+
+void files_forget_rules(struct files *files)
+{
+	VEC_EACH(file, &files->all)
+		map_done(&(*file)->rules);
+}

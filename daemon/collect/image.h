@@ -1,0 +1,25 @@
+/* The program that a process runs: its mappings, kept in step with the records that are being read. */
+#pragma once
+
+#include "daemon/collect/sideband.h"
+#include "daemon/collect/space.h"
+
+struct image {
+	struct space *space;
+	struct root *root;
+	uint64_t complete_at; /* when the space was last known to lack nothing; 0 if never */
+	char *exe;	      /* NULL if unknown */
+	char *next_exe;	      /* that of an exec under way */
+	bool awaits_exe;
+};
+
+/* Drops all but the exe. */
+void image_release(struct image *image);
+void image_done(struct image *image);
+void image_inherit(struct image *image, const struct image *parent);
+void image_change(struct image *image, struct files *files, struct change *change);
+void image_finish_exec(struct image *image, uint32_t pid);
+
+/* Reads the mappings from /proc: for a process that is new to us, or after records were lost. */
+void image_load(struct image *image, struct files *files, struct sideband *sideband, uint32_t pid,
+		uint32_t tid);

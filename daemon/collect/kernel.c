@@ -1,0 +1,117 @@
+#include "daemon/collect/kernel.h"
+
+#include "daemon/collect/procfs.h"
+#include "daemon/control.h"
+#include "lib/base/io.h"
+#include "lib/base/map.h"
+#include "lib/base/parse.h"
+
+#include <linux/capability.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define VERSION(major, minor, patch) ((uint64_t)(major) << 32 | (uint64_t)(minor) << 16 | (patch))
+
+static bool has_capability(unsigned capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return syscall(SYS_capget, &header, sets) == 0 &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+int kernel_check(struct error *error)
+{
+	char self[16] = "";
+	uint64_t pid = 0;
+
+	if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+		return error_set(error, -EPERM,
+				 "no privilege to load BPF programs; run profd as root, or start it with "
+				 "'sudo systemctl start profd'");
+	if (access("/sys/kernel/btf/vmlinux", R_OK))
+		return error_set(
+			error, -ENOENT,
+			"cannot read /sys/kernel/btf/vmlinux; mount /sys, and use a kernel built with "
+			"CONFIG_DEBUG_INFO_BTF");
+	if (readlink("/proc/self", self, sizeof(self) - 1) < 0 || parse_uint(self, 1, INT32_MAX, &pid) ||
+	    pid != (uint64_t)getpid())
+		return error_set(
+			error, -EXDEV,
+			"/proc belongs to another PID namespace; mount this one's, as 'unshare --mount-proc' does");
+	return 0;
+}
+
+static uint64_t parse_version(const char *text)
+{
+	uint64_t parts[3] = { 0 };
+	char *at = (char *)text;
+
+	for (size_t i = 0; i < ARRAY_LEN(parts) && (i == 0 || *at++ == '.'); i++)
+		parts[i] = strtoul(at, &at, 10) & 0xffff;
+	return VERSION(parts[0], parts[1], parts[2]);
+}
+
+bool kernel_may_freeze(const char *release, const char *version)
+{
+	/* Debian's release says 6.1.0 whatever the patch level is. */
+	const char *debian = strstr(version, "Debian ");
+	uint64_t number = (debian ? parse_version(debian + strlen("Debian ")) : 0) ?: parse_version(release);
+
+	return (number >= VERSION(5, 19, 0) && number <= VERSION(6, 1, 35)) ||
+	       (number >= VERSION(6, 2, 0) && number <= VERSION(6, 3, 9));
+}
+
+uint64_t kernel_text_start(void)
+{
+	AUTO(free) char *line = NULL;
+	FILE *symbols = fopen("/proc/kallsyms", "re");
+	uint64_t address = 0;
+
+	if (!symbols)
+		return 0;
+	for (size_t size = 0; getline(&line, &size, symbols) > 0;) {
+		if (str_ends(line, " _stext\n")) {
+			address = strtoull(line, NULL, 16);
+			break;
+		}
+	}
+	fclose(symbols);
+	return address;
+}
+
+uint64_t kernel_modules_digest(void)
+{
+	AUTO_DONE(buf_done) struct buf text = { 0 };
+	uint64_t digest = 0;
+
+	if (io_read_file("/proc/modules", MIB, &text))
+		return 0;
+	/* Each line's name and address, without the count of users between them. */
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+		const char *address = strstr(line, " 0x") ?: "";
+
+		digest += hash_bytes(line, strcspn(line, " ")) * (hash_bytes(address, strlen(address)) | 1);
+	}
+	return digest;
+}
+
+int kernel_check_frequency(uint64_t frequency, struct error *error)
+{
+	AUTO_DONE(buf_done) struct buf text = { 0 };
+	uint64_t rate = UINT32_MAX;
+
+	if (io_read_file("/proc/sys/kernel/perf_event_max_sample_rate", KIB, &text) == 0)
+		parse_uint(buf_str(&text), 1, UINT32_MAX, &rate);
+	if (frequency > MAX_FREQUENCY)
+		return error_set(error, -EINVAL, "%" PRIu64 " Hz is too fast; the highest rate is %d",
+				 frequency, MAX_FREQUENCY);
+	if (frequency > rate)
+		return error_set(error, -EINVAL,
+				 "the kernel allows only %" PRIu64
+				 " Hz; ask for less, or raise kernel.perf_event_max_sample_rate",
+				 rate);
+	return 0;
+}

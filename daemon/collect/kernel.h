@@ -1,0 +1,20 @@
+/* Facts about the running kernel. */
+#pragma once
+
+#include "lib/base/error.h"
+
+#define KERNEL_SYMBOLS_HIDDEN \
+	"the kernel hides its symbols; set kernel.kptr_restrict to 1 or 0, and give profd CAP_SYSLOG"
+
+/* Whether profd can work here at all: privilege, BTF, and a /proc that matches our PID namespace. */
+int kernel_check(struct error *error);
+
+/* Whether reading user memory in an interrupt can freeze this kernel. Takes uname's release and version. */
+bool kernel_may_freeze(const char *release, const char *version);
+
+/* The address of _stext, or 0 if it is hidden. */
+uint64_t kernel_text_start(void);
+/* Changes when a module is loaded or unloaded. */
+uint64_t kernel_modules_digest(void);
+/* Whether a timer may run at this rate. Above its own limit, the kernel would drop samples without a word. */
+int kernel_check_frequency(uint64_t frequency, struct error *error);

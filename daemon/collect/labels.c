@@ -1,0 +1,41 @@
+#include "daemon/collect/labels.h"
+
+#include "lib/base/map.h"
+
+struct labels *labels_new(const struct task *task, uint64_t key)
+{
+	struct task copy = *task;
+	const char **texts[] = { &copy.comm,   &copy.thread_name, &copy.parent_comm, &copy.exe,
+				 &copy.cgroup, &copy.unit,	  &copy.container,   &copy.cmdline };
+	size_t size = 0;
+
+	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+		size += strlen(*texts[i]) + 1;
+
+	struct labels *labels = mem_zalloc(1, sizeof(*labels) + size);
+	char *next = labels->strings;
+
+	for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
+		const char *original = *texts[i];
+
+		*texts[i] = next;
+		next = stpcpy(next, original) + 1;
+	}
+	labels->refs = 1;
+	labels->task = copy;
+	labels->key = key;
+	labels->titled_key = key + hash_bytes(copy.cmdline, strlen(copy.cmdline));
+	return labels;
+}
+
+struct labels *labels_ref(struct labels *labels)
+{
+	labels->refs++;
+	return labels;
+}
+
+void labels_unref(struct labels *labels)
+{
+	if (labels && !--labels->refs)
+		free(labels);
+}

@@ -1,0 +1,13 @@
+/* One perf event for each CPU. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/vec.h"
+
+#include <linux/perf_event.h>
+
+typedef VEC(int) fd_list;
+
+/* Opens the event on every CPU that is online. */
+int perf_open_everywhere(struct perf_event_attr *attr, fd_list *ret, struct error *error);
+void fd_list_done(fd_list *fds);

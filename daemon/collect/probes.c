@@ -1,0 +1,177 @@
+#include "daemon/collect/probes.h"
+
+#include "daemon/collect/perf.h"
+#include "lib/base/clock.h"
+#include "lib/base/io.h"
+
+#include "profd.skel.h"
+
+#include <bpf/bpf.h>
+#include <sys/ioctl.h>
+
+struct probes {
+	struct profd_bpf *bpf;
+	fd_list timers;
+	uint64_t period; /* 0 while they are stopped */
+};
+
+static int load(struct probes *probes, const struct probes_options *options, struct error *error)
+{
+	if (!options->verbose)
+		libbpf_set_print(NULL);
+	probes->bpf = profd_bpf__open();
+	if (!probes->bpf)
+		return error_set(error, last_error(), "cannot open the BPF programs: %m; build profd again");
+	probes->bpf->rodata->ring_size = options->ring_size;
+	probes->bpf->rodata->read_user_memory = options->read_user_memory;
+
+	int err = bpf_map__set_max_entries(probes->bpf->maps.ring, options->ring_size);
+
+	err = err ?: profd_bpf__load(probes->bpf);
+	err = err ?: profd_bpf__attach(probes->bpf);
+	if (err == -EPERM)
+		return error_set(
+			error, err,
+			"the kernel refused to load BPF programs; run profd as the machine's root, outside any "
+			"user namespace, and without lockdown=confidentiality");
+	if (err)
+		return error_set(
+			error, err,
+			"cannot load the BPF programs: %s; profd needs Linux 5.15 or later, and --verbose shows "
+			"the kernel's reasons",
+			strerror(-err));
+	return 0;
+}
+
+static int open_timers(struct probes *probes, struct error *error)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = SECOND,
+		.disabled = 1,
+		.exclude_idle = 1,
+	};
+	int err = perf_open_everywhere(&attr, &probes->timers, error);
+
+	if (err)
+		return err;
+	VEC_EACH(fd, &probes->timers)
+		if (ioctl(*fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(probes->bpf->progs.profd_sample)))
+			return error_set(error, last_error(),
+					 "cannot attach the sampling program to a timer: %m");
+	return 0;
+}
+
+int probes_new(const struct probes_options *options, struct probes **ret, struct error *error)
+{
+	struct probes *probes = NEW(struct probes);
+	int err = load(probes, options, error) ?: open_timers(probes, error);
+
+	if (err)
+		probes_free(probes);
+	else
+		*ret = probes;
+	return err;
+}
+
+void probes_free(struct probes *probes)
+{
+	if (!probes)
+		return;
+	fd_list_done(&probes->timers);
+	profd_bpf__destroy(probes->bpf);
+	free(probes);
+}
+
+struct settings *probes_settings(struct probes *probes)
+{
+	return &probes->bpf->bss->settings;
+}
+
+const volatile struct totals *probes_totals(const struct probes *probes)
+{
+	return &probes->bpf->bss->totals;
+}
+
+uint64_t probes_skipped(const struct probes *probes)
+{
+	struct bpf_program *program;
+	uint64_t skipped = 0;
+
+	bpf_object__for_each_program(program, probes->bpf->obj) {
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+			skipped += info.recursion_misses;
+	}
+	return skipped;
+}
+
+int probes_ring_fd(const struct probes *probes)
+{
+	return bpf_map__fd(probes->bpf->maps.ring);
+}
+
+unsigned probes_cpus(const struct probes *probes)
+{
+	return probes->timers.len;
+}
+
+void probes_retime(struct probes *probes)
+{
+	struct settings *settings = probes_settings(probes);
+	uint64_t period = 0;
+
+	BITS_EACH(consumer, settings->sampling)
+		period = MIN(period ?: UINT64_MAX, settings->periods[consumer]);
+	if (period == probes->period)
+		return;
+	probes->period = settings->timer_period = period;
+	VEC_EACH(fd, &probes->timers) {
+		if (period)
+			ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period);
+		ioctl(*fd, period ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	}
+}
+
+int probes_watch_cgroup(struct probes *probes, uint64_t cgroup, unsigned consumer, bool watch)
+{
+	int map = bpf_map__fd(probes->bpf->maps.cgroups);
+	uint64_t consumers = 0, bit = UINT64_C(1) << consumer;
+
+	bpf_map_lookup_elem(map, &cgroup, &consumers);
+	consumers = watch ? consumers | bit : consumers & ~bit;
+	return consumers ? bpf_map_update_elem(map, &cgroup, &consumers, BPF_ANY)
+			 : bpf_map_delete_elem(map, &cgroup);
+}
+
+int probes_add_target(struct probes *probes, uint32_t pid)
+{
+	return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.targets), &pid, &(uint32_t){ 1 }, BPF_ANY);
+}
+
+void probes_clear_targets(struct probes *probes)
+{
+	int map = bpf_map__fd(probes->bpf->maps.targets);
+	uint32_t pid, next;
+
+	/* Asking for the first key each time would scan the emptied buckets again and again. */
+	for (bool more = bpf_map_get_next_key(map, NULL, &next) == 0; more;) {
+		pid = next;
+		more = bpf_map_get_next_key(map, &pid, &next) == 0;
+		bpf_map_delete_elem(map, &pid);
+	}
+}
+
+int probes_sweep(struct probes *probes, struct buf *out)
+{
+	AUTO_FD int iterator = bpf_iter_create(bpf_link__fd(probes->bpf->links.profd_sweep));
+	int err = iterator < 0 ? iterator : -EAGAIN;
+
+	/* The kernel pauses after a million tasks that had nothing to say. */
+	while (err == -EAGAIN)
+		err = io_read_all(iterator, SIZE_MAX - 1, out);
+	return err;
+}

@@ -1,0 +1,36 @@
+/* The BPF programs and the timers that drive them. */
+#pragma once
+
+#include "bpf/records.h"
+#include "lib/base/buf.h"
+#include "lib/base/error.h"
+
+struct probes;
+
+struct probes_options {
+	size_t ring_size; /* a power of two */
+	bool read_user_memory;
+	bool verbose; /* pass on libbpf's messages */
+};
+
+/* Loads and attaches everything. Nothing is watched until the settings say so. */
+int probes_new(const struct probes_options *options, struct probes **ret, struct error *error);
+void probes_free(struct probes *probes);
+
+/* Memory that is shared with the programs. */
+struct settings *probes_settings(struct probes *probes);
+const volatile struct totals *probes_totals(const struct probes *probes);
+/* How often the kernel did not run a program, because it was already running on that CPU. */
+uint64_t probes_skipped(const struct probes *probes);
+int probes_ring_fd(const struct probes *probes);
+unsigned probes_cpus(const struct probes *probes);
+
+/* Runs the timers at the highest rate that a sampling consumer wants, or stops them. */
+void probes_retime(struct probes *probes);
+/* Sets whether a consumer watches a cgroup and those below it. */
+int probes_watch_cgroup(struct probes *probes, uint64_t cgroup, unsigned consumer, bool watch);
+/* The targets are for sweeps with `joining` set. */
+int probes_add_target(struct probes *probes, uint32_t pid);
+void probes_clear_targets(struct probes *probes);
+/* Appends a task record for each task that changed. */
+int probes_sweep(struct probes *probes, struct buf *out);

@@ -1,0 +1,35 @@
+/* perf's records of what each process maps, from all CPUs, in time order. */
+#pragma once
+
+#include "daemon/collect/procfs.h"
+#include "lib/base/error.h"
+
+enum change_kind {
+	CHANGE_MAP,
+	CHANGE_EXEC,   /* the process has a new, empty address space */
+	CHANGE_KERNEL, /* a BPF program came or went */
+	CHANGE_GAP,    /* records may be missing from now until `gap_end` */
+};
+
+struct change {
+	enum change_kind kind;
+	struct mapped mapped; /* every kind has its time, and an exec its pid */
+	uint64_t gap_end;
+};
+
+struct sideband;
+
+int sideband_new(struct sideband **ret, struct error *error);
+void sideband_free(struct sideband *sideband);
+
+/* Readable when a record arrives. A wake-up can be missed, so it is a hint. */
+int sideband_fd(const struct sideband *sideband);
+/* Queues what the kernel has written. Returns whether there was anything. */
+bool sideband_read(struct sideband *sideband);
+/* The next change up to `time`, or NULL. It lasts until the next call of any function here. */
+struct change *sideband_next(struct sideband *sideband, uint64_t time);
+/* Whether the process's mappings have changed since the last change that was handed out. */
+bool sideband_is_ahead(struct sideband *sideband, uint32_t pid);
+
+uint64_t sideband_lost(const struct sideband *sideband);
+size_t sideband_bytes(const struct sideband *sideband);

@@ -1,0 +1,23 @@
+/*
+ * The executable mappings of a process. A space is shared until someone changes it, so a fork costs nothing,
+ * and a sample that has to wait keeps the mappings of its own moment. NULL is an empty space.
+ */
+#pragma once
+
+#include "daemon/collect/files.h"
+
+struct mapping {
+	uint64_t start, end, offset;
+	uint64_t since; /* it is not known to have been there before this time */
+	struct file *file;
+};
+
+struct space;
+
+struct space *space_ref(struct space *space);
+void space_unref(struct space *space);
+
+/* Adds a mapping over whatever lay there, and takes over its reference to the file. */
+void space_map(struct space **space, const struct mapping *mapping);
+/* NULL if no mapping held `address` at `time`. */
+const struct mapping *space_find(const struct space *space, uint64_t address, uint64_t time);

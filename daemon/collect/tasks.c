@@ -1,0 +1,413 @@
+#include "daemon/collect/tasks.h"
+
+#include "daemon/collect/syscalls.h"
+#include "lib/base/clock.h"
+
+#define DEPARTED_LIFE MINUTE
+#define MAX_DEPARTED 4096
+/* A zombie that nobody reaps, or a thread whose last record was lost, is dropped after this much silence. */
+#define EXITED_LIFE (10 * SECOND)
+
+void tasks_init(struct tasks *tasks, struct files *files, struct sideband *sideband, struct cgroups *cgroups)
+{
+	*tasks = (struct tasks){ .files = files, .sideband = sideband, .cgroups = cgroups };
+	TAILQ_INIT(&tasks->present);
+	TAILQ_INIT(&tasks->departed);
+}
+
+void usage_add(struct usage *sum, const struct usage *usage)
+{
+	sum->samples += usage->samples;
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		sum->values[i] += usage->values[i];
+}
+
+static void process_free(struct tasks *tasks, struct process *process)
+{
+	cgroups_put(tasks->cgroups, process->cgroup);
+	image_done(&process->image);
+	free(process->title);
+	free(process);
+}
+
+static void drop_oldest_departed(struct tasks *tasks)
+{
+	struct process *oldest = TAILQ_FIRST(&tasks->departed);
+
+	TAILQ_REMOVE(&tasks->departed, oldest, link);
+	tasks->departed_count--;
+	process_free(tasks, oldest);
+}
+
+static void process_depart(struct tasks *tasks, struct process *process)
+{
+	if (map_get_ptr(&tasks->processes, process->identity.pid) == process)
+		map_remove(&tasks->processes, process->identity.pid);
+	free(take(process->title));
+	TAILQ_REMOVE(&tasks->present, process, link);
+	TAILQ_INSERT_TAIL(&tasks->departed, process, link);
+	if (++tasks->departed_count > MAX_DEPARTED)
+		drop_oldest_departed(tasks);
+}
+
+static struct process *process_new(struct tasks *tasks, const struct task_record *record)
+{
+	const struct task_identity *identity = &record->identity;
+	const struct process *creator = record->header.type == RECORD_FORK
+						? map_get_ptr(&tasks->processes, identity->creator_pid)
+						: NULL;
+	struct process *process = NEW(struct process);
+
+	process->identity = *identity;
+	memcpy(process->comm, record->comm, COMM_SIZE - 1);
+	process->cgroup = cgroups_get(tasks->cgroups, record->cgroup);
+	if (creator && creator->live_threads) {
+		image_inherit(&process->image, &creator->image);
+		process->title = creator->title ? str_dup(creator->title) : NULL;
+	} else {
+		image_load(&process->image, tasks->files, tasks->sideband, identity->pid, identity->tid);
+	}
+	TAILQ_INSERT_TAIL(&tasks->present, process, link);
+	map_put_ptr(&tasks->processes, identity->pid, process);
+	return process;
+}
+
+static void thread_set(struct tasks *tasks, struct thread *thread, enum thread_state state,
+		       uint64_t consumers)
+{
+	if (thread->state != THREAD_GONE)
+		BITS_EACH(consumer, thread->consumers)
+			tasks->members[thread->state][consumer]--;
+	thread->state = state;
+	thread->consumers = consumers;
+	if (thread->state != THREAD_GONE)
+		BITS_EACH(consumer, thread->consumers)
+			tasks->members[thread->state][consumer]++;
+}
+
+static void thread_exit(struct tasks *tasks, struct thread *thread, uint64_t time)
+{
+	struct process *process = thread->process;
+
+	if (thread->state != THREAD_LIVE)
+		return;
+	thread_set(tasks, thread, THREAD_EXITING, thread->consumers);
+	thread->exit_time = time;
+	BITS_EACH(consumer, thread->consumers)
+		tasks->last_exit[consumer] = time;
+	if (--process->live_threads == 0) {
+		process->exit_time = time;
+		image_release(&process->image);
+	}
+}
+
+/* The caller takes it out of the map. */
+static void thread_free(struct tasks *tasks, struct thread *thread, uint64_t time)
+{
+	struct process *process = thread->process;
+
+	thread_exit(tasks, thread, time);
+	thread_set(tasks, thread, THREAD_GONE, 0);
+	usage_add(&process->of_exited_threads, &thread->usage);
+	LIST_REMOVE(thread, link);
+	labels_unref(thread->labels);
+	vec_done(&thread->tallies);
+	free(thread);
+	if (LIST_EMPTY(&process->threads))
+		process_depart(tasks, process);
+}
+
+struct thread *tasks_admit(struct tasks *tasks, const struct task_record *record, uint64_t consumers)
+{
+	const struct record_header *header = &record->header;
+	struct thread *thread = map_get_ptr(&tasks->threads, header->thread);
+
+	if (thread || !consumers || (header->flags & TASK_EXITING && header->type != RECORD_EXIT))
+		return thread;
+
+	struct process *process = map_get_ptr(&tasks->processes, record->identity.pid);
+
+	if (!process || process->identity.process_start != record->identity.process_start)
+		process = process_new(tasks, record);
+	process->live_threads++;
+
+	thread = NEW(struct thread);
+	thread->process = process;
+	thread->key = header->thread;
+	thread->tid = record->identity.tid;
+	thread->start = record->identity.thread_start;
+	memcpy(thread->name, record->comm, COMM_SIZE - 1);
+	/* Its first counts are a baseline that goes to nobody, unless the record of its birth was lost. */
+	if (header->flags & TASK_BORN_WATCHED)
+		thread_set(tasks, thread, THREAD_LIVE, consumers);
+	LIST_INSERT_HEAD(&process->threads, thread, link);
+	map_put_ptr(&tasks->threads, thread->key, thread);
+	return thread;
+}
+
+/* Tallies keep their places from one record to the next, nearly always. */
+static uint64_t *tally_for(struct thread *thread, uint64_t tally, size_t guess)
+{
+	for (size_t i = 0; i < thread->tallies.len; i++) {
+		uint64_t *known = &thread->tallies.at[(guess + i) % thread->tallies.len];
+
+		if (TALLY_KEY(*known) == TALLY_KEY(tally))
+			return known;
+	}
+	return vec_push(&thread->tallies, TALLY_KEY(tally));
+}
+
+/* A sweep and a record from the ring can overlap, so a total that is lower than the last is old news. */
+bool thread_take_counts(struct thread *thread, const struct task_record *record, struct delta *ret)
+{
+	uint64_t totals[COUNTER_COUNT] = {
+		[COUNTER_CPU_NS] = record->cpu_ns,
+		[COUNTER_SYSCALLS] = thread->counted[COUNTER_SYSCALLS],
+		[COUNTER_MINOR_FAULTS] = record->minor_faults,
+		[COUNTER_MAJOR_FAULTS] = record->major_faults,
+		[COUNTER_VOLUNTARY_SWITCHES] = record->voluntary_switches,
+		[COUNTER_INVOLUNTARY_SWITCHES] = record->involuntary_switches,
+		[COUNTER_READ_BYTES] = record->read_bytes,
+		[COUNTER_WRITTEN_BYTES] = record->written_bytes,
+	};
+	bool moved = false;
+
+	ret->call_count = 0;
+	for (size_t i = 0; i < record->tally_count; i++) {
+		uint64_t tally = record->tallies[i], *known = tally ? tally_for(thread, tally, i) : NULL;
+
+		if (!known || tally <= *known)
+			continue;
+
+		struct syscall_count *call = &ret->calls[ret->call_count++];
+
+		*call = (struct syscall_count){ .name = syscall_name(TALLY_KEY(tally)),
+						.count = TALLY_COUNT(tally - *known) };
+		totals[COUNTER_SYSCALLS] += call->count;
+		*known = tally;
+	}
+	for (size_t i = 0; i < COUNTER_COUNT; i++) {
+		ret->values[i] = totals[i] - MIN(totals[i], thread->counted[i]);
+		thread->counted[i] += ret->values[i];
+		moved |= ret->values[i] != 0;
+	}
+	return moved;
+}
+
+static bool set_name(char name[COMM_SIZE], const char *new_name)
+{
+	if (strncmp(name, new_name, COMM_SIZE - 1) == 0)
+		return false;
+	memcpy(name, new_name, COMM_SIZE - 1);
+	return true;
+}
+
+static void relabel(struct tasks *tasks, struct thread *thread, const struct task_record *record)
+{
+	struct process *process = thread->process;
+
+	if (record->header.type == RECORD_EXEC) {
+		thread->tid = record->identity.tid;
+		thread->start = record->identity.thread_start;
+		image_finish_exec(&process->image, process->identity.pid);
+		free(take(process->title));
+		process->version++;
+	}
+	thread->version += set_name(thread->name, record->comm);
+	if (thread->tid != process->identity.pid)
+		return;
+	process->version += set_name(process->comm, record->comm);
+	if (process->cgroup->id != record->cgroup && record->header.type != RECORD_EXIT) {
+		cgroups_put(tasks->cgroups, process->cgroup);
+		process->cgroup = cgroups_get(tasks->cgroups, record->cgroup);
+		process->version++;
+	}
+}
+
+void tasks_update(struct tasks *tasks, struct thread *thread, const struct task_record *record,
+		  uint64_t consumers)
+{
+	const struct record_header *header = &record->header;
+
+	thread->last_seen = header->time;
+	if (thread->state == THREAD_LIVE && header->type != RECORD_FREE) {
+		relabel(tasks, thread, record);
+		thread_set(tasks, thread, THREAD_LIVE, consumers);
+	}
+	if (header->type == RECORD_EXIT || header->flags & TASK_DEAD)
+		thread_exit(tasks, thread, header->time);
+	if (header->flags & TASK_DEAD)
+		thread_set(tasks, thread, THREAD_GONE, thread->consumers);
+	if (header->type == RECORD_FREE) {
+		map_remove(&tasks->threads, thread->key);
+		thread_free(tasks, thread, header->time);
+	}
+}
+
+void tasks_change_mappings(struct tasks *tasks, struct change *change)
+{
+	struct process *process = map_get_ptr(&tasks->processes, change->mapped.pid);
+
+	if (change->kind == CHANGE_GAP)
+		tasks->gap_end = MAX(tasks->gap_end, change->gap_end);
+	else if (change->kind == CHANGE_KERNEL)
+		files_kernel_changed(tasks->files);
+	else if (process && process->live_threads)
+		image_change(&process->image, tasks->files, change);
+}
+
+struct space *tasks_space(struct tasks *tasks, const struct thread *thread)
+{
+	struct process *process = thread->process;
+
+	if (thread->state == THREAD_LIVE && process->image.complete_at <= tasks->gap_end)
+		image_load(&process->image, tasks->files, tasks->sideband, process->identity.pid,
+			   thread->tid);
+	return process->image.space;
+}
+
+struct labels *thread_labels(struct thread *thread)
+{
+	const struct process *process = thread->process;
+	const char *title = process->title ?: "";
+	unsigned version = thread_version(thread);
+
+	if (thread->labels && thread->labelled_version == version &&
+	    str_equal(thread->labels->task.cmdline, title))
+		return thread->labels;
+
+	struct task task = {
+		.pid = process->identity.pid,
+		.tid = thread->tid,
+		.parent_pid = process->identity.parent_pid,
+		.process_start = process->identity.process_start,
+		.thread_start = thread->start,
+		.parent_start = process->identity.parent_start,
+		.comm = process->comm,
+		.thread_name = thread->name,
+		.parent_comm = process->identity.parent_comm,
+		.exe = process->image.exe ?: "",
+		.cgroup = process->cgroup->path,
+		.unit = process->cgroup->unit,
+		.container = process->cgroup->container,
+		.cmdline = title,
+	};
+
+	labels_unref(thread->labels);
+	thread->labelled_version = version;
+	return thread->labels = labels_new(
+		       &task, hash_bytes((uint64_t[]){ thread->key, version }, 2 * sizeof(uint64_t)));
+}
+
+void process_set_title(struct process *process, const char *words, size_t size)
+{
+	char text[MAX_TITLE + 1];
+
+	size = MIN(size, MAX_TITLE);
+	for (size_t i = 0; i < size; i++)
+		text[i] = words[i] ?: ' ';
+	text[size] = '\0';
+	free(process->title);
+	process->title = str_dup(str_trim(text));
+	process->title_version++;
+}
+
+struct thread *process_live_thread(const struct process *process)
+{
+	struct thread *thread;
+
+	LIST_FOREACH(thread, &process->threads, link)
+		if (thread->state == THREAD_LIVE)
+			break;
+	return thread;
+}
+
+uint64_t process_consumers(const struct process *process)
+{
+	const struct thread *thread;
+	uint64_t consumers = 0;
+
+	LIST_FOREACH(thread, &process->threads, link)
+		consumers |= thread->state == THREAD_LIVE ? thread->consumers : 0;
+	return consumers;
+}
+
+struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid)
+{
+	struct process *process = map_get_ptr(&tasks->processes, pid);
+
+	return process && process_consumers(process) ? process : NULL;
+}
+
+struct thread *tasks_find_thread(const struct tasks *tasks, uint32_t tid)
+{
+	MAP_EACH(entry, &tasks->threads) {
+		struct thread *thread = entry->pointer;
+
+		if (thread->tid == tid && thread->state == THREAD_LIVE && thread->consumers)
+			return thread;
+	}
+	return NULL;
+}
+
+size_t tasks_count_processes(const struct tasks *tasks, uint64_t consumers)
+{
+	const struct process *process;
+	size_t count = 0;
+
+	TAILQ_FOREACH(process, &tasks->present, link)
+		count += (process_consumers(process) & consumers) != 0;
+	return count;
+}
+
+void tasks_forget_consumer(struct tasks *tasks, unsigned consumer)
+{
+	uint64_t others = ~(UINT64_C(1) << consumer);
+
+	MAP_EACH(entry, &tasks->threads) {
+		struct thread *thread = entry->pointer;
+
+		thread_set(tasks, thread, thread->state, thread->consumers & others);
+		thread->last_takers &= others;
+	}
+	tasks->last_exit[consumer] = 0;
+}
+
+struct cull {
+	struct tasks *tasks;
+	uint64_t unseen_since;
+	bool live_too;
+};
+
+static bool cull_thread(void *pointer, void *context)
+{
+	const struct cull *cull = context;
+	struct thread *thread = pointer;
+
+	if (thread->last_seen >= cull->unseen_since || (thread->state == THREAD_LIVE && !cull->live_too))
+		return false;
+	thread_free(cull->tasks, thread, thread->last_seen);
+	return true;
+}
+
+void tasks_drop_unseen(struct tasks *tasks, uint64_t time)
+{
+	map_remove_if(&tasks->threads, cull_thread, &(struct cull){ tasks, time, true });
+}
+
+void tasks_expire(struct tasks *tasks, uint64_t now)
+{
+	map_remove_if(&tasks->threads, cull_thread,
+		      &(struct cull){ tasks, now - MIN(now, EXITED_LIFE), false });
+	while (tasks->departed_count && TAILQ_FIRST(&tasks->departed)->exit_time + DEPARTED_LIFE < now)
+		drop_oldest_departed(tasks);
+}
+
+void tasks_done(struct tasks *tasks)
+{
+	tasks_drop_unseen(tasks, UINT64_MAX);
+	while (tasks->departed_count)
+		drop_oldest_departed(tasks);
+	map_done(&tasks->threads);
+	map_done(&tasks->processes);
+}

@@ -1,0 +1,123 @@
+/* The processes and threads that BPF has told of, as they stood at the record that is being read. */
+#pragma once
+
+#include "bpf/records.h"
+#include "daemon/collect/cgroups.h"
+#include "daemon/collect/image.h"
+#include "daemon/collect/labels.h"
+
+#include <sys/queue.h>
+
+/* What `top` shows. */
+struct usage {
+	uint64_t samples;
+	uint64_t values[COUNTER_COUNT];
+};
+
+void usage_add(struct usage *sum, const struct usage *usage);
+
+struct process {
+	struct task_identity identity; /* as its first thread had it */
+	char comm[COMM_SIZE];
+	char *title; /* NULL unless a session wants it */
+	unsigned title_version;
+	struct cgroup *cgroup;
+	struct image image;
+	LIST_HEAD(, thread) threads;
+	unsigned live_threads;
+	unsigned version; /* of its labels */
+	uint64_t exit_time;
+	struct usage of_exited_threads;
+	bool paused;
+	bool active;	/* it ran since the last reading of its memory */
+	bool is_gauged; /* its memory has been recorded, so its exit must be */
+	TAILQ_ENTRY(process) link;
+};
+
+enum thread_state {
+	THREAD_LIVE,
+	THREAD_EXITING, /* its last CPU time is still to come */
+	THREAD_GONE,
+};
+
+struct thread {
+	struct process *process;
+	uint64_t key, start;
+	uint32_t tid;
+	char name[COMM_SIZE];
+	enum thread_state state;
+	bool paused;
+	uint64_t consumers;   /* who watches it */
+	uint64_t last_takers; /* who was recording it at its last record as a live thread */
+	bool last_counted;    /* and whether `usage` was growing */
+	uint64_t exit_time, last_seen;
+	uint64_t counted[COUNTER_COUNT]; /* the totals in its last record */
+	VEC(uint64_t) tallies;		 /* likewise */
+	struct usage usage;
+	struct labels *labels;
+	unsigned version, labelled_version;
+	LIST_ENTRY(thread) link;
+};
+
+/* What a thread did between two of its records. */
+struct delta {
+	uint64_t values[COUNTER_COUNT];
+	size_t call_count;
+	struct syscall_count calls[SYSCALL_KEYS];
+};
+
+TAILQ_HEAD(process_list, process);
+
+struct tasks {
+	struct files *files;
+	struct sideband *sideband;
+	struct cgroups *cgroups;
+	struct map threads;   /* by key */
+	struct map processes; /* by pid: the latest to have it */
+	struct process_list present, departed;
+	size_t departed_count;
+	uint64_t gap_end;		    /* mappings from before this time may be missing */
+	unsigned members[2][MAX_CONSUMERS]; /* each consumer's live threads, and its exiting ones */
+	uint64_t last_exit[MAX_CONSUMERS];
+};
+
+void tasks_init(struct tasks *tasks, struct files *files, struct sideband *sideband, struct cgroups *cgroups);
+void tasks_done(struct tasks *tasks);
+
+/* `consumers` are those of the record that are still open. Returns the record's thread, which is added if it
+ * is new. NULL for one that is of no interest. */
+struct thread *tasks_admit(struct tasks *tasks, const struct task_record *record, uint64_t consumers);
+/* Takes the record's totals. Returns false if they had not moved. */
+bool thread_take_counts(struct thread *thread, const struct task_record *record, struct delta *ret);
+/* Takes the rest of the record: labels, consumers and state. The thread may be freed. */
+void tasks_update(struct tasks *tasks, struct thread *thread, const struct task_record *record,
+		  uint64_t consumers);
+void tasks_change_mappings(struct tasks *tasks, struct change *change);
+
+/* The mappings to unwind the thread's sample with. */
+struct space *tasks_space(struct tasks *tasks, const struct thread *thread);
+/* Grows whenever its labels change, but for the title. */
+static inline unsigned thread_version(const struct thread *thread)
+{
+	return thread->version + thread->process->version;
+}
+
+/* The thread holds the reference, until its labels change. */
+struct labels *thread_labels(struct thread *thread);
+/* Takes a command line as the kernel has it, with NULs between the words. */
+void process_set_title(struct process *process, const char *words, size_t size);
+
+/* NULL unless it is alive and watched. */
+struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid);
+struct thread *tasks_find_thread(const struct tasks *tasks, uint32_t tid);
+/* NULL if it has exited. */
+struct thread *process_live_thread(const struct process *process);
+/* Who watches any of its live threads. */
+uint64_t process_consumers(const struct process *process);
+size_t tasks_count_processes(const struct tasks *tasks, uint64_t consumers);
+
+void tasks_forget_consumer(struct tasks *tasks, unsigned consumer);
+/* After a sweep that began at `time` and reported every task: the threads that it missed have gone. */
+void tasks_drop_unseen(struct tasks *tasks, uint64_t time);
+/* Lets go of what has been dead for long. */
+void tasks_expire(struct tasks *tasks, uint64_t now);

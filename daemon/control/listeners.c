@@ -1,0 +1,198 @@
+#include "daemon/control/listeners.h"
+
+#include "lib/base/io.h"
+#include "lib/base/parse.h"
+#include "lib/base/token.h"
+
+#include <arpa/inet.h>
+#include <grp.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define BACKLOG 512
+
+static int parse_address(const char *text, struct sockaddr_storage *ret)
+{
+	AUTO(free) char *copy = str_dup(text);
+	char *colon = strrchr(copy, ':');
+	struct sockaddr_in *v4 = (struct sockaddr_in *)ret;
+	struct sockaddr_in6 *v6 = (struct sockaddr_in6 *)ret;
+	uint64_t port;
+
+	if (!colon || parse_uint(colon + 1, 0, UINT16_MAX, &port))
+		return -EINVAL;
+	*colon = '\0';
+
+	char *host = str_trim(copy);
+
+	if (host[0] == '[' && str_ends(host, "]")) {
+		host[strlen(host) - 1] = '\0';
+		*v6 = (struct sockaddr_in6){ .sin6_family = AF_INET6, .sin6_port = htons(port) };
+		return inet_pton(AF_INET6, host + 1, &v6->sin6_addr) == 1 ? 0 : -EINVAL;
+	}
+	*v4 = (struct sockaddr_in){ .sin_family = AF_INET, .sin_port = htons(port) };
+	return inet_pton(AF_INET, strcasecmp(host, "localhost") ? host : "127.0.0.1", &v4->sin_addr) == 1
+		       ? 0
+		       : -EINVAL;
+}
+
+static bool is_loopback(const struct sockaddr_storage *address)
+{
+	if (address->ss_family == AF_INET6)
+		return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
+	return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+static int read_pem(const char *path, const char *flag, char ret[PEM_SIZE], struct error *error)
+{
+	AUTO_DONE(buf_done) struct buf text = { 0 };
+	int err = io_read_file(path, PEM_SIZE - 1, &text);
+
+	if (err)
+		return error_set(error, err, "cannot read '%s': %s; give --%s a PEM file of at most %zu KiB",
+				 path, strerror(-err), flag, PEM_SIZE / KIB);
+	if (!strstr(text.data, "-----BEGIN"))
+		return error_set(error, -EBADMSG, "'%s' is not in PEM form; give --%s a PEM file", path,
+				 flag);
+	memcpy(ret, text.data, text.len + 1);
+	explicit_bzero(text.data, text.len);
+	return 0;
+}
+
+int listeners_prepare(struct listeners *listeners, const struct config *config, struct error *error)
+{
+	*listeners = (struct listeners){ .setup = NEW(struct server_setup), .local = -1, .remote = -1 };
+	if (strlen(config->socket) >= sizeof(((struct sockaddr_un *)NULL)->sun_path))
+		return error_set(error, -EINVAL,
+				 "the socket's path is longer than 107 bytes; choose a shorter one");
+	if (!config->listen)
+		return 0;
+	if (parse_address(config->listen, &listeners->address))
+		return error_set(
+			error, -EINVAL,
+			"cannot listen on '%s'; give an address and a port, such as 127.0.0.1:7447 or [::]:7447",
+			config->listen);
+	if (!config->token_file)
+		return error_set(
+			error, -EINVAL,
+			"--listen needs --token-file; make one with '(umask 077; openssl rand -hex 32 > FILE)'");
+	if (!config->tls_cert != !config->tls_key)
+		return error_set(error, -EINVAL, "--tls-cert and --tls-key go together; give both");
+	if (!config->tls_cert && !is_loopback(&listeners->address))
+		return error_set(
+			error, -EINVAL,
+			"refusing to listen on '%s' without TLS, which would expose the token; add --tls-cert and "
+			"--tls-key, or listen on 127.0.0.1",
+			config->listen);
+
+	AUTO(free) char *token = NULL;
+	int err = token_read(config->token_file, &token, error);
+
+	if (err)
+		return err;
+	str_copy(listeners->setup->token, TOKEN_SIZE, token);
+	if (!config->tls_cert)
+		return 0;
+	return read_pem(config->tls_cert, "tls-cert", listeners->setup->tls_cert, error)
+		       ?: read_pem(config->tls_key, "tls-key", listeners->setup->tls_key, error);
+}
+
+/* Removes a socket that a dead daemon left. Anything else at the path stays. */
+static int clear_path(const struct sockaddr_un *address, struct error *error)
+{
+	AUTO_FD int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	const char *path = address->sun_path;
+	struct stat st;
+
+	if (lstat(path, &st))
+		return 0;
+	if (!S_ISSOCK(st.st_mode))
+		return error_set(error, -EEXIST,
+				 "'%s' exists and is not a socket; choose another path with --socket", path);
+	if (connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 || errno != ECONNREFUSED)
+		return error_set(
+			error, -EADDRINUSE,
+			"the socket '%s' is already in use; stop the profd that is running, or choose another "
+			"path with --socket",
+			path);
+	unlink(path);
+	return 0;
+}
+
+static int open_local(struct listeners *listeners, const struct config *config, struct error *error)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	AUTO(free) char *folder = str_dup(config->socket);
+	const struct group *group = config->private ? NULL : getgrnam("profd");
+
+	str_copy(address.sun_path, sizeof(address.sun_path), config->socket);
+
+	int err = clear_path(&address, error);
+
+	if (err)
+		return err;
+	umask(022);
+	io_make_folders(dirname(folder), 0755);
+	listeners->local = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	/* The socket takes its mode from the mask, so it is never open to others. */
+	umask(group ? 0117 : 0177);
+	err = bind(listeners->local, (const struct sockaddr *)&address, sizeof(address)) ? last_error() : 0;
+	umask(022);
+	if (err)
+		return error_set(error, err,
+				 "cannot make the socket '%s': %s; choose another path with --socket",
+				 config->socket, strerror(-err));
+	listeners->path = str_dup(config->socket);
+	if (group && lchown(config->socket, -1, group->gr_gid))
+		return error_set(error, last_error(),
+				 "cannot give '%s' to the group profd: %m; profd needs CAP_CHOWN",
+				 config->socket);
+	return listen(listeners->local, BACKLOG)
+		       ? error_set(error, last_error(), "cannot listen on '%s': %m", config->socket)
+		       : 0;
+}
+
+static int open_remote(struct listeners *listeners, const struct config *config, struct error *error)
+{
+	struct sockaddr *address = (struct sockaddr *)&listeners->address;
+	const struct sockaddr_in *v4 = (const struct sockaddr_in *)address;
+	const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)address;
+	bool is_v6 = address->sa_family == AF_INET6;
+	socklen_t size = is_v6 ? sizeof(*v6) : sizeof(*v4);
+	char host[INET6_ADDRSTRLEN];
+
+	listeners->remote = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (listeners->remote < 0 ||
+	    setsockopt(listeners->remote, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
+	    bind(listeners->remote, address, size) || listen(listeners->remote, BACKLOG) ||
+	    getsockname(listeners->remote, address, &size))
+		return error_set(error, last_error(),
+				 "cannot listen on '%s': %m; choose another address or port", config->listen);
+	inet_ntop(address->sa_family, is_v6 ? (const void *)&v6->sin6_addr : &v4->sin_addr, host,
+		  sizeof(host));
+	snprintf(listeners->url, sizeof(listeners->url), is_v6 ? "%s://[%s]:%u" : "%s://%s:%u",
+		 config->tls_cert ? "https" : "http", host, ntohs(is_v6 ? v6->sin6_port : v4->sin_port));
+	return 0;
+}
+
+int listeners_open(struct listeners *listeners, const struct config *config, struct error *error)
+{
+	return open_local(listeners, config, error)
+		       ?: config->listen ? open_remote(listeners, config, error)
+					 : 0;
+}
+
+void listeners_done(struct listeners *listeners)
+{
+	if (listeners->path)
+		unlink(listeners->path);
+	free(listeners->path);
+	free(listeners->setup);
+	fd_close(&listeners->local);
+	fd_close(&listeners->remote);
+}

@@ -1,0 +1,20 @@
+/* The sockets that the server answers on, and the secrets that it needs. Only the collector can open them. */
+#pragma once
+
+#include "daemon/config.h"
+#include "daemon/control.h"
+
+#include <sys/socket.h>
+
+struct listeners {
+	struct server_setup *setup;
+	int local, remote; /* -1 if there is none */
+	char url[128];	   /* of the remote one, or "" */
+	struct sockaddr_storage address;
+	char *path; /* of the local one, while it is ours to remove */
+};
+
+/* Checks the settings and reads their files. This needs no privilege, and changes nothing. */
+int listeners_prepare(struct listeners *listeners, const struct config *config, struct error *error);
+int listeners_open(struct listeners *listeners, const struct config *config, struct error *error);
+void listeners_done(struct listeners *listeners);

@@ -1,0 +1,308 @@
+#include "daemon/control/requests.h"
+
+#include "daemon/control/status.h"
+#include "lib/base/io.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define NOT_YET 1
+
+/* One request, from its arrival until it is answered. */
+struct call {
+	struct daemon *daemon;
+	enum control_op op;
+	int reply_fd;
+	struct buf rows;
+	int files[RECENT_FILES]; /* to send along, and then to close */
+	size_t file_count;
+	struct error error;
+
+	/* For one that waits */
+	char session[SESSION_NAME_SIZE];
+	uint64_t time;
+};
+
+struct requests {
+	struct daemon *daemon;
+	VEC(struct call) waiting;
+};
+
+static void add_session_row(struct call *call, struct session *session)
+{
+	buf_add(&call->rows, sessions_row(&call->daemon->sessions, session), sizeof(struct session_row));
+}
+
+static int find_session(struct call *call, const struct control_request *request, struct session **ret)
+{
+	collector_drain(call->daemon->collector);
+	return sessions_find(&call->daemon->sessions, request->session, request->who, ret, &call->error);
+}
+
+static int get_status(struct call *call, const struct control_request *request)
+{
+	(void)request;
+	collector_drain(call->daemon->collector);
+	status_add_rows(call->daemon, &call->rows);
+	return 0;
+}
+
+static int get_processes(struct call *call, const struct control_request *request)
+{
+	(void)request;
+	collector_sync(call->daemon->collector);
+	status_add_process_rows(call->daemon, &call->rows);
+	return 0;
+}
+
+static int get_sessions(struct call *call, const struct control_request *request)
+{
+	(void)request;
+	collector_drain(call->daemon->collector);
+	VEC_EACH(session, &call->daemon->sessions.all)
+		add_session_row(call, *session);
+	return 0;
+}
+
+static int get_session(struct call *call, const struct control_request *request)
+{
+	struct session *session;
+	int err = find_session(call, request, &session);
+
+	if (!err)
+		add_session_row(call, session);
+	return err;
+}
+
+static int attach(struct call *call, const struct control_request *request)
+{
+	struct session *session;
+	int err = sessions_attach(&call->daemon->sessions, request, &session, &call->error);
+
+	if (err)
+		return err;
+	pauses_greet(&call->daemon->pauses, session, request);
+	add_session_row(call, session);
+	return 0;
+}
+
+/* For CONTROL_DETACH and CONTROL_OPEN. It is kept by its id, because it may be removed meanwhile. */
+static int await_session(struct call *call, const struct control_request *request)
+{
+	struct session *session;
+	int err = find_session(call, request, &session);
+
+	if (err)
+		return err;
+	str_copy(call->session, sizeof(call->session), session->row.id);
+	if (call->op == CONTROL_DETACH)
+		sessions_close(&call->daemon->sessions, session, ENDING_DETACHED);
+	else if (session->state == SESSION_RECORDING)
+		call->time = collector_sync(call->daemon->collector);
+	return NOT_YET;
+}
+
+static int finish_session(struct call *call)
+{
+	struct sessions *sessions = &call->daemon->sessions;
+	struct session *session;
+	struct file_row row;
+	int err = sessions_find(sessions, call->session, "", &session, &call->error);
+
+	if (err)
+		return err;
+	if (call->op == CONTROL_DETACH) {
+		if (session->state != SESSION_STORED)
+			return NOT_YET;
+		add_session_row(call, session);
+		return 0;
+	}
+	if (!sessions_snapshot(sessions, session, call->time, &row))
+		return NOT_YET;
+
+	int fd = store_open(call->daemon->store, call->session, &call->error);
+
+	if (fd < 0)
+		return fd;
+	call->files[call->file_count++] = fd;
+	buf_add(&call->rows, &row, sizeof(row));
+	return 0;
+}
+
+static int remove_session(struct call *call, const struct control_request *request)
+{
+	struct session *session;
+	int err = find_session(call, request, &session);
+
+	if (err)
+		return err;
+	add_session_row(call, session);
+	return sessions_remove(&call->daemon->sessions, session, &call->error);
+}
+
+static int mark(struct call *call, const struct control_request *request)
+{
+	struct daemon *daemon = call->daemon;
+	struct session *only = NULL;
+
+	if (!*request->text || strlen(request->text) >= MARK_SIZE)
+		return error_set(&call->error, -EINVAL, "a mark needs a text of 1 to %d bytes",
+				 MARK_SIZE - 1);
+
+	struct mark new_mark = { collector_sync(daemon->collector), request->text, request->who };
+	int err = *request->session ? sessions_find_recording(&daemon->sessions, request->session,
+							      request->who, &only, &call->error)
+				    : 0;
+
+	if (err)
+		return err;
+	if (!only && daemon->recent)
+		recorder_add_mark(daemon->collector->recorders[ALWAYS_ON], new_mark);
+	VEC_EACH(session, &daemon->sessions.live) {
+		if ((*session)->state == SESSION_RECORDING && (!only || *session == only)) {
+			recorder_add_mark((*session)->recorder, new_mark);
+			add_session_row(call, *session);
+		}
+	}
+	return 0;
+}
+
+static int pause_or_resume(struct call *call, const struct control_request *request)
+{
+	return pauses_change(&call->daemon->pauses, request, &call->error) ?: get_status(call, request);
+}
+
+static int await_recent(struct call *call, const struct control_request *request)
+{
+	(void)request;
+	if (!call->daemon->recent)
+		return error_set(
+			&call->error, -ENOENT,
+			"always-on sampling is off; use 'profctl attach', or give profd a --frequency above 0");
+	call->time = collector_sync(call->daemon->collector);
+	return NOT_YET;
+}
+
+static int finish_recent(struct call *call)
+{
+	struct file_row rows[RECENT_FILES];
+	int fds[RECENT_FILES];
+	size_t count = recent_snapshot(call->daemon->recent, call->time, rows, fds);
+
+	for (size_t i = 0; i < count; i++) {
+		/* The server may read these files, but not write to them. */
+		AUTO(free) char *path = str_format("/proc/self/fd/%d", fds[i]);
+		int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+		if (fd < 0 || !rows[i].size_bytes) {
+			fd_close(&fd);
+			return error_set(&call->error, -EIO,
+					 "cannot keep always-on samples; make room in the state folder");
+		}
+		call->files[call->file_count++] = fd;
+		buf_add(&call->rows, &rows[i], sizeof(rows[i]));
+	}
+	return count ? 0 : NOT_YET;
+}
+
+/* Each returns 0, a negative errno, or NOT_YET to have `finish` tried until it returns something else. */
+static const struct {
+	int (*begin)(struct call *call, const struct control_request *request);
+	int (*finish)(struct call *call);
+} handlers[CONTROL_OP_COUNT] = {
+	[CONTROL_STATUS] = { get_status, NULL },
+	[CONTROL_PROCESSES] = { get_processes, NULL },
+	[CONTROL_SESSIONS] = { get_sessions, NULL },
+	[CONTROL_SESSION] = { get_session, NULL },
+	[CONTROL_ATTACH] = { attach, NULL },
+	[CONTROL_DETACH] = { await_session, finish_session },
+	[CONTROL_REMOVE] = { remove_session, NULL },
+	[CONTROL_MARK] = { mark, NULL },
+	[CONTROL_PAUSE] = { pause_or_resume, NULL },
+	[CONTROL_RESUME] = { pause_or_resume, NULL },
+	[CONTROL_OPEN] = { await_session, finish_session },
+	[CONTROL_RECENT] = { await_recent, finish_recent },
+};
+
+static void answer(struct call *call, int err)
+{
+	AUTO_FD int rows = err ? -1 : io_memory_file("rows", call->rows.data, call->rows.len);
+	int fds[1 + RECENT_FILES] = { rows };
+
+	if (!err && rows < 0)
+		err = error_set(&call->error, -EIO, "cannot send the answer: %s", strerror(-rows));
+	memcpy(fds + 1, call->files, sizeof(call->files));
+
+	struct control_reply reply = { .err = err };
+
+	str_copy(reply.error.text, sizeof(reply.error.text), err ? call->error.text : "");
+	/* The socket is the server's choice, and must not be able to block us. */
+	if (fcntl(call->reply_fd, F_SETFL, O_NONBLOCK) == 0)
+		message_send(call->reply_fd, &reply, sizeof(reply), fds, err ? 0 : 1 + call->file_count);
+	for (size_t i = 0; i < call->file_count; i++)
+		close(call->files[i]);
+	close(call->reply_fd);
+	buf_done(&call->rows);
+}
+
+#define TERMINATE(array) ((array)[sizeof(array) - 1] = '\0')
+
+static bool make_safe(struct control_request *request)
+{
+	struct attach_request *targets = &request->attach;
+
+	TERMINATE(request->who);
+	TERMINATE(request->session);
+	TERMINATE(request->text);
+	TERMINATE(targets->name);
+	for (size_t i = 0; i < MAX_TARGETS; i++)
+		TERMINATE(targets->names[i]);
+	return request->op < CONTROL_OP_COUNT && targets->pid_count <= MAX_TARGETS &&
+	       targets->name_count <= MAX_TARGETS;
+}
+
+void requests_handle(struct requests *requests, struct control_request *request, int reply_fd)
+{
+	struct call call = { .daemon = requests->daemon, .op = request->op, .reply_fd = reply_fd };
+	int result = make_safe(request) ? handlers[call.op].begin(&call, request)
+					: error_set(&call.error, -EINVAL, "the request is malformed");
+
+	if (result == NOT_YET)
+		vec_push(&requests->waiting, call);
+	else
+		answer(&call, result);
+}
+
+void requests_advance(struct requests *requests)
+{
+	size_t kept = 0;
+
+	VEC_EACH(call, &requests->waiting) {
+		int result = handlers[call->op].finish(call);
+
+		if (result == NOT_YET)
+			requests->waiting.at[kept++] = *call;
+		else
+			answer(call, result);
+	}
+	requests->waiting.len = kept;
+}
+
+struct requests *requests_new(struct daemon *daemon)
+{
+	struct requests *requests = NEW(struct requests);
+
+	requests->daemon = daemon;
+	return requests;
+}
+
+void requests_free(struct requests *requests)
+{
+	if (!requests)
+		return;
+	VEC_EACH(call, &requests->waiting)
+		answer(call, error_set(&call->error, -ESHUTDOWN,
+				       "the daemon is stopping; try again once it is back"));
+	vec_done(&requests->waiting);
+	free(requests);
+}

@@ -1,0 +1,15 @@
+/* Carries out the server's requests, as daemon/control.h describes them. */
+#pragma once
+
+#include "daemon/control.h"
+
+struct daemon;
+struct requests;
+
+struct requests *requests_new(struct daemon *daemon);
+/* Those still waiting are told that the daemon is stopping. */
+void requests_free(struct requests *requests);
+
+/* Takes `reply_fd`, and answers on it now or from a later requests_advance. */
+void requests_handle(struct requests *requests, struct control_request *request, int reply_fd);
+void requests_advance(struct requests *requests);

@@ -1,0 +1,149 @@
+#include "daemon/control/status.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+static uint64_t cpu_time_of(int who)
+{
+	struct rusage usage;
+
+	if (getrusage(who, &usage))
+		return 0;
+	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+}
+
+static uint64_t anonymous_bytes_of(uint32_t pid)
+{
+	struct procfs_status status;
+
+	return procfs_status(pid, &status) ? 0 : status.anonymous_bytes;
+}
+
+static void add_own_cost(struct status_row *row)
+{
+	AUTO_DONE(vec_done) pid_list threads = { 0 };
+	AUTO_DONE(buf_done) struct buf children = { 0 };
+
+	row->cpu_ns = cpu_time_of(RUSAGE_SELF) + cpu_time_of(RUSAGE_CHILDREN);
+	row->memory_bytes = anonymous_bytes_of(getpid());
+	procfs_list("/proc/self/task", &threads);
+	VEC_EACH(tid, &threads) {
+		AUTO(free) char *name = str_format("task/%u/children", *tid);
+		clockid_t clock;
+		struct timespec time;
+
+		if (procfs_read(getpid(), name, &children))
+			continue;
+		char *at = children.data;
+
+		for (pid_t child; (child = strtol(at, &at, 10)) > 0;) {
+			row->memory_bytes += anonymous_bytes_of(child);
+			if (clock_getcpuclockid(child, &clock) == 0 && clock_gettime(clock, &time) == 0)
+				row->cpu_ns += time.tv_sec * SECOND + time.tv_nsec;
+		}
+	}
+}
+
+static void describe_scope(const struct config *config, struct status_row *row)
+{
+	AUTO_DONE(buf_done) struct buf scope = { 0 };
+
+	VEC_EACH(folder, &config->cgroups)
+		buf_printf(&scope, "%s%s", scope.len ? ", " : "", *folder);
+	str_copy(row->scope, sizeof(row->scope),
+		 config->private ? "only its sessions' targets"
+		 : scope.len	 ? scope.data
+				 : "all processes");
+}
+
+void status_add_rows(struct daemon *daemon, struct buf *out)
+{
+	const struct collector *collector = daemon->collector;
+	uint64_t period = probes_settings(collector->probes)->timer_period;
+	struct status_row row = {
+		.pid = getpid(),
+		.cpus = probes_cpus(collector->probes),
+		.frequency = daemon->recent ? daemon->config.frequency : 0,
+		.timer_frequency = period ? (SECOND + period / 2) / period : 0,
+		.live_sessions = daemon->sessions.live.len,
+		.stored_sessions = daemon->sessions.all.len - daemon->sessions.live.len,
+		.processes = tasks_count_processes(&collector->tasks, UINT64_MAX),
+		.uptime_ns = clock_now() - daemon->started,
+		.bpf_bytes = collector_kernel_bytes(collector),
+		.samples = collector->samples,
+	};
+
+	MAP_EACH(entry, &collector->tasks.threads) {
+		const struct thread *thread = entry->pointer;
+
+		row.threads += thread->state == THREAD_LIVE && thread->consumers;
+	}
+	memcpy(row.walks, collector->walks, sizeof(row.walks));
+	memcpy(row.losses, collector->losses, sizeof(row.losses));
+	add_own_cost(&row);
+	describe_scope(&daemon->config, &row);
+	str_copy(row.listen, sizeof(row.listen), daemon->listeners.url);
+	str_copy(row.warning, sizeof(row.warning), daemon->warning);
+	buf_add(out, &row, sizeof(row));
+
+	pauses_prune(&daemon->pauses);
+	VEC_EACH(level, &daemon->pauses.levels)
+		buf_add(out, &level->row, sizeof(level->row));
+}
+
+static void add_usage(struct process_row *row, const struct usage *usage, struct buf *out)
+{
+	row->samples = usage->samples;
+	memcpy(row->values, usage->values, sizeof(row->values));
+	buf_add(out, row, sizeof(*row));
+}
+
+static void add_process(const struct process *process, struct buf *out)
+{
+	const struct task_identity *identity = &process->identity;
+	struct process_row row = {
+		.pid = identity->pid,
+		.parent_pid = identity->parent_pid,
+		.exited = !process->live_threads,
+		.process_start = identity->process_start,
+		.parent_start = identity->parent_start,
+	};
+	struct usage exited = process->of_exited_threads;
+	const struct thread *thread;
+
+	if (process->live_threads && !process_consumers(process))
+		return;
+	str_copy(row.comm, sizeof(row.comm), process->comm);
+	str_copy(row.parent_comm, sizeof(row.parent_comm), identity->parent_comm);
+	str_copy(row.exe, sizeof(row.exe), process->image.exe ?: "");
+	str_copy(row.cgroup, sizeof(row.cgroup), process->cgroup->path);
+	str_copy(row.unit, sizeof(row.unit), process->cgroup->unit);
+	str_copy(row.container, sizeof(row.container), process->cgroup->container);
+	LIST_FOREACH(thread, &process->threads, link) {
+		if (thread->state != THREAD_LIVE) {
+			usage_add(&exited, &thread->usage);
+			continue;
+		}
+		row.tid = thread->tid;
+		row.thread_start = thread->start;
+		str_copy(row.thread_name, sizeof(row.thread_name), thread->name);
+		add_usage(&row, &thread->usage, out);
+	}
+	if (row.exited || exited.values[COUNTER_CPU_NS] || exited.values[COUNTER_SYSCALLS]) {
+		row.tid = row.thread_start = 0;
+		str_copy(row.thread_name, sizeof(row.thread_name), process->comm);
+		add_usage(&row, &exited, out);
+	}
+}
+
+void status_add_process_rows(struct daemon *daemon, struct buf *out)
+{
+	const struct tasks *tasks = &daemon->collector->tasks;
+	const struct process *process;
+
+	TAILQ_FOREACH(process, &tasks->present, link)
+		add_process(process, out);
+	TAILQ_FOREACH(process, &tasks->departed, link)
+		add_process(process, out);
+}

@@ -1,0 +1,8 @@
+/* The rows that describe the daemon and the processes that it watches. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+/* One status_row, then the pause_rows. */
+void status_add_rows(struct daemon *daemon, struct buf *out);
+void status_add_process_rows(struct daemon *daemon, struct buf *out);

@@ -1,0 +1,201 @@
+#include "daemon/collect/kernel.h"
+#include "daemon/control/requests.h"
+#include "daemon/control/server.h"
+#include "daemon/daemon.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#define SESSION_TICK SECOND
+#define IDLE_TICK (2 * SECOND)
+
+#define STACKS_OFF "user stacks are not copied, so samples have only their innermost frame, because "
+
+static void prepare_process(void)
+{
+	struct rlimit files;
+
+	/* A core dump would hold other programs' stacks. */
+	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGHUP, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	setpriority(PRIO_PROCESS, 0, URGENT_NICE);
+	mallopt(M_ARENA_MAX, 1);
+	/* Each mapped file is held open. */
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+}
+
+static size_t default_ring_size(void)
+{
+	size_t size = 8 * MIB, wanted = 4 * MIB * MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+
+	while (size < wanted && size < 256 * MIB)
+		size *= 2;
+	return size;
+}
+
+/* NULL if they may be copied. */
+static const char *reason_not_to_copy_stacks(const struct config *config)
+{
+	struct utsname machine;
+
+	if (config->copy_stacks == COPY_STACKS_NO)
+		return STACKS_OFF "copy-stacks is 'no'";
+	if (config->copy_stacks == COPY_STACKS_AUTO && uname(&machine) == 0 &&
+	    kernel_may_freeze(machine.release, machine.version))
+		return STACKS_OFF
+			"that can freeze this kernel; upgrade it, or set copy-stacks to 'yes' if it has the fix";
+	return NULL;
+}
+
+static int start_collector(struct daemon *d, struct error *error)
+{
+	const char *reason = reason_not_to_copy_stacks(&d->config);
+	struct collector_options options = {
+		.probes = { d->config.ring_size ?: default_ring_size(), !reason, d->config.verbose },
+		.symbol_path = (const char *const *)d->config.symbol_path.at,
+	};
+	int err = collector_new(&options, &d->collector, error);
+
+	if (!err)
+		d->warning = reason ?: files_special(d->collector->files, MODULE_KERNEL)->problem ?: "";
+	return err;
+}
+
+static int start_always_on(struct daemon *d, struct error *error)
+{
+	AUTO_DONE(watch_list_done) struct watch_list list = { .everything = !d->config.cgroups.len };
+	struct consumer_options options = { .list = &list };
+	int err = kernel_check_frequency(d->config.frequency, error);
+
+	VEC_EACH(folder, &d->config.cgroups)
+		err = err
+			      ?: cgroups_find_folder(d->collector->cgroups, *folder,
+						     vec_push(&list.cgroups, 0), error);
+	if (err)
+		return err;
+	if (d->config.frequency) {
+		options.period_ns = SECOND / d->config.frequency;
+		d->recent = recent_new(d->collector, d->store, options.period_ns);
+		options.recorder = d->collector->recorders[ALWAYS_ON];
+	}
+	return collector_open(d->collector, ALWAYS_ON, &options, error);
+}
+
+static void on_tick(void *context)
+{
+	struct daemon *d = context;
+	uint64_t now = collector_sync(d->collector);
+
+	sessions_tick(&d->sessions, now);
+	if (d->recent)
+		recent_tick(d->recent, now);
+	pauses_prune(&d->pauses);
+	collector_expire(d->collector, now);
+	malloc_trim(0);
+}
+
+/* Whatever just happened may be what something else was waiting for. */
+static void on_anything(void *context)
+{
+	struct daemon *d = context;
+
+	sessions_advance(&d->sessions);
+	if (d->recent)
+		recent_advance(d->recent);
+	requests_advance(d->requests);
+	collector_advance(d->collector);
+	watch_fire_by(&d->tick, clock_now() + (d->sessions.live.len ? SESSION_TICK : IDLE_TICK));
+	if (d->sessions.stopping && !d->sessions.live.len)
+		loop_exit(0);
+}
+
+static void on_stop(void *context)
+{
+	struct daemon *d = context;
+
+	sd_notify(0, "STOPPING=1");
+	watch_done(&d->parent);
+	sessions_stop(&d->sessions);
+}
+
+static int daemon_start(struct daemon *d, struct error *error)
+{
+	loop_on_stop_signals(d->signals, on_stop, d);
+
+	int err = listeners_prepare(&d->listeners, &d->config, error) ?: kernel_check(error);
+
+	err = err ?: listeners_open(&d->listeners, &d->config, error);
+	err = err ?: store_new(d->config.state_dir, &d->store, error);
+	err = err ?: start_collector(d, error);
+	err = err ?: d->config.private ? 0 : start_always_on(d, error);
+	if (err)
+		return err;
+	sessions_init(&d->sessions, d->collector, d->store);
+	pauses_init(&d->pauses, &d->sessions);
+	d->requests = requests_new(d);
+	watch_init_timer(&d->tick, on_tick, d);
+	watch_init_after_others(&d->after_others, on_anything, d);
+	watch_fire_by(&d->tick, 0);
+	return server_new(&d->listeners, d->requests, &d->server, error);
+}
+
+static void announce(struct daemon *d)
+{
+	if (d->config.private) {
+		/* profctl waits for this byte, and holds our stdin open for as long as it wants us. */
+		watch_init_readable(&d->parent, STDIN_FILENO, on_stop, d);
+		if (write(STDOUT_FILENO, "\n", 1) != 1)
+			loop_exit(1);
+		return;
+	}
+	sd_notify(0, "READY=1");
+	log_line("ready on %s%s%s", d->config.socket, *d->listeners.url ? " and " : "", d->listeners.url);
+	if (*d->warning)
+		log_line("%s", d->warning);
+}
+
+static void daemon_stop(struct daemon *d)
+{
+	struct watch *watches[] = { &d->tick, &d->after_others, &d->signals[0], &d->signals[1], &d->parent };
+
+	for (size_t i = 0; i < ARRAY_LEN(watches); i++)
+		watch_done(watches[i]);
+	listeners_done(&d->listeners);
+	requests_free(d->requests);
+	server_free(d->server);
+	pauses_done(&d->pauses);
+	sessions_done(&d->sessions);
+	recent_free(d->recent);
+	store_free(d->store, d->config.private);
+	collector_free(d->collector);
+}
+
+int main(int argc, char **argv)
+{
+	static struct daemon daemon;
+	struct error error;
+	int result = config_read(&daemon.config, argc, argv, &error), status = result < 0 ? 2 : 0;
+
+	if (result == 0) {
+		daemon.started = clock_now();
+		prepare_process();
+		result = daemon_start(&daemon, &error);
+		if (result == 0)
+			announce(&daemon);
+		status = result == 0 ? loop_run() : result == -EINVAL ? 2 : 1;
+		daemon_stop(&daemon);
+	}
+	if (result < 0)
+		log_line("%s", error.text);
+	config_done(&daemon.config);
+	return status;
+}

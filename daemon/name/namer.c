@@ -1,0 +1,261 @@
+#include "daemon/name/namer.h"
+
+#include "lib/base/clock.h"
+
+#define NAME_DEADLINE (20 * SECOND)
+#define MAX_FAILURES 2
+
+struct unnamed {
+	uint64_t offset;
+	uint32_t frame;
+};
+
+typedef VEC(struct unnamed) unnamed_list;
+
+struct module_state {
+	uint32_t id;
+	struct map frames; /* by offset; one more than the frame's number */
+	unnamed_list unnamed;
+	struct file *file; /* held while there is anything to ask about it */
+	struct names_job *job;
+	uint32_t oldest; /* the lowest frame that is unnamed or being asked about */
+	unsigned failures;
+	char *build_id; /* as last described, with `level` and `problem`; NULL before that */
+	enum symbol_level level;
+	char *problem;
+};
+
+struct namer {
+	struct pool *workers;
+	struct files *files;
+	struct writer *writer;
+	bool with_lines;
+	struct map modules;		 /* by the file's identity */
+	VEC(struct module_state *) open; /* those with a file */
+	uint32_t frame_count;
+};
+
+struct names_job {
+	struct job job;
+	struct namer *namer; /* NULL once it has gone */
+	struct module_state *module;
+	struct file *file;
+	struct symbol_file source; /* a copy, because the kernel's id changes */
+	unnamed_list asked;
+	bool with_lines;
+	struct symbol_names *names;
+	struct error error;
+};
+
+struct pool *namer_pool_new(const char *const *symbol_path)
+{
+	return pool_new(&(struct pool_options){
+		.max_threads = 3,
+		.patience_ns = 500 * MILLISECOND,
+		.with_symbols = true,
+		.symbols = { .search_path = symbol_path, .deadline_ns = NAME_DEADLINE },
+	});
+}
+
+struct namer *namer_new(struct pool *workers, struct files *files, struct writer *writer, bool with_lines)
+{
+	struct namer *namer = NEW(struct namer);
+
+	*namer = (struct namer){
+		.workers = workers, .files = files, .writer = writer, .with_lines = with_lines
+	};
+	return namer;
+}
+
+void namer_free(struct namer *namer)
+{
+	if (!namer)
+		return;
+	MAP_EACH(entry, &namer->modules) {
+		struct module_state *module = entry->pointer;
+
+		if (module->job)
+			module->job->namer = NULL;
+		file_unref(module->file);
+		map_done(&module->frames);
+		vec_done(&module->unnamed);
+		free(module->build_id);
+		free(module->problem);
+		free(module);
+	}
+	map_done(&namer->modules);
+	vec_done(&namer->open);
+	free(namer);
+}
+
+static struct module_state *module_of(struct namer *namer, const struct file *file)
+{
+	struct module_state *module = map_get_ptr(&namer->modules, file->identity);
+
+	if (!module) {
+		module = NEW(struct module_state);
+		module->id = writer_add_module(namer->writer, file->source.path, file->source.kind);
+		map_put_ptr(&namer->modules, file->identity, module);
+	}
+	return module;
+}
+
+uint32_t namer_frame(struct namer *namer, const struct place *place)
+{
+	struct module_state *module = module_of(namer, place->file);
+	uint64_t known = map_get(&module->frames, place->offset);
+
+	if (known)
+		return known - 1;
+
+	uint32_t frame = writer_add_frame(namer->writer, module->id, place->offset);
+
+	map_put(&module->frames, place->offset, frame + UINT64_C(1));
+	namer->frame_count++;
+	vec_push(&module->unnamed, (struct unnamed){ place->offset, frame });
+	module->oldest = module->file ? MIN(module->oldest, frame) : frame;
+	if (!module->file) {
+		module->file = file_ref(place->file);
+		vec_push(&namer->open, module);
+	}
+	return frame;
+}
+
+/* A problem stays on record, because the frames that it cost stay unnamed. */
+static void describe(struct namer *namer, struct module_state *module, struct module_symbols symbols)
+{
+	if (module->build_id) {
+		symbols.build_id = *symbols.build_id ? symbols.build_id : module->build_id;
+		symbols.problem = *symbols.problem ? symbols.problem : module->problem;
+		symbols.level = MAX(symbols.level, module->level);
+		if (symbols.level == module->level && str_equal(symbols.problem, module->problem) &&
+		    str_equal(symbols.build_id, module->build_id))
+			return;
+	}
+	writer_describe_module(namer->writer, module->id, &symbols);
+
+	AUTO(free) char *old_build_id = module->build_id, *old_problem = module->problem;
+
+	module->build_id = str_dup(symbols.build_id);
+	module->problem = str_dup(symbols.problem);
+	module->level = symbols.level;
+}
+
+static void describe_problem(struct namer *namer, struct module_state *module, const char *problem)
+{
+	describe(namer, module, (struct module_symbols){ .build_id = "", .problem = problem });
+}
+
+static void names_run(struct job *job, struct symbols *symbols)
+{
+	struct names_job *ask = (struct names_job *)job;
+	AUTO(free) uint64_t *offsets = mem_resize(NULL, ask->asked.len, sizeof(*offsets));
+	AUTO(symbol_names_free) struct symbol_names *names = NULL;
+
+	for (size_t i = 0; i < ask->asked.len; i++)
+		offsets[i] = ask->asked.at[i].offset;
+	if (!symbols_find_names(symbols, &ask->source, offsets, ask->asked.len, ask->with_lines, &names,
+				&ask->error) &&
+	    !file_check_unchanged(ask->file, &ask->error))
+		ask->names = take(names);
+}
+
+static void take_answer(struct namer *namer, struct module_state *module, const struct names_job *ask)
+{
+	module->job = NULL;
+	if (!ask->names) {
+		/* Once more, and without lines, in case it was the debug information that was too much. */
+		module->failures++;
+		describe_problem(namer, module, ask->error.text);
+		VEC_EACH(unnamed, &ask->asked)
+			vec_push(&module->unnamed, *unnamed);
+		return;
+	}
+	module->oldest = module->unnamed.len ? module->unnamed.at[0].frame : UINT32_MAX;
+	describe(namer, module, ask->names->module);
+	for (size_t i = 0; i < ask->asked.len; i++)
+		writer_name_frame(namer->writer, ask->asked.at[i].frame, &ask->names->frames[i]);
+}
+
+static void names_done(struct job *job)
+{
+	AUTO(free) struct names_job *ask = (struct names_job *)job;
+	AUTO(symbol_names_free) struct symbol_names *names = ask->names;
+
+	if (ask->namer)
+		take_answer(ask->namer, ask->module, ask);
+	file_unref(ask->file);
+	vec_done(&ask->asked);
+}
+
+static int compare_offsets(const void *a, const void *b)
+{
+	return COMPARE(((const struct unnamed *)a)->offset, ((const struct unnamed *)b)->offset);
+}
+
+static void module_ask(struct namer *namer, struct module_state *module)
+{
+	struct names_job *ask = module->job = NEW(struct names_job);
+
+	if (module->file->source.kind == MODULE_KERNEL)
+		files_check_modules(namer->files);
+	/* Neighbours share a function and a source file, which makes them quicker to name and smaller to
+	 * store. */
+	vec_sort(&module->unnamed, compare_offsets);
+	*ask = (struct names_job){
+		.job = { names_run, names_done, NULL },
+		.namer = namer,
+		.module = module,
+		.file = file_ref(module->file),
+		.source = module->file->source,
+		.asked = module->unnamed,
+		.with_lines = namer->with_lines && !module->failures,
+	};
+	module->unnamed = (unnamed_list){ 0 };
+	pool_submit(namer->workers, &ask->job);
+}
+
+/* Returns false once nothing about the module is outstanding. */
+static bool module_advance(struct namer *namer, struct module_state *module)
+{
+	if (module->job || module->file->state == FILE_OPENING)
+		return true;
+	if (module->file->state == FILE_OPEN && module->unnamed.len && module->failures < MAX_FAILURES) {
+		module_ask(namer, module);
+		return true;
+	}
+	if (module->file->problem)
+		describe_problem(namer, module, module->file->problem);
+	vec_done(&module->unnamed);
+	file_unref(take(module->file));
+	return false;
+}
+
+bool namer_ask(struct namer *namer, uint32_t frame_limit)
+{
+	bool answered = true;
+	size_t kept = 0;
+
+	VEC_EACH(module, &namer->open) {
+		bool is_wanted = (*module)->oldest < frame_limit || (*module)->oldest == UINT32_MAX;
+
+		if (is_wanted && !module_advance(namer, *module))
+			continue;
+		namer->open.at[kept++] = *module;
+		answered &= !is_wanted;
+	}
+	namer->open.len = kept;
+	return answered;
+}
+
+void namer_give_up(struct namer *namer)
+{
+	VEC_EACH(module, &namer->open)
+		if ((*module)->job || (*module)->unnamed.len)
+			describe_problem(namer, *module, "the recording ended before it could be read");
+}
+
+uint32_t namer_frame_count(const struct namer *namer)
+{
+	return namer->frame_count;
+}

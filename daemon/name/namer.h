@@ -1,0 +1,25 @@
+/*
+ * Numbers the frames of one recording, and has their names added to it later. A sample never waits for a
+ * name: new frames are gathered for each file, and a symbol worker is asked about them in batches.
+ */
+#pragma once
+
+#include "daemon/pool.h"
+#include "daemon/unwind/walk.h"
+#include "lib/profile/writer.h"
+
+struct namer;
+
+/* The workers that all namers share. */
+struct pool *namer_pool_new(const char *const *symbol_path);
+
+struct namer *namer_new(struct pool *workers, struct files *files, struct writer *writer, bool with_lines);
+void namer_free(struct namer *namer);
+
+/* The frame's number in the recording. */
+uint32_t namer_frame(struct namer *namer, const struct place *place);
+uint32_t namer_frame_count(const struct namer *namer);
+/* Asks about the frames that are new. Returns true if all those below `frame_limit` have had their answer. */
+bool namer_ask(struct namer *namer, uint32_t frame_limit);
+/* Notes in the recording that the rest went unnamed. */
+void namer_give_up(struct namer *namer);

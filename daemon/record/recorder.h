@@ -1,0 +1,43 @@
+/* Writes one recording: takes what the collector saw, in the collector's own terms and clock. */
+#pragma once
+
+#include "daemon/collect/tasks.h"
+#include "daemon/name/namer.h"
+
+struct recorder;
+
+struct recorder_options {
+	int fd; /* the caller keeps it */
+	const char *id, *name, *owner, *targets;
+	uint64_t period_ns;
+	unsigned cpus;
+	bool with_lines, with_cmdlines;
+	struct pool *namers;
+	struct files *files;
+};
+
+/* The recording begins now. */
+struct recorder *recorder_new(const struct recorder_options *options);
+void recorder_free(struct recorder *recorder);
+
+void recorder_add_sample(struct recorder *recorder, const struct walk *walk);
+void recorder_add_counts(struct recorder *recorder, const struct labels *labels, uint64_t time,
+			 const struct delta *delta);
+/* `labels` is NULL for the machine's gauges. */
+void recorder_add_gauge(struct recorder *recorder, const struct labels *labels, struct gauge gauge);
+void recorder_add_mark(struct recorder *recorder, struct mark mark);
+void recorder_add_pause(struct recorder *recorder, struct pause pause);
+void recorder_add_loss(struct recorder *recorder, struct loss loss);
+
+/* Has the new frames named. Returns true once every sample that was written has its names. */
+bool recorder_name(struct recorder *recorder);
+/* While it holds, new samples wait outside the file, so that naming can catch up with a busy target. */
+void recorder_hold(struct recorder *recorder, bool hold);
+bool recorder_holds_before(const struct recorder *recorder, uint64_t time);
+/* Writes out what there is up to `time`. An ending completes the file, whatever is still unnamed. */
+int recorder_flush(struct recorder *recorder, uint64_t time, enum ending ending);
+
+uint64_t recorder_start(const struct recorder *recorder);
+uint64_t recorder_start_wall(const struct recorder *recorder);
+const struct writer *recorder_writer(const struct recorder *recorder);
+size_t recorder_memory(const struct recorder *recorder);

@@ -1,0 +1,418 @@
+#include "daemon/record/sessions.h"
+
+#include "daemon/collect/kernel.h"
+#include "daemon/record/targets.h"
+#include "lib/base/parse.h"
+#include "lib/base/text.h"
+
+#define DEFAULT_MAX_TIME HOUR
+/* Freeing a large process takes a while, and that time is its own. */
+#define EXIT_WAIT (2 * SECOND)
+#define EXIT_WAIT_ON_DETACH (200 * MILLISECOND)
+#define EXIT_POLL (5 * MILLISECOND)
+/* How long a closing session waits for slow files. */
+#define CLOSE_WAIT (45 * SECOND)
+#define CLOSE_WAIT_ON_STOP (10 * SECOND)
+
+/* A zombie's last CPU time shows only in a sweep. */
+static void on_timer(void *context)
+{
+	collector_sync(((struct sessions *)context)->collector);
+}
+
+void sessions_init(struct sessions *sessions, struct collector *collector, struct store *store)
+{
+	AUTO_DONE(vec_done) session_rows rows = { 0 };
+
+	*sessions = (struct sessions){ .collector = collector, .store = store };
+	watch_init_timer(&sessions->timer, on_timer, sessions);
+	store_list(store, &rows);
+	VEC_EACH(row, &rows) {
+		struct session *session = *vec_push(&sessions->all, NEW(struct session));
+
+		*session = (struct session){ .state = SESSION_STORED, .row = *row, .fd = -1 };
+	}
+}
+
+static void session_free(struct session *session)
+{
+	recorder_free(session->recorder);
+	fd_close(&session->fd);
+	free(session);
+}
+
+void sessions_done(struct sessions *sessions)
+{
+	VEC_EACH(session, &sessions->all)
+		session_free(*session);
+	vec_done(&sessions->all);
+	vec_done(&sessions->live);
+	watch_done(&sessions->timer);
+}
+
+static bool is_digits(const char *text)
+{
+	return *text && !text[strspn(text, "0123456789")];
+}
+
+/* A name must not be mistaken for a pid, an id or a file. */
+static int check_name(const struct sessions *sessions, const char *name, struct error *error)
+{
+	AUTO_DONE(buf_done) struct buf printable = { 0 };
+
+	text_add_printable(&printable, name);
+	if (is_digits(name + (name[0] == 's')) || name[0] == '-' || strchr(name, '/') ||
+	    str_ends(name, ".profd") || str_equal(name, ".") || str_equal(name, "..") ||
+	    !str_equal(buf_str(&printable), name))
+		return error_set(
+			error, -EINVAL,
+			"'%s' cannot name a session, because it looks like a pid, an id, a flag or a file, or "
+			"is not plain text; choose a word such as 'before'",
+			name);
+	VEC_EACH(session, &sessions->live)
+		if (*name && str_equal((*session)->row.name, name))
+			return error_set(error, -EEXIST,
+					 "the live session %s is named '%s'; choose another name",
+					 (*session)->row.id, name);
+	return 0;
+}
+
+static int check_request(const struct sessions *sessions, const struct attach_request *attach,
+			 uint32_t frequency, struct error *error)
+{
+	if (sessions->stopping)
+		return error_set(error, -ESHUTDOWN, "the daemon is stopping; try again once it is back");
+	if (sessions->live.len >= MAX_SESSIONS)
+		return error_set(error, -EUSERS,
+				 "%d sessions are live, which is the limit; end one with 'profctl detach'",
+				 MAX_SESSIONS);
+	return kernel_check_frequency(frequency, error) ?: check_name(sessions, attach->name, error);
+}
+
+static int session_start(struct sessions *sessions, struct session *session,
+			 const struct control_request *request, const struct targets *targets,
+			 struct error *error)
+{
+	struct session_row *row = &session->row;
+	struct consumer_options options = { .list = &targets->list,
+					    .period_ns = SECOND / row->frequency,
+					    .paused = request->attach.paused,
+					    .titled = request->attach.cmdline };
+
+	str_copy(row->name, sizeof(row->name), request->attach.name);
+	str_copy(row->owner, sizeof(row->owner), request->who);
+	str_copy(row->targets, sizeof(row->targets), targets->description);
+	/* What is left in the ring is older than the session. */
+	collector_sync(sessions->collector);
+	session->recorder = options.recorder = collector_new_recorder(
+		sessions->collector, (struct recorder_options){ .fd = session->fd,
+								.id = row->id,
+								.name = row->name,
+								.owner = row->owner,
+								.targets = row->targets,
+								.period_ns = options.period_ns,
+								.with_lines = true,
+								.with_cmdlines = options.titled });
+	row->start_wall_ns = recorder_start_wall(session->recorder);
+
+	int err = recorder_flush(session->recorder, 0, ENDING_NONE);
+
+	if (err)
+		return error_set(error, -EIO,
+				 "cannot write the session's file: %s; make room in the state folder",
+				 strerror(-err));
+	session->consumer = collector_free_consumer(sessions->collector);
+	err = collector_open(sessions->collector, session->consumer, &options, error);
+	if (err)
+		return err;
+
+	/* A cgroup that is empty now is waiting for its work to arrive. */
+	session->ends_with_targets =
+		!targets->list.everything &&
+		(targets->list.pids.len || collector_live_threads(sessions->collector, session->consumer));
+	session->ending = request->duration_ns ? ENDING_DURATION : ENDING_MAX_TIME;
+	session->deadline = recorder_start(session->recorder) +
+			    MIN(request->duration_ns ?: request->attach.max_time_ns ?: DEFAULT_MAX_TIME, INT64_MAX);
+	return 0;
+}
+
+int sessions_attach(struct sessions *sessions, const struct control_request *request, struct session **ret,
+		    struct error *error)
+{
+	AUTO_DONE(targets_done) struct targets targets = { 0 };
+	uint32_t frequency = request->attach.frequency ?: DEFAULT_SESSION_FREQUENCY;
+	int err = check_request(sessions, &request->attach, frequency, error)
+			  ?: targets_resolve(sessions->collector, request, &targets, error);
+
+	if (err)
+		return err;
+
+	struct session *session = NEW(struct session);
+	struct error ignored;
+
+	session->row.frequency = frequency;
+	session->fd = store_create(sessions->store, session->row.id, error);
+	err = session->fd < 0 ? session->fd : session_start(sessions, session, request, &targets, error);
+	if (err) {
+		if (session->fd >= 0)
+			store_remove(sessions->store, session->row.id, &ignored);
+		session_free(session);
+		return err;
+	}
+	if (!sessions->live.len)
+		sessions->gauges = (struct gauges){ 0 };
+	vec_push(&sessions->all, session);
+	vec_push(&sessions->live, session);
+	gauges_read(&sessions->gauges, sessions->collector, clock_now());
+	*ret = session;
+	return 0;
+}
+
+/* Narrows the live sessions to those of a process or an owner. Fails if that leaves several. */
+static int find_only_live(struct sessions *sessions, const struct process *process, const char *owner,
+			  struct session **ret, struct error *error)
+{
+	AUTO_DONE(buf_done) struct buf list = { 0 };
+	size_t count = 0;
+
+	VEC_EACH(slot, &sessions->live) {
+		struct session *session = *slot;
+
+		if (session->state != SESSION_RECORDING ||
+		    !(process ? process_consumers(process) & consumer_bit(session->consumer)
+			      : str_equal(session->row.owner, owner)))
+			continue;
+		buf_printf(&list, "%s%s on %.40s", count++ ? ", " : "", session->row.id,
+			   session->row.targets);
+		*ret = session;
+	}
+	if (count > 1)
+		return error_set(error, -ENOTUNIQ, "%zu sessions are live; name one of them: %s", count,
+				 list.data);
+	return count ? 0 : -ENOENT;
+}
+
+static int find_by_process(struct sessions *sessions, const char *text, struct session **ret,
+			   struct error *error)
+{
+	uint64_t pid = 0;
+
+	parse_uint(text, 1, INT32_MAX, &pid);
+
+	const struct process *process = tasks_find_process(&sessions->collector->tasks, pid);
+	int err = process ? find_only_live(sessions, process, NULL, ret, error) : -ENOENT;
+
+	if (err == -ENOENT)
+		return error_set(error, err,
+				 "process %s is in no live session; 'profctl list' shows the sessions", text);
+	return err;
+}
+
+int sessions_find(struct sessions *sessions, const char *text, const char *who, struct session **ret,
+		  struct error *error)
+{
+	if (is_digits(text))
+		return find_by_process(sessions, text, ret, error);
+
+	int err = *text ? -ENOENT : find_only_live(sessions, NULL, who, ret, error);
+
+	if (err != -ENOENT)
+		return err;
+	for (size_t i = sessions->all.len; i-- > 0;) {
+		const struct session_row *row = &sessions->all.at[i]->row;
+
+		if (*text ? str_equal(row->id, text) || str_equal(row->name, text)
+			  : str_equal(row->owner, who)) {
+			*ret = sessions->all.at[i];
+			return 0;
+		}
+	}
+	if (*text)
+		return error_set(error, -ENOENT, "no session '%s'; 'profctl list' shows them", text);
+	return error_set(
+		error, -ENOENT,
+		"%s has no session; start one with 'profctl attach', or name one from 'profctl list'", who);
+}
+
+int sessions_find_recording(struct sessions *sessions, const char *text, const char *who,
+			    struct session **ret, struct error *error)
+{
+	int err = sessions_find(sessions, text, who, ret, error);
+
+	if (!err && (*ret)->state != SESSION_RECORDING)
+		return error_set(error, -EBUSY, "session %s has ended; name a live one from 'profctl list'",
+				 (*ret)->row.id);
+	return err;
+}
+
+static bool has_lost_its_targets(const struct sessions *sessions, const struct session *session)
+{
+	return session->ends_with_targets && !collector_live_threads(sessions->collector, session->consumer);
+}
+
+void sessions_close(struct sessions *sessions, struct session *session, enum ending ending)
+{
+	if (session->state != SESSION_RECORDING)
+		return;
+	session->end = session->closed_at = collector_close(sessions->collector, session->consumer);
+	session->state = SESSION_CLOSING;
+	session->ending = ending;
+	session->give_up_at = session->closed_at + CLOSE_WAIT;
+	if (has_lost_its_targets(sessions, session)) {
+		session->ending = ENDING_TARGETS_EXITED;
+		session->end = sessions->collector->tasks.last_exit[session->consumer] ?: session->end;
+	}
+}
+
+static void session_store(struct sessions *sessions, struct session *session)
+{
+	collector_release(sessions->collector, session->consumer);
+
+	int err = recorder_flush(session->recorder, session->end, session->ending);
+
+	session->row = *sessions_row(sessions, session);
+	session->row.progress = *writer_progress(recorder_writer(session->recorder));
+	if (err) {
+		session->row.progress.ending = ENDING_WRITE_FAILED;
+		log_line(
+			"session %s ended early, because its file could not be written: %s; make room in the state folder",
+			session->row.id, strerror(-err));
+	}
+	session->row.live = session->row.paused = session->row.processes = 0;
+	session->state = SESSION_STORED;
+	recorder_free(take(session->recorder));
+	fd_close(&session->fd);
+}
+
+/* Whether a thread of the session is in mid-exit, and is worth waiting for. */
+static bool awaits_exits(struct sessions *sessions, const struct session *session, uint64_t until,
+			 uint64_t now)
+{
+	if (!collector_exiting_threads(sessions->collector, session->consumer) || now >= until)
+		return false;
+	watch_fire_by(&sessions->timer, now + EXIT_POLL);
+	return true;
+}
+
+static void session_advance(struct sessions *sessions, struct session *session, uint64_t now)
+{
+	if (session->state == SESSION_RECORDING) {
+		uint64_t last_exit = sessions->collector->tasks.last_exit[session->consumer];
+
+		if (now < session->deadline &&
+		    (!has_lost_its_targets(sessions, session) ||
+		     awaits_exits(sessions, session, last_exit + EXIT_WAIT, now))) {
+			watch_fire_by(&sessions->timer, session->deadline);
+			return;
+		}
+		sessions_close(sessions, session, session->ending);
+	}
+
+	bool is_settled = collector_settle(sessions->collector, session->consumer, session->closed_at);
+
+	if (awaits_exits(sessions, session, session->closed_at + EXIT_WAIT_ON_DETACH, now))
+		return;
+	if (is_settled || now >= session->give_up_at)
+		session_store(sessions, session);
+	else
+		watch_fire_by(&sessions->timer, session->give_up_at);
+}
+
+void sessions_advance(struct sessions *sessions)
+{
+	size_t kept = 0;
+
+	VEC_EACH(session, &sessions->live) {
+		session_advance(sessions, *session, clock_now());
+		if ((*session)->state != SESSION_STORED)
+			sessions->live.at[kept++] = *session;
+	}
+	sessions->live.len = kept;
+}
+
+void sessions_tick(struct sessions *sessions, uint64_t now)
+{
+	if (sessions->live.len)
+		gauges_read(&sessions->gauges, sessions->collector, now);
+	VEC_EACH(slot, &sessions->live) {
+		struct session *session = *slot;
+
+		if (session->state != SESSION_RECORDING)
+			continue;
+		recorder_name(session->recorder);
+		if (recorder_flush(session->recorder, now, ENDING_NONE))
+			sessions_close(sessions, session, ENDING_WRITE_FAILED);
+	}
+}
+
+void sessions_stop(struct sessions *sessions)
+{
+	sessions->stopping = true;
+	VEC_EACH(session, &sessions->live) {
+		sessions_close(sessions, *session, ENDING_DAEMON_STOPPED);
+		(*session)->give_up_at = MIN((*session)->give_up_at, clock_now() + CLOSE_WAIT_ON_STOP);
+	}
+}
+
+int sessions_remove(struct sessions *sessions, struct session *session, struct error *error)
+{
+	size_t index = 0;
+
+	if (session->state != SESSION_STORED)
+		return error_set(error, -EBUSY, "session %s is live; end it first with 'profctl detach %s'",
+				 session->row.id, session->row.id);
+
+	int err = store_remove(sessions->store, session->row.id, error);
+
+	if (err)
+		return err;
+	while (sessions->all.at[index] != session)
+		index++;
+	vec_remove(&sessions->all, index, 1);
+	session_free(session);
+	return 0;
+}
+
+const struct session_row *sessions_row(struct sessions *sessions, struct session *session)
+{
+	const struct collector *collector = sessions->collector;
+	struct session_row *row = &session->row;
+
+	if (session->state == SESSION_STORED)
+		return row;
+
+	const struct writer *writer = recorder_writer(session->recorder);
+	uint64_t start = recorder_start(session->recorder), bit = consumer_bit(session->consumer);
+	uint64_t end = session->state == SESSION_RECORDING ? clock_now() : session->end;
+
+	row->live = true;
+	row->paused = collector->all_paused || collector->paused & bit;
+	row->processes = tasks_count_processes(&collector->tasks, bit);
+	row->size_bytes = writer_size(writer);
+	row->progress = *writer_progress(writer);
+	row->progress.duration_ns = end - MIN(end, start);
+	return row;
+}
+
+bool sessions_snapshot(struct sessions *sessions, struct session *session, uint64_t time,
+		       struct file_row *ret)
+{
+	if (session->state == SESSION_CLOSING)
+		return false;
+	if (session->state == SESSION_RECORDING) {
+		if (!collector_settle(sessions->collector, session->consumer, time))
+			return false;
+		recorder_flush(session->recorder, time, ENDING_NONE);
+	}
+
+	const struct session_row *row = sessions_row(sessions, session);
+
+	*ret = (struct file_row){ row->size_bytes, row->live, row->progress, "" };
+	str_copy(ret->id, sizeof(ret->id), row->id);
+	if (row->live) {
+		ret->progress = *writer_progress(recorder_writer(session->recorder));
+		ret->progress.ending = ENDING_SNAPSHOT;
+		recorder_hold(session->recorder, false);
+	}
+	return true;
+}

@@ -1,0 +1,61 @@
+/* Sessions, from attach until they are removed. */
+#pragma once
+
+#include "daemon/collect/collector.h"
+#include "daemon/record/gauges.h"
+#include "daemon/record/store.h"
+
+enum session_state {
+	SESSION_RECORDING,
+	SESSION_CLOSING, /* it takes nothing new, and waits for the last counts, stacks and names */
+	SESSION_STORED,
+};
+
+struct session {
+	enum session_state state;
+	struct session_row row;
+
+	/* Until it is stored */
+	unsigned consumer;
+	int fd;
+	struct recorder *recorder;
+	bool ends_with_targets;
+	uint64_t deadline;
+	enum ending ending; /* what the deadline will mean, and then why it ended */
+	uint64_t end, closed_at, give_up_at;
+};
+
+struct sessions {
+	struct collector *collector;
+	struct store *store;
+	VEC(struct session *) all, live; /* oldest first */
+	struct gauges gauges;
+	struct watch timer;
+	bool stopping;
+};
+
+void sessions_init(struct sessions *sessions, struct collector *collector, struct store *store);
+void sessions_done(struct sessions *sessions);
+
+int sessions_attach(struct sessions *sessions, const struct control_request *request, struct session **ret,
+		    struct error *error);
+/* By id, name or process, or the latest of `who`, as struct control_request describes. */
+int sessions_find(struct sessions *sessions, const char *text, const char *who, struct session **ret,
+		  struct error *error);
+/* The same, but one that has ended is an error. */
+int sessions_find_recording(struct sessions *sessions, const char *text, const char *who,
+			    struct session **ret, struct error *error);
+/* Begins to end it, unless that has begun. */
+void sessions_close(struct sessions *sessions, struct session *session, enum ending ending);
+int sessions_remove(struct sessions *sessions, struct session *session, struct error *error);
+/* Closes them all, and refuses new ones. */
+void sessions_stop(struct sessions *sessions);
+
+/* Once a second while any is live, after a sweep. */
+void sessions_tick(struct sessions *sessions, uint64_t now);
+void sessions_advance(struct sessions *sessions);
+
+const struct session_row *sessions_row(struct sessions *sessions, struct session *session);
+/* Returns true once the samples up to `time` are in the session's file, with their names. */
+bool sessions_snapshot(struct sessions *sessions, struct session *session, uint64_t time,
+		       struct file_row *ret);

@@ -1,0 +1,14 @@
+/* Turns what a user named into what the collector watches. */
+#pragma once
+
+#include "daemon/collect/collector.h"
+#include "daemon/control.h"
+
+struct targets {
+	struct watch_list list;
+	char description[256];
+};
+
+int targets_resolve(struct collector *collector, const struct control_request *request, struct targets *ret,
+		    struct error *error);
+void targets_done(struct targets *targets);

@@ -1,0 +1,237 @@
+#include "daemon/unwind/step.h"
+
+#include "daemon/unwind/arch.h"
+
+#include <dwarf.h>
+
+#define EXPRESSION_DEPTH 16
+
+/* Evaluation yields WALK_WHOLE, which is 0, for success. */
+#define OK WALK_WHOLE
+
+struct context {
+	const struct rule *rule;
+	const struct snapshot *stack;
+	const struct cpu_frame *frame;
+	uint64_t cfa;
+};
+
+static const struct window *window_of(const struct snapshot *stack, uint64_t address)
+{
+	for (size_t i = 0; i < ARRAY_LEN(stack->windows); i++) {
+		const struct window *window = &stack->windows[i];
+
+		if (window->size >= sizeof(uint64_t) &&
+		    address - window->base <= window->size - sizeof(uint64_t))
+			return window;
+	}
+	return NULL;
+}
+
+static enum walk_end read_word(const struct context *c, uint64_t address, uint64_t *ret)
+{
+	const struct window *window = window_of(c->stack, address);
+
+	if (!window)
+		return WALK_BEYOND_COPY;
+	memcpy(ret, window->bytes + (address - window->base), sizeof(*ret));
+	return OK;
+}
+
+static enum walk_end read_register(const struct context *c, unsigned number, int64_t offset, uint64_t *ret)
+{
+	if (number >= RULE_MAX_REGISTERS || !(c->frame->known >> number & 1))
+		return WALK_BAD_RULE;
+	*ret = c->frame->registers[number] + offset;
+	return OK;
+}
+
+static enum walk_end combine(uint32_t code, uint64_t *a, uint64_t b)
+{
+	int64_t left = *a, right = b;
+
+	switch (code) {
+	// clang-format off
+	case DW_OP_plus:  *a += b; break;
+	case DW_OP_minus: *a -= b; break;
+	case DW_OP_mul:   *a *= b; break;
+	case DW_OP_and:   *a &= b; break;
+	case DW_OP_or:    *a |= b; break;
+	case DW_OP_xor:   *a ^= b; break;
+	case DW_OP_shl:   *a = b < 64 ? *a << b : 0; break;
+	case DW_OP_shr:   *a = b < 64 ? *a >> b : 0; break;
+	case DW_OP_shra:  *a = left >> MIN(b, 63); break;
+	case DW_OP_eq:    *a = left == right; break;
+	case DW_OP_ne:    *a = left != right; break;
+	case DW_OP_lt:    *a = left < right; break;
+	case DW_OP_le:    *a = left <= right; break;
+	case DW_OP_gt:    *a = left > right; break;
+	case DW_OP_ge:    *a = left >= right; break;
+	default:          return WALK_BAD_RULE;
+		// clang-format on
+	}
+	return OK;
+}
+
+/* `*top` points at the last value, and has a slot to spare on each side whatever the operation does. */
+static enum walk_end operate(const struct context *c, const struct rule_op *op, uint64_t **top, size_t depth)
+{
+	uint64_t *last = *top, value = *last;
+
+	switch (op->code) {
+	case DW_OP_consts:
+		*++*top = op->number;
+		return OK;
+	case DW_OP_call_frame_cfa:
+		*++*top = c->cfa;
+		return OK;
+	case DW_OP_bregx:
+		return read_register(c, op->reg, op->number, ++*top);
+	}
+	if (depth < 1)
+		return WALK_BAD_RULE;
+	switch (op->code) {
+	case DW_OP_deref:
+		return read_word(c, value, last);
+	case DW_OP_dup:
+		*++*top = value;
+		return OK;
+	case DW_OP_drop:
+		--*top;
+		return OK;
+	case DW_OP_neg:
+		*last = -value;
+		return OK;
+	case DW_OP_not:
+		*last = ~value;
+		return OK;
+	}
+	if (depth < 2)
+		return WALK_BAD_RULE;
+	switch (op->code) {
+	case DW_OP_over:
+		*++*top = last[-1];
+		return OK;
+	case DW_OP_swap:
+		*last = last[-1];
+		last[-1] = value;
+		return OK;
+	default:
+		return combine(op->code, --*top, value);
+	}
+}
+
+static enum walk_end run_expression(const struct context *c, const struct rule_value *value, uint64_t *ret)
+{
+	const struct rule_op *ops = rule_ops(c->rule) + value->offset;
+	uint64_t values[1 + EXPRESSION_DEPTH] = { 0 }, *top = values;
+
+	for (size_t i = 0; i < value->op_count; i++) {
+		size_t depth = top - values;
+		enum walk_end end =
+			depth < EXPRESSION_DEPTH ? operate(c, &ops[i], &top, depth) : WALK_BAD_RULE;
+
+		if (end)
+			return end;
+	}
+	*ret = *top;
+	return top > values ? OK : WALK_BAD_RULE;
+}
+
+static enum walk_end evaluate(const struct context *c, const struct rule_value *value, uint64_t *ret)
+{
+	switch (value->kind) {
+	case VALUE_AT_CFA:
+		return read_word(c, c->cfa + value->offset, ret);
+	case VALUE_REGISTER:
+		return read_register(c, value->base, value->offset, ret);
+	case VALUE_CFA:
+		*ret = c->cfa + value->offset;
+		return OK;
+	case VALUE_EXPRESSION:
+		return run_expression(c, value, ret);
+	case VALUE_AT_EXPRESSION:
+		return run_expression(c, value, ret) ?: read_word(c, *ret, ret);
+	default:
+		return WALK_BAD_RULE;
+	}
+}
+
+/* A caller's frame lies higher on the same stack. Only a leaf may have no frame of its own. */
+static bool makes_progress(const struct context *c, uint64_t old_sp, uint64_t new_sp)
+{
+	if (new_sp > old_sp || c->rule->kind == RULE_SIGNAL || (new_sp == old_sp && c->frame->interrupted))
+		return true;
+
+	const struct window *window = window_of(c->stack, new_sp);
+
+	return window && window != window_of(c->stack, old_sp);
+}
+
+/* Every save is worked out from this frame's registers before any of them changes. */
+static enum walk_end restore(const struct rule *rule, const struct snapshot *stack, struct cpu_frame *frame)
+{
+	struct context c = { rule, stack, frame, 0 };
+	uint64_t saved[RULE_MAX_SAVES], cfa = 0, old_sp = frame->registers[arch.sp];
+	uint64_t known = frame->known | UINT64_C(1) << arch.sp;
+	bool returns_anew = frame->interrupted;
+	enum walk_end end = evaluate(&c, &rule->cfa, &cfa);
+
+	if (end)
+		return end;
+	c.cfa = cfa;
+	for (size_t i = 0; i < rule->save_count; i++) {
+		const struct rule_value *save = &rule->saves[i];
+		uint64_t bit = UINT64_C(1) << save->target;
+
+		saved[i] = 0;
+		end = evaluate(&c, save, &saved[i]);
+		if (end && (save->target == rule->return_register || save->target == arch.sp))
+			return end;
+		known = end ? known & ~bit : known | bit;
+		returns_anew |= save->target == rule->return_register;
+	}
+	frame->registers[arch.sp] = cfa;
+	for (size_t i = 0; i < rule->save_count; i++)
+		frame->registers[rule->saves[i].target] = saved[i];
+	frame->known = known;
+	frame->pc = frame->registers[rule->return_register] & arch.code_address_mask;
+
+	/* Past a leaf, a return address that was not saved is the one that led here, and would repeat for
+	 * ever. */
+	if (!returns_anew || !frame->pc || !(known >> rule->return_register & 1) ||
+	    !makes_progress(&c, old_sp, frame->registers[arch.sp]))
+		return WALK_BAD_RULE;
+	frame->interrupted = rule->kind == RULE_SIGNAL;
+	return OK;
+}
+
+static enum walk_end resume_goroutine(const struct snapshot *stack, struct cpu_frame *frame)
+{
+	/* Once on the goroutine's stack, there is no other to switch to. */
+	if (!stack->resume_sp || !stack->resume_pc ||
+	    window_of(stack, frame->registers[arch.sp]) == &stack->windows[1])
+		return WALK_BAD_RULE;
+	*frame = (struct cpu_frame){ .pc = stack->resume_pc, .known = UINT64_C(1) << arch.sp };
+	frame->registers[arch.sp] = stack->resume_sp;
+	return OK;
+}
+
+bool step_to_caller(const struct rule *rule, const struct snapshot *stack, struct cpu_frame *frame,
+		    enum walk_end *ret_end)
+{
+	bool is_new_thread =
+		rule->kind == RULE_CLONE && frame->interrupted && frame->registers[arch.result] == 0;
+
+	if (rule->kind == RULE_OUTERMOST || is_new_thread) {
+		*ret_end = WALK_WHOLE;
+		return false;
+	}
+	if (rule->kind == RULE_NONE) {
+		/* The loader's entry point has no rule, but nothing lies above where the kernel left sp. */
+		*ret_end = frame->registers[arch.sp] == stack->first_sp ? WALK_WHOLE : WALK_NO_RULE;
+		return false;
+	}
+	*ret_end = rule->kind == RULE_SWITCH ? resume_goroutine(stack, frame) : restore(rule, stack, frame);
+	return *ret_end == OK;
+}

@@ -1,0 +1,33 @@
+/* One step of a stack walk: runs a rule on a copy of the stack. It needs no kernel and no file. */
+#pragma once
+
+#include "lib/profile/model.h"
+#include "lib/symbols/rule.h"
+
+struct window {
+	uint64_t base, size;
+	const uint8_t *bytes;
+};
+
+struct snapshot {
+	struct window windows[2];      /* the second is for a chain that changes stacks */
+	uint64_t first_sp;	       /* what the process started with */
+	uint64_t resume_sp, resume_pc; /* for RULE_SWITCH, or 0 */
+};
+
+struct cpu_frame {
+	uint64_t pc;
+	uint64_t registers[RULE_MAX_REGISTERS];
+	uint64_t known;	  /* a bit for each register */
+	bool interrupted; /* pc is the next instruction to run, rather than a return address */
+};
+
+/* The address whose rule and name are this frame's. A return address may already be in the next function. */
+static inline uint64_t cpu_frame_address(const struct cpu_frame *frame)
+{
+	return frame->pc - !frame->interrupted;
+}
+
+/* Turns `frame` into its caller's, or returns false with the reason why the walk ends here. */
+bool step_to_caller(const struct rule *rule, const struct snapshot *stack, struct cpu_frame *frame,
+		    enum walk_end *ret_end);

@@ -1,0 +1,301 @@
+#include "daemon/unwind/unwinder.h"
+
+#include "daemon/pool.h"
+#include "lib/base/clock.h"
+#include "lib/base/intern.h"
+
+#define RULE_DEADLINE (5 * SECOND)
+/* At either limit the cache starts afresh. */
+#define MAX_CACHED_PLACES 150000
+#define MAX_CACHED_RULE_BYTES (2 * MIB)
+/* A sample that would pass these is cut short. One slow file cannot use up the whole allowance. */
+#define MAX_WAITING_BYTES (48 * MIB)
+#define MAX_WAITING_BYTES_PER_FILE (16 * MIB)
+
+typedef VEC(struct walk *) walk_list;
+
+/* The samples that wait for one file. */
+struct line {
+	struct file *file;
+	walk_list walks;
+	size_t bytes;
+	bool asking;
+};
+
+struct unwinder {
+	struct files *files;
+	struct pool *workers;
+	unwinder_fn *ended;
+	void *context;
+	struct walk current;
+	VEC(struct line *) lines;
+	size_t waiting_bytes;
+	struct intern rules;
+	size_t cached_places, cached_bytes;
+};
+
+struct rules_job {
+	struct job job;
+	struct unwinder *unwinder;
+	struct line *line;
+	const struct file *file;
+	VEC(uint64_t) offsets;
+	struct buf rules; /* one after another */
+	int err;
+	struct error error;
+};
+
+static const struct place *last_place(const struct walk *walk)
+{
+	return &walk->places.at[walk->places.len - 1];
+}
+
+static struct line *line_for(struct unwinder *unwinder, struct file *file)
+{
+	VEC_EACH(line, &unwinder->lines)
+		if ((*line)->file == file)
+			return *line;
+
+	struct line *line = NEW(struct line);
+
+	line->file = file_ref(file);
+	return *vec_push(&unwinder->lines, line);
+}
+
+/* The line for a walk that needs a rule. NULL, with the walk's end set, if there is no hope or no room. */
+static struct line *line_to_join(struct unwinder *unwinder, struct walk *walk)
+{
+	struct file *file = last_place(walk)->file;
+
+	if (file->state == FILE_UNREADABLE || (file->retry_rules_at && clock_now() < file->retry_rules_at)) {
+		walk->end = file->source.kind == MODULE_ANONYMOUS ? WALK_NO_RULE : WALK_NO_FILE;
+		return NULL;
+	}
+
+	struct line *line = line_for(unwinder, file);
+
+	walk->end = WALK_RULES_LATE;
+	return line->bytes < MAX_WAITING_BYTES_PER_FILE && unwinder->waiting_bytes < MAX_WAITING_BYTES ? line
+												       : NULL;
+}
+
+static void line_add(struct unwinder *unwinder, struct line *line, struct walk *walk)
+{
+	vec_push(&line->walks, walk);
+	line->bytes += walk_size(walk);
+	unwinder->waiting_bytes += walk_size(walk);
+}
+
+static walk_list line_take(struct unwinder *unwinder, struct line *line)
+{
+	walk_list walks = line->walks;
+
+	unwinder->waiting_bytes -= line->bytes;
+	line->walks = (walk_list){ 0 };
+	line->bytes = 0;
+	return walks;
+}
+
+static void finish_kept(struct unwinder *unwinder, struct walk *walk)
+{
+	unwinder->ended(unwinder->context, walk);
+	walk_free(walk);
+}
+
+static void line_resume(struct unwinder *unwinder, struct line *line)
+{
+	AUTO_DONE(vec_done) walk_list walks = line_take(unwinder, line);
+
+	VEC_EACH(walk, &walks) {
+		struct line *next = walk_continue(*walk) ? line_to_join(unwinder, *walk) : NULL;
+
+		if (next)
+			line_add(unwinder, next, *walk);
+		else
+			finish_kept(unwinder, *walk);
+	}
+}
+
+void unwinder_add(struct unwinder *unwinder, const struct sample_record *record,
+		  const struct sample_record *window, uint64_t consumers, struct space *space,
+		  struct labels *labels)
+{
+	struct walk *walk = &unwinder->current;
+
+	walk->consumers = consumers;
+	walk->space = space;
+	walk->labels = labels;
+
+	bool needs_rule = walk_start(walk, record, window, unwinder->files) && walk_continue(walk);
+	struct line *line = needs_rule ? line_to_join(unwinder, walk) : NULL;
+
+	if (line)
+		line_add(unwinder, line, walk_keep(walk));
+	else
+		unwinder->ended(unwinder->context, walk);
+}
+
+static void note_rule(void *context, size_t index, const struct rule *rule)
+{
+	(void)index;
+	buf_add(context, rule, rule_size(rule));
+}
+
+static void rules_run(struct job *job, struct symbols *symbols)
+{
+	struct rules_job *ask = (struct rules_job *)job;
+
+	ask->err = symbols_find_rules(symbols, &ask->file->source, ask->offsets.at, ask->offsets.len,
+				      note_rule, &ask->rules, &ask->error)
+			   ?: file_check_unchanged(ask->file, &ask->error);
+}
+
+static void cache_rules(struct unwinder *unwinder, struct file *file, const struct rules_job *ask)
+{
+	const char *next = ask->rules.data;
+
+	if (unwinder->cached_places > MAX_CACHED_PLACES || unwinder->cached_bytes > MAX_CACHED_RULE_BYTES) {
+		files_forget_rules(unwinder->files);
+		intern_done(&unwinder->rules);
+		unwinder->cached_places = unwinder->cached_bytes = 0;
+	}
+	VEC_EACH(offset, &ask->offsets) {
+		size_t size = rule_size((const struct rule *)next);
+		uint32_t known = intern_count(&unwinder->rules),
+			 id = intern_add(&unwinder->rules, next, size);
+
+		map_put_ptr(&file->rules, *offset, (void *)intern_at(&unwinder->rules, id));
+		unwinder->cached_bytes += id == known ? size : 0;
+		next += size;
+	}
+	unwinder->cached_places += ask->offsets.len;
+	file->rule_failures = 0;
+	file->retry_rules_at = 0;
+}
+
+/* The fault may have been the worker's, so the first is forgiven. After that the file gets longer and longer
+ * rests. */
+static void note_failure(struct file *file, int err)
+{
+	if (err == -ENOEXEC || err == -ESTALE)
+		file->retry_rules_at = UINT64_MAX;
+	else if (file->rule_failures++)
+		file->retry_rules_at = clock_now() + (RULE_DEADLINE << MIN(file->rule_failures - 1, 10));
+}
+
+static void rules_done(struct job *job)
+{
+	AUTO(free) struct rules_job *ask = (struct rules_job *)job;
+
+	if (ask->err)
+		note_failure(ask->line->file, ask->err);
+	else
+		cache_rules(ask->unwinder, ask->line->file, ask);
+	vec_done(&ask->offsets);
+	buf_done(&ask->rules);
+	ask->line->asking = false;
+	line_resume(ask->unwinder, ask->line);
+}
+
+static int compare_offsets(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static void line_ask(struct unwinder *unwinder, struct line *line)
+{
+	struct rules_job *ask = NEW(struct rules_job);
+	size_t distinct = 0;
+
+	*ask = (struct rules_job){
+		{ rules_run, rules_done, NULL }, unwinder, line, line->file, .err = -ECANCELED
+	};
+	VEC_EACH(walk, &line->walks)
+		vec_push(&ask->offsets, last_place(*walk)->offset);
+	vec_sort(&ask->offsets, compare_offsets);
+	VEC_EACH(offset, &ask->offsets)
+		if (!distinct || ask->offsets.at[distinct - 1] != *offset)
+			ask->offsets.at[distinct++] = *offset;
+	ask->offsets.len = distinct;
+	line->asking = true;
+	pool_submit(unwinder->workers, &ask->job);
+}
+
+static void line_free(struct line *line)
+{
+	file_unref(line->file);
+	vec_done(&line->walks);
+	free(line);
+}
+
+void unwinder_advance(struct unwinder *unwinder)
+{
+	for (size_t i = 0; i < unwinder->lines.len;) {
+		struct line *line = unwinder->lines.at[i];
+
+		if (line->file->state == FILE_UNREADABLE)
+			line_resume(unwinder, line);
+		if (line->file->state == FILE_OPEN && line->walks.len && !line->asking)
+			line_ask(unwinder, line);
+		if (line->walks.len || line->asking) {
+			i++;
+			continue;
+		}
+		line_free(line);
+		vec_remove(&unwinder->lines, i, 1);
+	}
+}
+
+bool unwinder_owes(const struct unwinder *unwinder, uint64_t consumers, uint64_t time)
+{
+	VEC_EACH(line, &unwinder->lines)
+		VEC_EACH(walk, &(*line)->walks)
+			if ((*walk)->consumers & consumers && (*walk)->time <= time)
+				return true;
+	return false;
+}
+
+void unwinder_cut_short(struct unwinder *unwinder, uint64_t consumers)
+{
+	VEC_EACH(line, &unwinder->lines) {
+		AUTO_DONE(vec_done) walk_list walks = line_take(unwinder, *line);
+
+		VEC_EACH(walk, &walks) {
+			if ((*walk)->consumers & consumers)
+				finish_kept(unwinder, *walk);
+			else
+				line_add(unwinder, *line, *walk);
+		}
+	}
+}
+
+struct unwinder *unwinder_new(struct files *files, const char *const *symbol_path, unwinder_fn *ended,
+			      void *context)
+{
+	struct unwinder *unwinder = NEW(struct unwinder);
+
+	*unwinder = (struct unwinder){ .files = files, .ended = ended, .context = context };
+	unwinder->workers = pool_new(&(struct pool_options){
+		.max_threads = 4,
+		.patience_ns = 100 * MILLISECOND,
+		.with_symbols = true,
+		.symbols = { .search_path = symbol_path, .deadline_ns = RULE_DEADLINE },
+		.nice = URGENT_NICE,
+	});
+	return unwinder;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	unwinder_cut_short(unwinder, UINT64_MAX);
+	pool_free(unwinder->workers);
+	VEC_EACH(line, &unwinder->lines)
+		if (!(*line)->asking)
+			line_free(*line);
+	vec_done(&unwinder->lines);
+	vec_done(&unwinder->current.places);
+	intern_done(&unwinder->rules);
+	free(unwinder);
+}

@@ -1,0 +1,27 @@
+/*
+ * Turns samples into stacks. With warm rules that happens straight from the ring. A sample that needs a new
+ * rule is copied and waits, with the others that need the same file, while a symbol worker is asked.
+ */
+#pragma once
+
+#include "daemon/unwind/walk.h"
+
+struct unwinder;
+
+/* Gets each sample once its walk has ended, not always in time order. */
+typedef void unwinder_fn(void *context, const struct walk *walk);
+
+struct unwinder *unwinder_new(struct files *files, const char *const *symbol_path, unwinder_fn *ended,
+			      void *context);
+void unwinder_free(struct unwinder *unwinder);
+
+/* `window` is the record that came before `record` with more of its stack, or NULL. */
+void unwinder_add(struct unwinder *unwinder, const struct sample_record *record,
+		  const struct sample_record *window, uint64_t consumers, struct space *space,
+		  struct labels *labels);
+/* Asks for the rules that samples are waiting for. Call it after each batch, and after each job. */
+void unwinder_advance(struct unwinder *unwinder);
+/* Whether a sample from before `time` is still waiting for any of these consumers. */
+bool unwinder_owes(const struct unwinder *unwinder, uint64_t consumers, uint64_t time);
+/* Ends those samples' walks where they stand. */
+void unwinder_cut_short(struct unwinder *unwinder, uint64_t consumers);
