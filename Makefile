@@ -34,7 +34,7 @@ collector_LIBS := -lbpf -linih -lsystemd
 server_LIBS := -lmicrohttpd -lgnutls
 worker_LIBS := -ldw -lelf -lseccomp -liberty -llzma -lzstd
 cli_LIBS := -lcurl -lncursesw -ltinfo
-lib_LIBS := -ljansson -lz -lm
+lib_LIBS := -ljansson -lprotobuf-c -lz -lm
 
 PROGRAMS := $(addprefix $(BUILD)/,profd profctl profd-server profd-worker)
 
@@ -46,6 +46,16 @@ all: $(PROGRAMS)
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+
+# The encoder of pprof files is generated.
+PPROF := $(BUILD)/generated/lib/export/pprof.pb-c
+$(PPROF).c $(PPROF).h &: lib/export/pprof.proto
+	@mkdir -p $(BUILD)/generated
+	protoc-c --c_out=$(BUILD)/generated $<
+$(PPROF).o: $(PPROF).c
+	$(CC) $(ALL_CFLAGS) -c -o $@ $<
+$(BUILD)/obj/lib/export/pprof.o: $(PPROF).h
+$(BUILD)/obj/lib.a: $(PPROF).o
 
 .SECONDEXPANSION:
 $(BUILD)/obj/%.a: $$(call objects,$$($$*_FOLDERS))

@@ -22,6 +22,7 @@ struct command {
 	const char *details;  /* whole lines, which close it; or NULL */
 	const struct option_spec *options;
 	void (*add_options)(option_vec *options); /* for those that come from elsewhere; or NULL */
+	void (*print_more_help)(void);		  /* likewise, after the options */
 	/* Its operands are another program's command line, and its own failures exit 125. */
 	bool wraps_program;
 	/*
@@ -47,4 +48,5 @@ extern const struct command attach_command, run_command, mark_command, pause_com
 	detach_command;
 extern const struct command status_command, list_command, top_command, save_command, rm_command,
 	doctor_command;
+extern const struct command report_command, export_command;
 extern const struct command help_command;

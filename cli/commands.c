@@ -1,8 +1,9 @@
 #include "cli/command.h"
 
 const struct command *const commands[] = {
-	&run_command,	 &attach_command, &mark_command,   &pause_command, &resume_command,
-	&detach_command, &top_command,	  &status_command, &list_command,  &save_command,
+	&run_command,	 &attach_command, &mark_command,   &pause_command,
+	&resume_command, &detach_command, &report_command, &export_command,
+	&top_command,	 &status_command, &list_command,   &save_command,
 	&rm_command,	 &doctor_command, &help_command,   NULL,
 };
 

@@ -58,6 +58,8 @@ static void print_command(const struct command *command)
 	options_add(&options, global_options);
 	VEC_EACH(option, &options)
 		print_option(option);
+	if (command->print_more_help)
+		command->print_more_help();
 	if (command->details)
 		printf("\n%s", command->details);
 }

@@ -8,28 +8,9 @@
 
 #define LISTED_BYTES 300
 
-/* How many of `count` records, which are in order and each begin with a time, begin at `time` or before. */
-static size_t count_started(const void *records, size_t count, size_t size, uint64_t time)
-{
-	size_t low = 0;
-
-	for (size_t high = count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (*(const uint64_t *)((const char *)records + middle * size) <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-#define STARTED(vec, time) count_started((vec)->at, (vec)->len, sizeof(*(vec)->at), time)
-
 size_t phase_at(const struct profile *profile, uint64_t time)
 {
-	_Static_assert(offsetof(struct mark, time_ns) == 0, "count_started reads the first field");
-	return STARTED(&profile->marks, time);
+	return vec_count_up_to(&profile->marks, time_ns, time);
 }
 
 const char *phase_name(const struct profile *profile, size_t phase)
@@ -203,21 +184,21 @@ void period_done(struct period *period)
 
 bool period_holds(const struct period *period, uint64_t time)
 {
-	size_t started = STARTED(&period->selected, time);
+	size_t started = vec_count_up_to(&period->selected, from, time);
 
 	return started && time < period->selected.at[started - 1].to;
 }
 
 bool period_meets(const struct period *period, struct span span)
 {
-	size_t started = STARTED(&period->selected, MAX(span.from, moment_before(span.to)));
+	size_t started = vec_count_up_to(&period->selected, from, MAX(span.from, moment_before(span.to)));
 
 	return started && span.from < period->selected.at[started - 1].to;
 }
 
 static uint64_t live_until(const struct period *period, uint64_t time)
 {
-	size_t started = STARTED(&period->live, time);
+	size_t started = vec_count_up_to(&period->live, from, time);
 
 	if (!started)
 		return 0;

@@ -268,6 +268,33 @@ uint64_t selection_losses(const struct selection *selection, enum loss_kind kind
 	return count;
 }
 
+uint32_t selection_main_module(const struct selection *selection)
+{
+	const struct profile *profile = selection->profile;
+	AUTO(free) uint64_t *by_task = mem_zalloc(profile->tasks.len, sizeof(*by_task));
+	AUTO_DONE(map_done) struct map by_path = { 0 };
+	uint32_t heaviest = NO_MODULE;
+	uint64_t most = 0;
+
+	SAMPLES_EACH(sample, selection)
+		by_task[sample->task] += sample->weight;
+	for (size_t i = 0; i < profile->tasks.len; i++) {
+		uintptr_t path = (uintptr_t)profile->tasks.at[i].exe;
+
+		if (by_task[i])
+			map_put(&by_path, path, map_get(&by_path, path) + by_task[i]);
+	}
+	for (size_t i = NO_MODULE + 1; i < selection->code.modules.len; i++) {
+		uint64_t weight = map_get(&by_path, (uintptr_t)selection->code.modules.at[i].path);
+
+		if (weight > most) {
+			most = weight;
+			heaviest = i;
+		}
+	}
+	return heaviest;
+}
+
 static uint32_t routine_of(const void *code, const struct tree_node *node)
 {
 	return ((const struct code *)code)->sites.at[node->key].routine;

@@ -61,6 +61,8 @@ bool selection_is_empty(const struct selection *selection);
 uint64_t selection_live_ns(const struct selection *selection);
 /* Losses have no task, so these are of all tasks in the selected time. */
 uint64_t selection_losses(const struct selection *selection, enum loss_kind kind);
+/* The module of the program that has the most weight, or NO_MODULE. */
+uint32_t selection_main_module(const struct selection *selection);
 /* The cost of each routine, which the caller frees. */
 struct tally *selection_tally_routines(const struct selection *selection);
 

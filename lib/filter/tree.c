@@ -39,6 +39,15 @@ void tree_sum(struct tree *tree)
 		cost_add(&nodes[nodes[i].parent].total, &nodes[i].total);
 }
 
+uint32_t *tree_merge(struct tree *tree, const struct tree *from, const uint32_t *keys)
+{
+	uint32_t *merged = mem_zalloc(from->nodes.len, sizeof(*merged));
+
+	for (size_t i = 1; i < from->nodes.len; i++)
+		merged[i] = tree_child(tree, merged[from->nodes.at[i].parent], keys[from->nodes.at[i].key]);
+	return merged;
+}
+
 /* A node's place in a depth-first listing. Its descendants fill the places up to `end`. */
 struct place {
 	uint32_t node, end;

@@ -47,6 +47,11 @@ uint32_t tree_append(struct tree *tree, uint32_t parent, uint32_t key);
 /* The child with this key, which is added if need be. */
 uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t key);
 void tree_sum(struct tree *tree);
+/*
+ * Adds the stacks of `from`, with each key replaced by keys[key], and merges those that become equal. Costs
+ * are not copied. Returns the new node of each old one, which the caller frees.
+ */
+uint32_t *tree_merge(struct tree *tree, const struct tree *from, const uint32_t *keys);
 
 struct tally {
 	struct cost exclusive;

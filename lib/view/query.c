@@ -199,11 +199,24 @@ const struct query_option query_options[] = {
 };
 /* clang-format on */
 
+const struct query_option *query_find_option(enum query_use use, const char *name)
+{
+	for (const struct query_option *option = query_options; option->name; option++)
+		if (option->uses & use && strcasecmp(option->name, name) == 0)
+			return option;
+	return NULL;
+}
+
+bool query_option_repeats(const struct query_option *option)
+{
+	return option->parse == add_word || option->parse == add_list || option->parse == add_names ||
+	       option->parse == add_ids;
+}
+
 void query_done(struct query *query)
 {
 	for (const struct query_option *option = query_options; option->name; option++)
-		if (option->parse == add_word || option->parse == add_list || option->parse == add_names ||
-		    option->parse == add_ids)
+		if (query_option_repeats(option))
 			vec_done((char *)query + option->offset);
 	buf_done(&query->filter_flags);
 	intern_done(&query->strings);
@@ -234,13 +247,14 @@ int query_set(struct query *query, enum query_use use, const char *name, const c
 
 	for (char *at = hyphened; (at = strchr(at, '_'));)
 		*at = '-';
-	for (const struct query_option *option = query_options; option->name; option++) {
-		if (!(option->uses & use))
-			continue;
-		buf_printf(&choices, "%s%s", choices.len ? ", " : "", option->name);
-		if (strcasecmp(option->name, hyphened) == 0)
-			return set_option(query, option, value ?: "", error);
-	}
+
+	const struct query_option *option = query_find_option(use, hyphened);
+
+	if (option)
+		return set_option(query, option, value ?: "", error);
+	for (option = query_options; option->name; option++)
+		if (option->uses & use)
+			buf_printf(&choices, "%s%s", choices.len ? ", " : "", option->name);
 	return error_set(error, -EINVAL, "no option '%.40s'; choose from %s", name, buf_str(&choices));
 }
 

@@ -63,6 +63,11 @@ struct query_option {
 /* Ended by a row without a name. */
 extern const struct query_option query_options[];
 
+/* NULL if there is none. */
+const struct query_option *query_find_option(enum query_use use, const char *name);
+/* Whether a second value adds to the first. */
+bool query_option_repeats(const struct query_option *option);
+
 void query_done(struct query *query);
 /*
  * Copies the value. A switch takes NULL, "", or yes or no as parse_bool reads them. Underscores in the name

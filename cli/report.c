@@ -1,0 +1,70 @@
+#include "lib/view/report.h"
+#include "cli/command.h"
+#include "cli/reporting.h"
+#include "cli/source.h"
+#include "lib/view/view.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+static const struct option_spec options[] = {
+	{ "source-dir", 0, "DIR", "Read source files only under here (default: .)", OPTION_ONCE },
+	{ 0 },
+};
+
+static void add_options(option_vec *all)
+{
+	reporting_add_options(all, FOR_REPORT);
+	options_add(all, options);
+}
+
+static void print_views(void)
+{
+	puts("\nViews:");
+	for (const struct view *const *view = views; *view; view++)
+		printf("  %-16s  %s\n", (*view)->name, (*view)->help);
+	fputs("\nFormats:", stdout);
+	for (const struct format *format = formats; format->name; format++)
+		printf("%s %s", format == formats ? "" : ",", format->name);
+	putchar('\n');
+}
+
+static int check_source_dir(const char *folder, struct error *error)
+{
+	struct stat st;
+
+	if (stat(folder, &st) == 0 && S_ISDIR(st.st_mode))
+		return 0;
+	return error_set(error, -EINVAL,
+			 "--source-dir '%s' is not a folder; name the one that holds the source", folder);
+}
+
+static int run_report(const struct args *args, struct error *error)
+{
+	const char *source = args_operand(args, 0), *folder = args_value(args, "source-dir");
+	AUTO_DONE(query_done) struct query query = { .source_dir = folder ?: "." };
+	AUTO_DONE(answer_done) struct answer answer = { 0 };
+	AUTO(profile_free) struct profile *profile = NULL;
+	int err = folder ? check_source_dir(folder, error) : 0;
+
+	err = err ?: reporting_read_query(args, FOR_REPORT, source, &query, error);
+	err = err ?: report_check(&query, error);
+	err = err ?: source_open(args, source, &profile, error);
+	err = err ?: report_answer(profile, &query, &answer, error);
+	return err ?: reporting_deliver(args, &answer, error);
+}
+
+const struct command report_command = {
+	.name = "report",
+	.operands = "[SOURCE]",
+	.max_operands = 1,
+	.summary = "Show where a recording spent its time",
+	.examples = "profctl report app.profd\n"
+		    "profctl report app.profd -v call-tree --phase load\n"
+		    "profctl report app.profd -v function-details --focus parse\n"
+		    "profctl report build.profd -v processes --group-by comm -o build.csv\n",
+	.details = "SOURCE is a .profd file, or a session's id or name. Without it, your latest session.\n",
+	.add_options = add_options,
+	.print_more_help = print_views,
+	.run = run_report,
+};

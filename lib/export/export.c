@@ -1,0 +1,71 @@
+#include "lib/export/export.h"
+
+#include "lib/view/choice.h"
+#include "lib/view/view.h"
+
+struct exporter {
+	const char *name;
+	const char *extensions; /* each followed by a space */
+	const char *media_type;
+	export_fn *write;
+	bool binary;
+};
+
+/* The first is the default, and the first whose extension fits wins. */
+static const struct exporter exporters[] = {
+	{ "folded", ".folded .collapsed .txt ", "text/plain; charset=utf-8", export_folded, false },
+	{ "pprof", ".pb.gz .pprof .pb .prof .gz ", "application/octet-stream", export_pprof, true },
+	{ "firefox", ".firefox.json .gecko.json ", "application/json", export_firefox, false },
+	{ "speedscope", ".speedscope .json ", "application/json", export_speedscope, false },
+	{ "svg", ".svg ", "image/svg+xml", export_svg, false },
+};
+
+static int find_exporter(const struct query *query, struct error *error)
+{
+	if (query->format)
+		return choice_find(query->format, "export format", exporters, ARRAY_LEN(exporters),
+				   sizeof(*exporters), error);
+	for (size_t i = 0; query->output_path && i < ARRAY_LEN(exporters); i++)
+		if (choice_has_extension(query->output_path, exporters[i].extensions))
+			return i;
+	return 0;
+}
+
+int export_check(const struct query *query, struct error *error)
+{
+	int found = find_exporter(query, error);
+
+	return MIN(found, 0);
+}
+
+int export_refuse_size(struct error *error)
+{
+	return error_set(
+		error, -EFBIG,
+		"the export would be larger than %zu MiB, the limit; narrow it with --phase, --pid or --focus",
+		MAX_EXPORT_SIZE / MIB);
+}
+
+int export_answer(const struct profile *profile, const struct query *query, struct answer *answer,
+		  struct error *error)
+{
+	AUTO(selection_free) struct selection *selection = NULL;
+	int found = find_exporter(query, error);
+	int err = found < 0 ? found : selection_new(profile, &query->filter, &selection, error);
+
+	if (err)
+		return err;
+	if (exporters[found].write(selection, query, &answer->body))
+		return export_refuse_size(error);
+	answer->media_type = exporters[found].media_type;
+	answer->binary = exporters[found].binary;
+	view_warn(answer, selection, query);
+
+	uint64_t lost = selection_losses(selection, LOSS_SAMPLES);
+
+	if (lost)
+		answer_warn(answer,
+			    "%s lost samples are not in this export; record at a lower rate to keep them all",
+			    human_count(lost).text);
+	return 0;
+}

@@ -1,0 +1,21 @@
+/* Whole stacks in the formats of other tools. Each is one file, and one row in export.c. */
+#pragma once
+
+#include "lib/filter/selection.h"
+#include "lib/view/query.h"
+
+/* The most that an export may come to, before compression. */
+#define MAX_EXPORT_SIZE (1024 * MIB)
+
+/* Returns 0, or -EFBIG as soon as it passes MAX_EXPORT_SIZE or MAX_TREE_NODES. */
+typedef int export_fn(const struct selection *selection, const struct query *query, struct buf *out);
+
+export_fn export_folded, export_pprof, export_speedscope, export_firefox, export_svg;
+
+/* As report_check and report_answer. */
+int export_check(const struct query *query, struct error *error);
+int export_answer(const struct profile *profile, const struct query *query, struct answer *answer,
+		  struct error *error);
+
+/* Puts -EFBIG from an export into words. */
+int export_refuse_size(struct error *error);

@@ -1,0 +1,37 @@
+/* Stacks merged by the names of their frames, as folded stacks and flame graphs have them. */
+#pragma once
+
+#include "lib/filter/selection.h"
+
+enum flame_kind {
+	FLAME_PROCESS,
+	FLAME_OWN,
+	FLAME_SYSTEM,
+	FLAME_INLINED,
+	FLAME_KERNEL,
+	FLAME_KIND_COUNT
+};
+
+struct flame_label {
+	const char *name;
+	const char *suffix; /* "_[k]", "_[i]" or "" */
+	enum flame_kind kind;
+};
+
+struct flame {
+	struct tree tree; /* keys are labels */
+	VEC(struct flame_label) labels;
+	struct intern names;
+	struct map label_by_name;
+};
+
+void flame_init(struct flame *flame);
+void flame_done(struct flame *flame);
+
+/* Adds a selection's stacks, each under the name that its process had. Fails with -EFBIG. */
+int flame_add_processes(struct flame *flame, const struct selection *selection);
+/* Adds them without processes, and calls each routine names[routine]. */
+void flame_add_renamed(struct flame *flame, const struct selection *selection, const char *const *names);
+
+/* Orders siblings by name. The context is the flame. */
+tree_compare_fn flame_compare_names;

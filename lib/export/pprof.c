@@ -1,0 +1,277 @@
+/*
+ * Gzipped pprof. Protocol buffers that follow each other read as one message, so each sample, location and
+ * function is packed as a profile of its own, straight into the compressor, and none is kept in memory.
+ */
+#include "lib/base/text.h"
+#include "lib/export/export.h"
+
+#include <lib/export/pprof.pb-c.h>
+#include <zlib.h>
+
+#define GZIP_WINDOW_BITS (15 + 16)
+#define BATCH_SIZE (64 * KIB)
+
+struct encoder {
+	const struct selection *selection;
+	struct buf *out;
+	z_stream gzip;
+	struct buf batch;
+	struct intern strings;
+	struct map functions; /* ids, by name and file */
+	uint32_t *mappings;   /* ids, by module */
+	uint32_t mapping_count;
+	bool *located; /* of each site: whether the location that ends in it has been written */
+	VEC(uint64_t) stack;
+};
+
+/* The samples that have a stack and labels in common. */
+struct group {
+	uint32_t task, phase, leaf;
+	int64_t values[2];
+};
+
+static void encoder_done(struct encoder *encoder)
+{
+	deflateEnd(&encoder->gzip);
+	buf_done(&encoder->batch);
+	intern_done(&encoder->strings);
+	map_done(&encoder->functions);
+	free(encoder->mappings);
+	free(encoder->located);
+	vec_done(&encoder->stack);
+}
+
+static void compress_batch(struct encoder *encoder, int flush)
+{
+	z_stream *gzip = &encoder->gzip;
+
+	gzip->next_in = (Bytef *)encoder->batch.data;
+	gzip->avail_in = encoder->batch.len;
+	do {
+		gzip->next_out = buf_extend(encoder->out, BATCH_SIZE);
+		gzip->avail_out = BATCH_SIZE;
+		deflate(gzip, flush);
+		buf_truncate(encoder->out, encoder->out->len - gzip->avail_out);
+	} while (!gzip->avail_out);
+	buf_truncate(&encoder->batch, 0);
+}
+
+static void emit(struct encoder *encoder, Pprof__Profile part)
+{
+	part.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor);
+	pprof__profile__pack(&part, buf_extend(&encoder->batch, pprof__profile__get_packed_size(&part)));
+	if (encoder->batch.len >= BATCH_SIZE)
+		compress_batch(encoder, Z_NO_FLUSH);
+}
+
+static int64_t find_string(struct encoder *encoder, const char *text)
+{
+	uint32_t count = intern_count(&encoder->strings), id = intern_add_str(&encoder->strings, text);
+	AUTO_DONE(buf_done) struct buf printable = { 0 };
+
+	if (id == count) {
+		text_add_printable(&printable, text);
+		emit(encoder, (Pprof__Profile){ .n_string_table = 1,
+						.string_table = (char *[]){ (char *)buf_str(&printable) } });
+	}
+	return id;
+}
+
+static uint64_t find_function(struct encoder *encoder, uint32_t site)
+{
+	const struct code *code = &encoder->selection->code;
+	Pprof__Function function = PPROF__FUNCTION__INIT;
+
+	function.name = find_string(encoder, code_routine(code, site)->name);
+	function.filename = find_string(encoder, code->sites.at[site].file);
+
+	uint64_t key = map_pair(function.name, function.filename);
+
+	if (!map_get(&encoder->functions, key)) {
+		function.id = encoder->functions.len + 1;
+		map_put(&encoder->functions, key, function.id);
+		emit(encoder,
+		     (Pprof__Profile){ .n_function = 1, .function = (Pprof__Function *[]){ &function } });
+	}
+	return map_get(&encoder->functions, key);
+}
+
+/* Addresses are the module's own, so every mapping starts at 0. Its flags keep readers from naming it again.
+ */
+static uint64_t find_mapping(struct encoder *encoder, uint32_t index)
+{
+	const struct module *module = &encoder->selection->code.modules.at[index];
+	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+
+	if (encoder->mappings[index] || index == NO_MODULE)
+		return encoder->mappings[index];
+	mapping.id = encoder->mappings[index] = ++encoder->mapping_count;
+	mapping.memory_limit = UINT64_MAX;
+	mapping.filename = find_string(encoder, module->path);
+	mapping.build_id = find_string(encoder, module->symbols.build_id);
+	mapping.has_functions = true;
+	mapping.has_filenames = mapping.has_line_numbers = mapping.has_inline_frames =
+		module->symbols.level == SYMBOLS_LINES;
+	emit(encoder, (Pprof__Profile){ .n_mapping = 1, .mapping = (Pprof__Mapping *[]){ &mapping } });
+	return mapping.id;
+}
+
+/* Whether the node's parent is a function that it was inlined into. */
+static bool shares_frame(const struct selection *selection, const struct tree_node *node)
+{
+	uint32_t outer = selection->stacks.nodes.at[node->parent].key;
+
+	return outer < node->key && selection->code.sites.at[node->key].inlined &&
+	       selection->code.sites.at[outer].frame == selection->code.sites.at[node->key].frame;
+}
+
+static void add_location(struct encoder *encoder, const struct tree_node *node)
+{
+	const struct selection *selection = encoder->selection;
+	const struct frame *frame = selection->code.sites.at[node->key].frame;
+	Pprof__Line lines[MAX_INLINE_DEPTH], *pointers[MAX_INLINE_DEPTH];
+	Pprof__Location location = PPROF__LOCATION__INIT;
+
+	location.id = node->key + 1;
+	location.mapping_id = find_mapping(encoder, code_routine(&selection->code, node->key)->module);
+	location.address = frame ? frame->address ?: frame->offset : 0;
+	location.line = pointers;
+	for (bool more = true; more && location.n_line < MAX_INLINE_DEPTH;
+	     node = &selection->stacks.nodes.at[node->parent]) {
+		Pprof__Line *line = pointers[location.n_line] = &lines[location.n_line];
+
+		pprof__line__init(line);
+		line->function_id = find_function(encoder, node->key);
+		line->line = selection->code.sites.at[node->key].line;
+		location.n_line++;
+		more = shares_frame(selection, node);
+	}
+	emit(encoder, (Pprof__Profile){ .n_location = 1, .location = (Pprof__Location *[]){ &location } });
+}
+
+static void locate_stack(struct encoder *encoder, uint32_t leaf)
+{
+	const struct tree_node *nodes = encoder->selection->stacks.nodes.at;
+	bool innermost = true;
+
+	encoder->stack.len = 0;
+	for (const struct tree_node *node = &nodes[leaf]; node != nodes; node = &nodes[node->parent]) {
+		if (innermost && !encoder->located[node->key])
+			add_location(encoder, node);
+		if (innermost)
+			vec_push(&encoder->stack, node->key + 1);
+		encoder->located[node->key] |= innermost;
+		innermost = !shares_frame(encoder->selection, node);
+	}
+}
+
+static void add_sample(struct encoder *encoder, struct group *group)
+{
+	const struct profile *profile = encoder->selection->profile;
+	const struct task *task = &profile->tasks.at[group->task];
+	const struct {
+		const char *key, *text;
+		int64_t number;
+	} values[] = {
+		{ "comm", task->comm, 0 },
+		{ "thread", task->thread_name, 0 },
+		{ "phase", phase_name(profile, group->phase), 0 },
+		{ "pid", "", task->pid },
+		{ "tid", "", task->tid },
+	};
+	Pprof__Label labels[ARRAY_LEN(values)], *pointers[ARRAY_LEN(values)];
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
+
+	for (size_t i = 0; i < ARRAY_LEN(values); i++) {
+		pprof__label__init(pointers[i] = &labels[i]);
+		labels[i].key = find_string(encoder, values[i].key);
+		labels[i].str = find_string(encoder, values[i].text);
+		labels[i].num = values[i].number;
+	}
+	locate_stack(encoder, group->leaf);
+	sample.n_location_id = encoder->stack.len;
+	sample.location_id = encoder->stack.at;
+	sample.n_value = ARRAY_LEN(group->values);
+	sample.value = group->values;
+	sample.n_label = ARRAY_LEN(labels);
+	sample.label = pointers;
+	emit(encoder, (Pprof__Profile){ .n_sample = 1, .sample = (Pprof__Sample *[]){ &sample } });
+}
+
+static int add_samples(struct encoder *encoder)
+{
+	const struct selection *selection = encoder->selection;
+	AUTO_DONE(vec_done) VEC(struct group) groups = { 0 };
+	AUTO_DONE(map_done) struct map labelings = { 0 }, by_stack = { 0 };
+
+	SAMPLES_EACH(sample, selection) {
+		struct group group = { sample->task,
+				       phase_at(selection->profile, sample->time_ns),
+				       selection_leaf(selection, sample),
+				       { 0 } };
+
+		if (!map_get(&labelings, map_pair(group.task, group.phase)))
+			map_put(&labelings, map_pair(group.task, group.phase), labelings.len + 1);
+
+		uint64_t key = map_pair(map_get(&labelings, map_pair(group.task, group.phase)), group.leaf);
+		uint64_t found = map_get(&by_stack, key);
+
+		if (!found) {
+			vec_push(&groups, group);
+			map_put(&by_stack, key, found = groups.len);
+		}
+		groups.at[found - 1].values[0]++;
+		groups.at[found - 1].values[1] += sample->weight;
+	}
+	VEC_EACH(group, &groups) {
+		add_sample(encoder, group);
+		if (encoder->gzip.total_in > MAX_EXPORT_SIZE)
+			return -EFBIG;
+	}
+	return 0;
+}
+
+static void add_header(struct encoder *encoder)
+{
+	const struct selection *selection = encoder->selection;
+	Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT, weights = PPROF__VALUE_TYPE__INIT;
+
+	find_string(encoder, "");
+	samples.type = find_string(encoder, "samples");
+	samples.unit = find_string(encoder, "count");
+	weights.type = find_string(encoder, selection->event.name);
+	weights.unit =
+		find_string(encoder, selection_is_time(selection) ? "nanoseconds" : selection->event.unit);
+	emit(encoder, (Pprof__Profile){
+			      .n_sample_type = 2,
+			      .sample_type = (Pprof__ValueType *[]){ &samples, &weights },
+			      .time_nanos = selection->profile->recording.start_wall_ns,
+			      .duration_nanos = selection_live_ns(selection),
+			      .period_type = &weights,
+			      .period = selection->event.period,
+		      });
+}
+
+int export_pprof(const struct selection *selection, const struct query *query, struct buf *out)
+{
+	AUTO_DONE(encoder_done)
+	struct encoder encoder = {
+		.selection = selection,
+		.out = out,
+		.mappings = mem_zalloc(selection->code.modules.len, sizeof(uint32_t)),
+		.located = mem_zalloc(selection->code.sites.len, sizeof(bool)),
+	};
+
+	(void)query;
+	if (deflateInit2(&encoder.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		return -EFBIG;
+	add_header(&encoder);
+	/* Readers take the first mapping for the program. */
+	find_mapping(&encoder, selection_main_module(selection));
+
+	int err = add_samples(&encoder);
+
+	compress_batch(&encoder, Z_FINISH);
+	return err;
+}
