@@ -4,12 +4,36 @@
 #include "lib/base/program.h"
 
 #include <poll.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define PATIENCE_SECONDS 60
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static bool begun;
+
+int ask_begin(const struct control_reply *setup_reply)
+{
+	int err = message_send(PROGRAM_CHANNEL_FD, setup_reply, sizeof(*setup_reply), NULL, 0);
+
+	pthread_mutex_lock(&lock);
+	begun = true;
+	pthread_cond_broadcast(&changed);
+	pthread_mutex_unlock(&lock);
+	return err;
+}
+
+static void wait_until_begun(void)
+{
+	pthread_mutex_lock(&lock);
+	while (!begun)
+		pthread_cond_wait(&changed, &lock);
+	pthread_mutex_unlock(&lock);
+}
 
 static int wait_for(int fd, short events)
 {
@@ -23,6 +47,7 @@ static int send_request(const struct control_request *request)
 {
 	int pair[2];
 
+	wait_until_begun();
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
 		return last_error();
 

@@ -13,6 +13,12 @@ struct findings {
 	size_t file_count;
 };
 
+/*
+ * Tells the collector whether we are serving. Questions wait for this, because a client may have connected
+ * already, and the collector expects this message first.
+ */
+int ask_begin(const struct control_reply *setup_reply);
+
 /* Waits for the answer, or fails with -ETIMEDOUT. The rows are at least `least_size` bytes. */
 int ask_collector(const struct control_request *request, size_t least_size, struct findings *found,
 		  struct error *error);

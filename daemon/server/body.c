@@ -256,7 +256,7 @@ static int parse_object(const struct buf *body, json_t **ret, struct error *erro
 {
 	const char *text = buf_str(body) + (str_starts(buf_str(body), "\xef\xbb\xbf") ? 3 : 0);
 	size_t len = body->len - (text - buf_str(body));
-	json_error_t problem;
+	json_error_t problem = { 0 };
 
 	if (nests_too_deep(text, len))
 		return error_set(error, -EINVAL,

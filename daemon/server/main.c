@@ -1,4 +1,5 @@
 /* profd-server: HTTP, TLS and JSON, with no privilege. The collector starts it; see daemon/control.h. */
+#include "daemon/server/ask.h"
 #include "daemon/server/http.h"
 #include "daemon/server/viewer.h"
 #include "lib/base/io.h"
@@ -41,7 +42,7 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	keep_heap_small();
 	reply.err = reply.err ?: start(&reply.error);
-	if (message_send(PROGRAM_CHANNEL_FD, &reply, sizeof(reply), NULL, 0) && reply.err)
+	if (ask_begin(&reply) && reply.err)
 		log_line("%s", reply.error.text);
 	if (reply.err)
 		return 1;
