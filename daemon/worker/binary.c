@@ -1,94 +1,340 @@
 #include "daemon/worker/binary.h"
 
-#include "daemon/worker/cfi.h"
+#include "daemon/worker/debug_file.h"
+#include "daemon/worker/debug_sections.h"
 #include "daemon/worker/demangle.h"
-#include "daemon/worker/machine.h"
-#include "daemon/worker/symtab.h"
+#include "daemon/worker/go_rules.h"
+#include "daemon/worker/source.h"
+#include "daemon/worker/startup.h"
+
+/* The parts that are loaded on first use. */
+enum part {
+	PART_DEBUG_FILE = 1 << 0,
+	PART_DEBUG_FRAME = 1 << 1,
+	PART_SYMTAB = 1 << 2,
+	PART_SOURCE = 1 << 3,
+};
 
 struct binary {
-	struct elf_file *file;
+	int channel;
+	bool by_address;
+	unsigned loaded; /* enum part */
+	struct elf_file *file, *debug_file, *mini_debug_info;
+	struct error refusal, problem;
+
 	struct cfi *eh_frame, *debug_frame;
-	bool has_symtab;
+	struct plt plt;
+	struct startup *startup;
+	struct go_table *go;
+
 	struct symtab symtab;
-	enum symbol_level level;
-	struct buf name;
+	enum symbol_level level; /* of the symtab */
+	struct source *source;
+	struct buf name; /* the last one given out */
 };
+
+static struct binary *binary_new(int channel, struct elf_file *file)
+{
+	struct binary *binary = NEW(struct binary);
+	const char *problem = elf_file_lost_sections(file) ? "it is cut short" : "";
+
+	binary->channel = channel;
+	binary->file = file;
+	binary->eh_frame = file->has_code ? cfi_open_eh_frame(file) : NULL;
+	binary->go = go_table_open(file, &problem);
+	plt_init(&binary->plt, file);
+	error_format(&binary->problem, "%s", problem);
+	return binary;
+}
 
 int binary_open(int channel, int fd, struct binary **ret, struct error *error)
 {
 	struct elf_file *file;
 	int err = elf_file_open(fd, &file, error);
 
-	(void)channel;
-	if (err)
-		return err;
-	*ret = NEW(struct binary);
-	(*ret)->file = file;
-	(*ret)->eh_frame = cfi_open_eh_frame(file);
-	(*ret)->debug_frame = cfi_open_debug_frame(file);
-	return 0;
+	if (!err)
+		*ret = binary_new(channel, file);
+	return err;
 }
 
 int binary_find(int channel, const char *build_id, struct binary **ret, struct error *error)
 {
-	(void)channel, (void)ret;
-	return error_set(error, -ENOENT, "no file has the build id %s", build_id);
+	struct debug_query query = { channel, SEARCH_DEBUG_FILE, build_id, .name = "" };
+	struct elf_file *best = debug_query_next(&query);
+
+	/* The program itself is better: it has the stubs, Go's table and the debug link, and leads to the
+	 * rest. */
+	for (struct elf_file *next; best && !best->has_code && (next = debug_query_next(&query));) {
+		elf_file_free(next->has_code ? best : next);
+		best = next->has_code ? next : best;
+	}
+	if (!best)
+		return error_set(error, -ENOENT, "%s", query.refusal.text);
+	*ret = binary_new(channel, best);
+	(*ret)->by_address = true;
+	return 0;
 }
 
 void binary_free(struct binary *binary)
 {
+	source_free(binary->source);
 	symtab_done(&binary->symtab);
+	go_table_free(binary->go);
+	startup_free(binary->startup);
 	cfi_free(binary->eh_frame);
 	cfi_free(binary->debug_frame);
+	elf_file_free(binary->mini_debug_info);
+	elf_file_free(binary->debug_file);
 	elf_file_free(binary->file);
 	buf_done(&binary->name);
 	free(binary);
+}
+
+static bool is_first_use(struct binary *binary, enum part part)
+{
+	bool is_first = !(binary->loaded & part);
+
+	binary->loaded |= part;
+	return is_first;
+}
+
+/* The first match that has debug info; failing that, the first that has symbols. NULL if there is neither. */
+static struct elf_file *get_debug_file(struct binary *binary)
+{
+	if (!is_first_use(binary, PART_DEBUG_FILE) || debug_section(binary->file, "info"))
+		return binary->debug_file;
+
+	struct debug_query query = debug_query_for(binary->channel, binary->file);
+
+	for (bool is_done = false; !is_done;) {
+		AUTO(elf_file_free) struct elf_file *next = debug_query_next(&query);
+
+		is_done = !next || debug_section(next, "info");
+		if (next && (is_done || (!binary->debug_file && elf_file_section(next, ".symtab", NULL)))) {
+			elf_file_free(binary->debug_file);
+			binary->debug_file = take(next);
+		}
+	}
+	if (!binary->debug_file || !debug_section(binary->debug_file, "info"))
+		binary->refusal = query.refusal;
+	return binary->debug_file;
+}
+
+/* The program or its debug file, whichever has the section .debug_NAME; or NULL. */
+static struct elf_file *file_with(struct binary *binary, const char *name)
+{
+	struct elf_file *file = debug_section(binary->file, name) ? binary->file : get_debug_file(binary);
+
+	return file && debug_section(file, name) ? file : NULL;
+}
+
+static struct cfi *get_debug_frame(struct binary *binary)
+{
+	struct elf_file *file = is_first_use(binary, PART_DEBUG_FRAME) ? file_with(binary, "frame") : NULL;
+
+	if (file)
+		binary->debug_frame = cfi_open_debug_frame(file);
+	return binary->debug_frame;
+}
+
+static const struct startup *get_startup(struct binary *binary)
+{
+	if (!binary->startup)
+		binary->startup = startup_trace(binary->file, binary->eh_frame, &binary->plt);
+	return binary->startup;
+}
+
+static bool add_hidden_symbols(struct binary *binary)
+{
+	if (get_debug_file(binary) && symtab_add(&binary->symtab, binary->debug_file, SHT_SYMTAB))
+		return true;
+	binary->mini_debug_info = mini_debug_info_open(binary->file, &binary->problem);
+	return binary->mini_debug_info && symtab_add(&binary->symtab, binary->mini_debug_info, SHT_SYMTAB);
+}
+
+static const struct symtab *get_symtab(struct binary *binary)
+{
+	if (is_first_use(binary, PART_SYMTAB)) {
+		if (symtab_add(&binary->symtab, binary->file, SHT_DYNSYM))
+			binary->level = SYMBOLS_EXPORTED;
+		if (symtab_add(&binary->symtab, binary->file, SHT_SYMTAB) || add_hidden_symbols(binary))
+			binary->level = SYMBOLS_FULL;
+		symtab_sort(&binary->symtab);
+	}
+	return &binary->symtab;
+}
+
+static struct source *get_source(struct binary *binary)
+{
+	struct elf_file *file = is_first_use(binary, PART_SOURCE) ? file_with(binary, "info") : NULL;
+
+	if (file)
+		binary->source = source_open(binary->channel, file, &binary->problem);
+	return binary->source;
+}
+
+static bool find_address(const struct binary *binary, uint64_t where, uint64_t *ret)
+{
+	*ret = binary->by_address ? where : 0;
+	return binary->by_address || elf_file_address(binary->file, where, ret);
+}
+
+static struct cursor code_around(const struct binary *binary, uint64_t address)
+{
+	bool is_ours = binary->file->header.e_machine == machine.elf_machine;
+
+	return is_ours ? elf_file_around(binary->file, address, MACHINE_NEIGHBOURHOOD) : cursor_over(NULL, 0);
+}
+
+/* A stub's own code is a better witness than the rule that its linker wrote for the whole section. */
+static bool find_rule(struct binary *binary, uint64_t address, struct rule_draft *ret)
+{
+	struct go_function function;
+	struct plt_stub stub;
+
+	if (go_table_find(binary->go, address, &function))
+		go_rule(binary->go, binary->file, &function, ret);
+	else if (plt_find(&binary->plt, address, &stub))
+		draft_begin_called(ret, stub.pushed);
+	else
+		return cfi_rule(binary->eh_frame, address, ret) ||
+		       startup_rule(get_startup(binary), address, ret) ||
+		       cfi_rule(get_debug_frame(binary), address, ret);
+	return true;
 }
 
 void binary_rule(struct binary *binary, uint64_t where, struct rule_draft *ret)
 {
 	uint64_t address;
 
-	if (binary->file->header.e_machine != machine.elf_machine ||
-	    !elf_file_address(binary->file, where, &address) ||
-	    (!cfi_rule(binary->eh_frame, address, ret) && !cfi_rule(binary->debug_frame, address, ret)))
-		draft_begin(ret, RULE_NONE);
+	draft_begin(ret, RULE_NONE);
+	if (binary->file->header.e_machine != machine.elf_machine || !find_address(binary, where, &address))
+		return;
+
+	struct cursor code = code_around(binary, address);
+	size_t since_clone = machine_after_clone(code);
+
+	/* After a clone, the parent's frame is as it was before. libc leaves that code without a rule. */
+	if (machine_is_signal_return(code))
+		machine_signal_rule(ret);
+	else if (find_rule(binary, address - since_clone, ret) && since_clone && ret->kind == RULE_STEP)
+		ret->kind = RULE_CLONE;
 }
 
-static void load_symtab(struct binary *binary)
+/* A symbol without a size covers an address only if no other function can be shown to begin between them. */
+static const struct elf_symbol *find_symbol(struct binary *binary, uint64_t address)
 {
-	if (binary->has_symtab)
-		return;
-	binary->has_symtab = true;
-	if (symtab_add(&binary->symtab, binary->file, SHT_SYMTAB))
-		binary->level = SYMBOLS_FULL;
-	else if (symtab_add(&binary->symtab, binary->file, SHT_DYNSYM))
-		binary->level = SYMBOLS_EXPORTED;
-	symtab_sort(&binary->symtab);
+	const struct elf_symbol *symbol = symtab_find(get_symtab(binary), address);
+
+	if (!symbol || symbol->size_is_known)
+		return symbol;
+
+	uint64_t entry = cfi_last_entry(binary->eh_frame, address);
+
+	if (binary->level == SYMBOLS_FULL)
+		return entry <= symbol->address ? symbol : NULL;
+	return entry == symbol->address && cfi_covers(binary->eh_frame, address) ? symbol : NULL;
+}
+
+/* Some of the vDSO's exported functions are one jump, to a function that does the work and has no symbol. */
+static const struct elf_symbol *find_jump_to(struct binary *binary, uint64_t entry)
+{
+	struct instruction insn;
+
+	VEC_EACH(symbol, &get_symtab(binary)->symbols) {
+		if (!str_starts(symbol->name, "__vdso_") && !str_starts(symbol->name, "__kernel_"))
+			return NULL;
+		for (uint64_t at = symbol->address; at - symbol->address < symbol->size &&
+						    machine_decode(elf_file_at(binary->file, at), at, &insn);
+		     at += insn.size) {
+			if (insn.flow == FLOW_JUMP && insn.target == entry)
+				return symbol;
+		}
+	}
+	return NULL;
+}
+
+static void name_stub(struct binary *binary, const struct plt_stub *stub, struct code_place *place)
+{
+	const char *target = plt_target(&binary->plt, stub, get_symtab(binary));
+
+	place->entry = stub->start;
+	if (target && *target) {
+		symbol_demangle(target, &binary->name);
+		buf_add_str(&binary->name, "@plt");
+		place_set_function(place, buf_str(&binary->name));
+	}
+}
+
+static void name_without_symbol(struct binary *binary, struct code_place *place)
+{
+	uint64_t address = place->address - machine_after_clone(code_around(binary, place->address));
+	const struct elf_symbol *wrapper;
+	const char *name = NULL;
+
+	if (cfi_covers(binary->eh_frame, address)) {
+		place->entry = cfi_last_entry(binary->eh_frame, address);
+		wrapper = find_jump_to(binary, place->entry);
+		name = wrapper ? wrapper->name : NULL;
+	} else {
+		place->entry = startup_entry(get_startup(binary), address, &name);
+	}
+	if (!place->entry && cfi_covers(get_debug_frame(binary), address))
+		place->entry = cfi_last_entry(binary->debug_frame, address);
+	if (name)
+		place_set_function(place, name);
+}
+
+/* A handler's return address is the start of this code, so its caller's place is in whatever comes before. */
+static void name_signal_return(struct binary *binary, struct code_place *place)
+{
+	const struct elf_symbol *symbol = symtab_find(get_symtab(binary), place->address + 1);
+
+	place->entry = symbol ? symbol->address : place->address;
+	place_set_function(place, symbol && strstr(symbol->name, "sigreturn")
+					  ? symbol_demangle(symbol->name, &binary->name)
+					  : "__restore_rt");
 }
 
 void binary_name(struct binary *binary, uint64_t where, bool with_lines, struct code_place *ret)
 {
-	(void)with_lines;
-	ret->address = ret->entry = ret->depth = 0;
-	if (!elf_file_address(binary->file, where, &ret->address))
+	const struct elf_symbol *symbol;
+	struct go_function function;
+	struct plt_stub stub;
+
+	ret->entry = ret->depth = 0;
+	if (!find_address(binary, where, &ret->address))
 		return;
-	load_symtab(binary);
-
-	const struct elf_symbol *symbol = symtab_find(&binary->symtab, ret->address);
-
-	if (symbol &&
-	    (symbol->size_is_known || cfi_last_entry(binary->eh_frame, ret->address) <= symbol->address)) {
-		ret->entry = symbol->address;
-		place_set_function(ret, symbol_demangle(symbol->name, &binary->name));
-	} else if (cfi_covers(binary->eh_frame, ret->address)) {
-		ret->entry = cfi_last_entry(binary->eh_frame, ret->address);
+	if (go_table_find(binary->go, ret->address, &function)) {
+		go_table_name(binary->go, &function, with_lines, ret);
+	} else if (plt_find(&binary->plt, ret->address, &stub)) {
+		name_stub(binary, &stub, ret);
+	} else if (machine_is_signal_return(code_around(binary, ret->address))) {
+		name_signal_return(binary, ret);
+	} else {
+		symbol = find_symbol(binary, ret->address);
+		if (symbol) {
+			ret->entry = symbol->address;
+			place_set_function(ret, symbol_demangle(symbol->name, &binary->name));
+		} else {
+			name_without_symbol(binary, ret);
+		}
+		if (with_lines && get_source(binary))
+			source_describe(binary->source, ret);
 	}
 }
 
 struct module_symbols binary_describe(struct binary *binary, bool with_lines)
 {
-	(void)with_lines;
-	load_symtab(binary);
-	return (struct module_symbols){ binary->file->build_id, binary->level, "" };
+	struct module_symbols symbols = { binary->file->build_id, with_lines ? SYMBOLS_LINES : SYMBOLS_FULL,
+					  "" };
+
+	if (!binary->go && (!with_lines || !get_source(binary))) {
+		get_symtab(binary);
+		symbols.level = binary->level;
+		symbols.problem = binary->refusal.text;
+	}
+	if (*binary->problem.text)
+		symbols.problem = binary->problem.text;
+	return symbols;
 }

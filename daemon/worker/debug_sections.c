@@ -16,6 +16,13 @@ Elf_Scn *debug_section(const struct elf_file *file, const char *name)
 	return elf_file_section(file, plain, NULL) ?: elf_file_section(file, packed, NULL);
 }
 
+struct cursor debug_section_bytes(const struct elf_file *file, const char *name)
+{
+	const Elf_Data *data = elf_getdata(debug_section(file, name), NULL);
+
+	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
 static bool part_needs(enum debug_part part, const char *name)
 {
 	static const char *const source[] = { "info", "abbrev", "str", "line", "addr", "ranges", "rnglists" };

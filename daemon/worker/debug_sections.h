@@ -13,5 +13,7 @@ enum debug_part {
 
 /* The section .debug_NAME, or its old compressed form; NULL if there is neither. */
 Elf_Scn *debug_section(const struct elf_file *file, const char *name);
+/* Its contents, once debug_sections_open has unpacked them; empty if there are none. */
+struct cursor debug_section_bytes(const struct elf_file *file, const char *name);
 /* A handle that sees only one part, to be ended with dwarf_end before the file is freed; or NULL. */
 Dwarf *debug_sections_open(struct elf_file *file, enum debug_part part, struct error *error);

@@ -1,9 +1,22 @@
 #include "daemon/worker/draft.h"
 
+#include "daemon/worker/machine.h"
+
 void draft_begin(struct rule_draft *draft, enum rule_kind kind)
 {
 	memset(draft, 0, offsetof(struct rule_draft, saves));
 	draft->kind = kind;
+}
+
+void draft_begin_called(struct rule_draft *draft, int64_t pushed)
+{
+	bool call_pushes = machine.link == NO_REGISTER;
+
+	draft_begin(draft, RULE_STEP);
+	draft->return_register = call_pushes ? machine.pc : machine.link;
+	draft->cfa = draft_value(VALUE_REGISTER, machine.sp, pushed + (call_pushes ? WORD : 0));
+	if (call_pushes)
+		draft_add_save(draft, machine.pc, draft_value(VALUE_AT_CFA, 0, -WORD));
 }
 
 void draft_add_save(struct rule_draft *draft, unsigned target, struct rule_value value)

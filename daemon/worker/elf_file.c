@@ -41,6 +41,24 @@ static void read_build_id(struct elf_file *file)
 	}
 }
 
+static struct cursor file_range(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	if (offset > file->size)
+		return cursor_over(NULL, 0);
+	return cursor_over(file->bytes + offset, MIN(size, file->size - offset));
+}
+
+static bool is_debug_file(const struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR && header.sh_size)
+			return header.sh_type == SHT_NOBITS;
+	}
+	return false;
+}
+
 static int read_headers(struct elf_file *file, struct error *error)
 {
 	size_t count = 0;
@@ -57,6 +75,14 @@ static int read_headers(struct elf_file *file, struct error *error)
 			return error_set(error, -ENOEXEC, "it is cut short or corrupt: %s", elf_errmsg(-1));
 	}
 	read_build_id(file);
+	file->has_code = !is_debug_file(file);
+	if (!file->has_code)
+		vec_done(&file->segments);
+	VEC_EACH(segment, &file->segments) {
+		if (segment->p_type == PT_LOAD &&
+		    file_range(file, segment->p_offset, segment->p_filesz).size < segment->p_filesz)
+			return error_set(error, -ENOEXEC, "it is cut short");
+	}
 	return 0;
 }
 
@@ -112,13 +138,6 @@ bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *re
 	return false;
 }
 
-static struct cursor file_range(const struct elf_file *file, uint64_t offset, uint64_t size)
-{
-	if (offset > file->size)
-		return cursor_over(NULL, 0);
-	return cursor_over(file->bytes + offset, MIN(size, file->size - offset));
-}
-
 struct cursor elf_file_at(const struct elf_file *file, uint64_t address)
 {
 	VEC_EACH(segment, &file->segments) {
@@ -126,6 +145,23 @@ struct cursor elf_file_at(const struct elf_file *file, uint64_t address)
 
 		if (segment->p_type == PT_LOAD && within < segment->p_filesz)
 			return file_range(file, segment->p_offset + within, segment->p_filesz - within);
+	}
+	return cursor_over(NULL, 0);
+}
+
+struct cursor elf_file_around(const struct elf_file *file, uint64_t address, size_t reach)
+{
+	VEC_EACH(segment, &file->segments) {
+		uint64_t within = address - segment->p_vaddr,
+			 first = within > reach ? (within - reach) / 16 * 16 : 0;
+
+		if (segment->p_type == PT_LOAD && within < segment->p_filesz) {
+			struct cursor code = file_range(file, segment->p_offset + first,
+							MIN(segment->p_filesz, within + reach) - first);
+
+			code.offset = within - first;
+			return code;
+		}
 	}
 	return cursor_over(NULL, 0);
 }
@@ -167,6 +203,11 @@ struct cursor elf_file_section_bytes(const struct elf_file *file, const char *na
 
 	return elf_file_section(file, name, &header) ? file_range(file, header.sh_offset, header.sh_size)
 						     : cursor_over(NULL, 0);
+}
+
+bool elf_file_lost_sections(const struct elf_file *file)
+{
+	return file->header.e_shoff && !elf_nextscn(file->elf, NULL);
 }
 
 void elf_file_hide_section(Elf_Scn *section)

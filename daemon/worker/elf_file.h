@@ -11,12 +11,17 @@
 
 #include <gelf.h>
 
+struct address_range {
+	uint64_t address, size;
+};
+
 struct elf_file {
 	Elf *elf;
 	GElf_Ehdr header;
 	const uint8_t *bytes;
 	size_t size;
 	char build_id[2 * WIRE_MAX_BUILD_ID + 1];
+	bool has_code; /* a debug file has none, and so no segments either */
 	VEC(GElf_Phdr) segments;
 	VEC(void *) owned; /* memory that libelf has been pointed at */
 };
@@ -32,6 +37,8 @@ DEFINE_AUTO(struct elf_file *, elf_file_free)
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *ret);
 /* What is loaded from `address` to the end of its segment; empty if nothing is. */
 struct cursor elf_file_at(const struct elf_file *file, uint64_t address);
+/* What is loaded within `reach` bytes of an address, with the cursor at the address. It begins aligned. */
+struct cursor elf_file_around(const struct elf_file *file, uint64_t address, size_t reach);
 /* The first segment of a type, or NULL. */
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 
@@ -39,6 +46,8 @@ const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *ret_header);
 /* Its contents, as they are in the file; empty if there is no such section. */
 struct cursor elf_file_section_bytes(const struct elf_file *file, const char *name);
+/* Whether it should have section headers, and they are not there. */
+bool elf_file_lost_sections(const struct elf_file *file);
 /* Never NULL. */
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);
 /* Takes a section's name away, so that libdw does not find it. */

@@ -18,6 +18,15 @@
 #define MEMORY_LIMIT (4096 * MIB)
 #endif
 
+/* A filter can make a call return 0 without running it, so that is the descriptor that open yields. */
+#define LENT_FD 0
+#define EMPTY_FD STDOUT_FILENO
+
+void sandbox_lend(int fd)
+{
+	dup3(fd < 0 ? EMPTY_FD : fd, LENT_FD, 0);
+}
+
 static int lower_limit(int resource, rlim_t most)
 {
 	struct rlimit limit;
@@ -40,16 +49,18 @@ static void volunteer_for_oom_killer(void)
 static int filter_allow(scmp_filter_ctx filter)
 {
 	static const int always[] = {
-		SCMP_SYS(pread64), SCMP_SYS(recvmsg),	 SCMP_SYS(close),	 SCMP_SYS(fstat),
-		SCMP_SYS(brk),	   SCMP_SYS(munmap),	 SCMP_SYS(mremap),	 SCMP_SYS(madvise),
-		SCMP_SYS(poll),	   SCMP_SYS(ppoll),	 SCMP_SYS(sysinfo),	 SCMP_SYS(clock_gettime),
-		SCMP_SYS(futex),   SCMP_SYS(exit_group), SCMP_SYS(rt_sigreturn), SCMP_SYS(restart_syscall),
+		SCMP_SYS(pread64),    SCMP_SYS(recvmsg),      SCMP_SYS(fstat),		 SCMP_SYS(brk),
+		SCMP_SYS(munmap),     SCMP_SYS(mremap),	      SCMP_SYS(madvise),	 SCMP_SYS(poll),
+		SCMP_SYS(ppoll),      SCMP_SYS(sysinfo),      SCMP_SYS(clock_gettime),	 SCMP_SYS(futex),
+		SCMP_SYS(exit_group), SCMP_SYS(rt_sigreturn), SCMP_SYS(restart_syscall),
 	};
 	const struct {
 		int call;
 		struct scmp_arg_cmp when;
 	} sometimes[] = {
 		{ SCMP_SYS(sendmsg), SCMP_A0(SCMP_CMP_EQ, PROGRAM_CHANNEL_FD) },
+		{ SCMP_SYS(close), SCMP_A0(SCMP_CMP_NE, LENT_FD) },
+		{ SCMP_SYS(dup3), SCMP_A1(SCMP_CMP_EQ, LENT_FD) },
 		{ SCMP_SYS(write), SCMP_A0(SCMP_CMP_EQ, STDERR_FILENO) },
 		{ SCMP_SYS(mmap), SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0) },
 		{ SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_GETFD) },
@@ -62,10 +73,10 @@ static int filter_allow(scmp_filter_ctx filter)
 		err = seccomp_rule_add(filter, SCMP_ACT_ALLOW, always[i], 0);
 	for (size_t i = 0; i < ARRAY_LEN(sometimes) && !err; i++)
 		err = seccomp_rule_add(filter, SCMP_ACT_ALLOW, sometimes[i].call, 1, sometimes[i].when);
-	return err;
+	return err ?: seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(openat), 0);
 }
 
-/* Other calls fail instead of killing, because libdw tries to open files and copes when it cannot. */
+/* Other calls fail instead of killing, because libraries try things that they can do without. */
 static int filter_load(void)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));

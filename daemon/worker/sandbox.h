@@ -7,3 +7,9 @@
  * It is killed when the thread that started it ends; lib/symbols then starts another if it needs one.
  */
 int sandbox_enter(struct error *error);
+
+/*
+ * libdw insists on opening split DWARF by itself. In the sandbox, every attempt to open a file yields the
+ * one that was last lent here; or an empty one, after -1.
+ */
+void sandbox_lend(int fd);

@@ -1,5 +1,7 @@
 #include "daemon/worker/symtab.h"
 
+#include "daemon/worker/dynamic.h"
+
 #include <strings.h>
 
 #define VERSION_HIDDEN 0x8000
@@ -56,6 +58,19 @@ static void add_symbol(struct symtab *symtab, const struct elf_file *file, const
 			 });
 }
 
+/* For a file whose section headers were removed. */
+static void add_dynamic_symbols(struct symtab *symtab, const struct elf_file *file)
+{
+	struct dynamic dynamic;
+	GElf_Sym symbol;
+	const char *name;
+
+	dynamic_read(file, &dynamic);
+	for (size_t i = 0, count = dynamic_symbol_count(&dynamic);
+	     i < count && (name = dynamic_symbol(&dynamic, i, &symbol)); i++)
+		add_symbol(symtab, file, &symbol, name, false);
+}
+
 bool symtab_add(struct symtab *symtab, const struct elf_file *file, uint32_t type)
 {
 	GElf_Shdr header;
@@ -73,7 +88,15 @@ bool symtab_add(struct symtab *symtab, const struct elf_file *file, uint32_t typ
 		if (name)
 			add_symbol(symtab, file, &symbol, name, version & VERSION_HIDDEN);
 	}
+	if (!symbols && type == SHT_DYNSYM)
+		add_dynamic_symbols(symtab, file);
 	return symtab->symbols.len > before;
+}
+
+/* The vDSO's other names are also libc's, and a stack would seem to recurse. */
+static int underscores(const char *name)
+{
+	return str_starts(name, "__vdso_") ? -1 : (int)strspn(name, "_");
 }
 
 /* Puts first the alias that a programmer would have typed: malloc, not __libc_malloc; free, not cfree. */
@@ -82,7 +105,7 @@ static int alias_compare(const struct elf_symbol *a, const struct elf_symbol *b)
 	return COMPARE(b->size_is_known, a->size_is_known)
 		?: COMPARE(a->is_old_version, b->is_old_version)
 		?: COMPARE(a->binding == STB_LOCAL, b->binding == STB_LOCAL)
-		?: COMPARE(strspn(a->name, "_"), strspn(b->name, "_"))
+		?: COMPARE(underscores(a->name), underscores(b->name))
 		?: COMPARE(a->binding == STB_WEAK, b->binding == STB_WEAK)
 		?: COMPARE(strcspn(a->name, "@"), strcspn(b->name, "@"))
 		?: strcasecmp(a->name, b->name) ?: strcmp(b->name, a->name);

@@ -1,0 +1,150 @@
+/*
+ * Go's table gives the size of a frame at every address. That is all it takes, except in a few functions of
+ * the runtime that move to another stack. For those, what counts is how often they have set sp so far.
+ */
+#include "daemon/worker/go_rules.h"
+
+#include "daemon/worker/machine.h"
+
+#include <dwarf.h>
+
+#define LONGEST_SWITCHER 4096
+
+/* What a function has done with sp, on the way from its entry to an address. */
+struct sp_history {
+	unsigned sets;
+	bool is_back;	      /* the last of several sets was from a callee-saved register */
+	uint8_t keeper;	      /* the callee-saved register that holds the frame's sp; or NO_REGISTER */
+	int32_t old_sp_place; /* from sp, where machine.go_old_sp was stored after the last set; or -1 */
+};
+
+static void read_history(const struct go_table *table, const struct elf_file *file,
+			 const struct go_function *function, struct sp_history *ret)
+{
+	struct cursor code = elf_file_at(file, function->entry);
+	size_t place = function->address - function->entry;
+	uint64_t copies = 0;
+	struct go_function then;
+	struct sp_use use;
+
+	*ret = (struct sp_history){ .keeper = NO_REGISTER, .old_sp_place = -1 };
+	code.size = MIN(code.size, MIN(function->end - function->entry, LONGEST_SWITCHER));
+	while (machine_next_sp_use(&code, &use)) {
+		bool is_past = use.end <= place, is_kept = use.reg != NO_REGISTER && copies >> use.reg & 1;
+
+		/* A copy is out of date once the frame is being taken down. */
+		if (use.kind == SP_COPIED && is_past &&
+		    go_table_find(table, function->entry + use.end, &then) &&
+		    then.frame_size == function->frame_size)
+			copies |= machine.callee_saved & 1ULL << use.reg;
+		if (use.kind == SP_STORE && is_past && use.reg == machine.go_old_sp)
+			ret->old_sp_place = use.offset;
+		if (use.kind != SP_SET)
+			continue;
+		ret->sets += is_past;
+		ret->is_back = is_past ? use.reg != NO_REGISTER && machine.callee_saved >> use.reg & 1 &&
+						 ret->sets > 1
+				       : ret->is_back;
+		ret->old_sp_place = is_past ? -1 : ret->old_sp_place;
+		ret->keeper = is_kept ? use.reg : ret->keeper;
+	}
+}
+
+static void begin_step(struct rule_draft *rule, int32_t frame_size)
+{
+	draft_begin_called(rule, frame_size);
+	if (frame_size && machine.link != NO_REGISTER)
+		draft_add_save(rule, machine.link, draft_value(VALUE_AT_CFA, 0, -frame_size));
+	/* Go needs no frame pointer to find its caller, but C that called Go may. */
+	if (frame_size)
+		draft_add_save(rule, machine.frame_pointer,
+			       draft_value(VALUE_AT_CFA, 0,
+					   machine.link == NO_REGISTER ? -2 * WORD : -frame_size - WORD));
+}
+
+/* A signal handler made it look as if the interrupted instruction had called this function. */
+static void mark_injected(struct rule_draft *rule, int32_t frame_size)
+{
+	rule->kind = RULE_SIGNAL;
+	if (machine.link == NO_REGISTER)
+		return;
+
+	/* To make room for its return address, the handler pushed the old one. */
+	struct rule_value returns_to =
+		frame_size ? rule->saves[0] : draft_value(VALUE_REGISTER, machine.link, 0);
+
+	rule->save_count = 0;
+	rule->return_register = machine.pc;
+	draft_add_save(rule, machine.pc, returns_to);
+	draft_add_save(rule, machine.link, draft_value(VALUE_AT_CFA, 0, 0));
+	draft_add_save(rule, machine.sp, draft_value(VALUE_CFA, 0, 2 * WORD));
+}
+
+/* The first three sets are for a goroutine's call. The others are for one made on the system stack. */
+static void adjust_asmcgocall(struct rule_draft *rule, const struct sp_history *history)
+{
+	if (history->sets == 1 || history->sets == 2) {
+		rule->kind = RULE_SWITCH;
+	} else if (history->sets == 4 && history->old_sp_place < 0) {
+		draft_begin(rule, RULE_NONE);
+	} else if (history->sets == 4) {
+		draft_add_op(rule, DW_OP_bregx, machine.sp, history->old_sp_place);
+		draft_add_op(rule, DW_OP_deref, 0, 0);
+		draft_add_op(rule, DW_OP_consts, 0, rule->cfa.offset);
+		draft_add_op(rule, DW_OP_plus, 0, 0);
+		rule->cfa = draft_expression(rule, VALUE_EXPRESSION, 0);
+	}
+}
+
+static void adjust_switcher(struct rule_draft *rule, const char *name, const struct sp_history *history)
+{
+	if (str_equal(name, "runtime.asmcgocall")) {
+		adjust_asmcgocall(rule, history);
+	} else if (str_equal(name, "runtime.systemstack")) {
+		rule->kind = history->sets == 1 ? RULE_SWITCH : RULE_STEP;
+	} else if (!history->sets || str_equal(name, "runtime.cgocallback")) {
+		/* The second builds the same frame on both stacks. */
+	} else if (str_equal(name, "runtime.morestack")) {
+		draft_begin(rule, RULE_SWITCH);
+	} else if (str_equal(name, "runtime.mcall") || str_equal(name, "gogo")) {
+		/* The goroutine has been put aside, and may be running on another thread by now. */
+		draft_begin(rule, RULE_OUTERMOST);
+	} else if (history->keeper != NO_REGISTER) {
+		/* A call into the vDSO or libc. */
+		rule->cfa.base = history->keeper;
+	} else if (!history->is_back) {
+		draft_begin(rule, RULE_NONE);
+	}
+}
+
+/* The new thread's part comes after the parent's return. */
+static bool is_new_thread(const struct elf_file *file, const struct go_function *function)
+{
+	for (uint64_t at = function->entry; at < function->address; at += machine.alignment) {
+		if (machine_after_clone(elf_file_around(file, at, MACHINE_NEIGHBOURHOOD)))
+			return !machine_after_clone(
+				elf_file_around(file, function->address, MACHINE_NEIGHBOURHOOD));
+	}
+	return false;
+}
+
+void go_rule(const struct go_table *table, const struct elf_file *file, const struct go_function *function,
+	     struct rule_draft *ret)
+{
+	const char *name = function->name;
+	struct sp_history history;
+
+	/* Go's own traceback cannot cross a signal frame, but ours can. */
+	if ((function->is_top && !str_equal(name, "runtime.sigtramp")) ||
+	    (str_equal(name, "runtime.clone") && is_new_thread(file, function))) {
+		draft_begin(ret, RULE_OUTERMOST);
+		return;
+	}
+	begin_step(ret, function->frame_size);
+	if (str_equal(name, "runtime.asyncPreempt") || str_equal(name, "runtime.sigpanic")) {
+		mark_injected(ret, function->frame_size);
+	} else if (function->writes_sp) {
+		read_history(table, file, function, &history);
+		adjust_switcher(ret, name, &history);
+	}
+}

@@ -1,0 +1,16 @@
+/* The stubs through which code calls other modules. No symbol covers them, and only some linkers give them
+ * rules. */
+#pragma once
+
+#include "daemon/worker/machine.h"
+#include "daemon/worker/symtab.h"
+
+struct plt {
+	const struct elf_file *file;
+	struct address_range sections[4];
+};
+
+void plt_init(struct plt *plt, const struct elf_file *file);
+bool plt_find(const struct plt *plt, uint64_t address, struct plt_stub *ret);
+/* The mangled name of what a stub leads to, or NULL. */
+const char *plt_target(const struct plt *plt, const struct plt_stub *stub, const struct symtab *symtab);
