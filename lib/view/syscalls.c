@@ -11,30 +11,26 @@ static const struct column columns[] = {
 static int fill(const struct selection *selection, const struct query *query, struct table *table,
 		struct error *error)
 {
-	AUTO_DONE(map_done) struct map by_name = { 0 };
+	AUTO_DONE(vec_done) syscall_totals calls = usage_by_syscall(selection);
 	double seconds = (double)selection_live_ns(selection) / SECOND;
 	uint64_t named = 0;
 
-	VEC_EACH(call, &selection->profile->syscalls) {
-		if (!call->count || !selection_has_counts(selection, call->task, call->time_ns))
-			continue;
-		map_put(&by_name, (uintptr_t)call->name,
-			add_saturating(map_get(&by_name, (uintptr_t)call->name), call->count));
+	(void)error;
+	VEC_EACH(call, &calls)
 		named = add_saturating(named, call->count);
-	}
 
 	uint64_t counted = usage_total(selection).counts[COUNTER_SYSCALLS], total = MAX(named, counted);
 
 	if (total > named)
-		map_put(&by_name, (uintptr_t) "[other]", total - named);
-	MAP_EACH(entry, &by_name)
-		table_add(table, cell_uint(entry->value), cell_percent(entry->value, total),
-			  cell_real(entry->value / seconds), cell_text((const char *)(uintptr_t)entry->key));
+		vec_push(&calls, (struct syscall_total){ "[other]", total - named });
+	VEC_EACH(call, &calls)
+		table_add(table, cell_uint(call->count), cell_percent(call->count, total),
+			  cell_real(call->count / seconds), cell_text(call->name));
 	table_add_fact(table, "total", NULL, TYPE_COUNT, cell_uint(total));
 	table_add_intro(table, "%s system call%s, counted exactly", human_count(total).text,
 			human_plural(total));
 	view_describe_counts(table, query);
-	return table_sort(table, "count,syscall", error);
+	return 0;
 }
 
 const struct view syscalls_view = {

@@ -59,6 +59,34 @@ struct usage usage_total(const struct selection *selection)
 	return total;
 }
 
+static int compare_totals(const void *left, const void *right)
+{
+	const struct syscall_total *a = left, *b = right;
+
+	return COMPARE(b->count, a->count) ?: strcmp(a->name, b->name);
+}
+
+syscall_totals usage_by_syscall(const struct selection *selection)
+{
+	AUTO_DONE(map_done) struct map by_name = { 0 };
+	syscall_totals totals = { 0 };
+
+	VEC_EACH(call, &selection->profile->syscalls) {
+		if (!call->count || !selection_has_counts(selection, call->task, call->time_ns))
+			continue;
+
+		size_t found = map_get(&by_name, (uintptr_t)call->name);
+		struct syscall_total *total =
+			found ? &totals.at[found - 1]
+			      : vec_push(&totals, (struct syscall_total){ call->name, 0 });
+
+		map_put(&by_name, (uintptr_t)call->name, total - totals.at + 1);
+		total->count = add_saturating(total->count, call->count);
+	}
+	vec_sort(&totals, compare_totals);
+	return totals;
+}
+
 struct cell usage_kernel_percent(const struct usage *usage)
 {
 	return usage->weight ? cell_percent(usage->kernel_weight, usage->weight) : cell_none();

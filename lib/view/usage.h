@@ -17,6 +17,16 @@ struct usage *usage_by_task(const struct selection *selection);
 struct usage *usage_by_phase(const struct selection *selection);
 struct usage usage_total(const struct selection *selection);
 
+struct syscall_total {
+	const char *name;
+	uint64_t count;
+};
+
+typedef VEC(struct syscall_total) syscall_totals;
+
+/* The commonest first. */
+syscall_totals usage_by_syscall(const struct selection *selection);
+
 static inline double usage_faults(const struct usage *usage)
 {
 	return (double)usage->counts[COUNTER_MINOR_FAULTS] + (double)usage->counts[COUNTER_MAJOR_FAULTS];

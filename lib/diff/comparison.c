@@ -1,0 +1,291 @@
+#include "lib/diff/comparison.h"
+
+#include "lib/base/clock.h"
+#include "lib/diff/stable_name.h"
+#include "lib/view/usage.h"
+
+#include <math.h>
+#include <strings.h>
+
+#define SYSCALL_PREFIX "syscall:"
+/* System calls tell of the load when there are this many, and they differ by this factor. */
+#define TELLING_SYSCALLS 500
+#define TELLING_FACTOR 1.5
+
+static const char *const side_names[SIDE_COUNT] = { "before", "after" };
+
+void run_add_cost(const struct run *run, const struct cost *cost, struct change *change)
+{
+	const struct cost *total = &run->selection->total;
+	double grain = total->weight ? total->squares / total->weight : run->selection->event.period;
+
+	estimate_add_run(&change->sides[run->side], cost->weight * run->scale,
+			 cost->squares * run->scale * run->scale, grain * run->scale);
+}
+
+int comparison_init(struct comparison *comparison, const struct query *query, struct error *error)
+{
+	bool has_ops = query->before_ops > 0 || query->after_ops > 0;
+
+	*comparison = (struct comparison){ .query = query };
+	if (query->shares + has_ops + !!query->per > 1)
+		return error_set(error, -EINVAL,
+				 "--shares, --per and --before-ops each choose what to compare; keep one");
+	if (has_ops && !(query->before_ops > 0 && query->after_ops > 0))
+		return error_set(error, -EINVAL, "--before-ops and --after-ops go together; give both");
+	if (!query->per) {
+		comparison->basis = query->shares ? BASIS_SHARE : has_ops ? BASIS_OPERATION : BASIS_ABSOLUTE;
+	} else if (strcasecmp(query->per, "second") == 0) {
+		comparison->basis = BASIS_SECOND;
+	} else if (strncasecmp(query->per, SYSCALL_PREFIX, strlen(SYSCALL_PREFIX)) == 0) {
+		comparison->basis = BASIS_SYSCALL;
+		comparison->syscall = query->per + strlen(SYSCALL_PREFIX);
+	} else {
+		return error_set(error, -EINVAL,
+				 "no unit '%.40s' for --per; choose from second, syscall:NAME", query->per);
+	}
+	return 0;
+}
+
+void comparison_done(struct comparison *comparison)
+{
+	VEC_EACH(run, &comparison->runs) {
+		selection_free(run->selection);
+		free(run->functions);
+		free(run->modules);
+	}
+	vec_done(&comparison->runs);
+	intern_done(&comparison->names);
+}
+
+static double count_syscalls(const struct selection *selection, const char *name)
+{
+	double count = 0;
+
+	VEC_EACH(call, &selection->profile->syscalls)
+		if (selection_has_counts(selection, call->task, call->time_ns) &&
+		    strcasecmp(call->name, name) == 0)
+			count += call->count;
+	return count;
+}
+
+static int set_scale(const struct comparison *comparison, struct run *run, struct error *error)
+{
+	const struct query *query = comparison->query;
+	const double divisors[] = {
+		[BASIS_ABSOLUTE] = 1,
+		[BASIS_SHARE] = MAX(run->selection->total.weight, 1) / 100.0,
+		[BASIS_SECOND] = (double)selection_live_ns(run->selection) / SECOND,
+		[BASIS_OPERATION] = run->side == BEFORE ? query->before_ops : query->after_ops,
+		[BASIS_SYSCALL] =
+			comparison->syscall ? count_syscalls(run->selection, comparison->syscall) : 0,
+	};
+
+	if (divisors[comparison->basis] > 0) {
+		run->scale = 1 / divisors[comparison->basis];
+		return 0;
+	}
+	if (!comparison->syscall)
+		return error_set(error, -ENODATA, "no time was recorded %s; widen the filter",
+				 side_names[run->side]);
+
+	AUTO_DONE(buf_done) struct buf choices = { 0 };
+	AUTO_DONE(vec_done) syscall_totals totals = usage_by_syscall(run->selection);
+
+	for (size_t i = 0; i < MIN(totals.len, 12); i++)
+		buf_printf(&choices, "%s%.30s", i ? ", " : "", totals.at[i].name);
+	return error_set(error, -EINVAL, "no call of '%.40s' %s; choose from %s", comparison->syscall,
+			 side_names[run->side],
+			 choices.len ? choices.data : "none, as no system call was counted");
+}
+
+static int add_run(struct comparison *comparison, enum side side, const struct profile *profile,
+		   struct error *error)
+{
+	const struct query *query = comparison->query;
+	const char *phase = side == BEFORE ? query->before_phase : query->after_phase;
+	struct filter filter = query->filter;
+	struct run *run = vec_push(&comparison->runs, (struct run){ .side = side });
+	struct error cause;
+
+	if (phase)
+		filter.phases = (struct words){ &phase, 1, 1 };
+	if (run > comparison->runs.at)
+		filter.event = comparison->runs.at[0].selection->event.name;
+	if (!profile->events.len)
+		filter.event = NULL;
+	comparison->counts[side]++;
+
+	int err = selection_new(profile, &filter, &run->selection, &cause);
+
+	if (err)
+		return error_set(error, err, "%s: %s", side_names[side], cause.text);
+	return set_scale(comparison, run, error);
+}
+
+static void name_modules(struct comparison *comparison, struct run *run)
+{
+	const struct code *code = &run->selection->code;
+	AUTO_DONE(buf_done) struct buf name = { 0 };
+
+	run->modules = mem_zalloc(code->modules.len, sizeof(*run->modules));
+	for (size_t i = 0; i < code->modules.len; i++) {
+		buf_truncate(&name, 0);
+		stable_module_name(&name, code->modules.at[i].name);
+		run->modules[i] = intern_str(&comparison->names, buf_str(&name));
+	}
+}
+
+static bool has_module(const struct run *run, const char *name)
+{
+	for (size_t i = 0; i < run->selection->code.modules.len; i++)
+		if (run->modules[i] == name)
+			return true;
+	return false;
+}
+
+/* Two builds are often kept under two names, as app-old and app-new. They are one module. */
+static void match_programs(struct comparison *comparison)
+{
+	const struct run *last = &comparison->runs.at[comparison->runs.len - 1];
+	const char *name = last->modules[selection_main_module(last->selection)];
+
+	VEC_EACH(run, &comparison->runs) {
+		const char **own = &run->modules[selection_main_module(run->selection)];
+
+		if (*name && **own && !has_module(run, name) && !has_module(last, *own))
+			*own = name;
+	}
+}
+
+/* The names of the modules that are not the same build in every run, where addresses say nothing. */
+static struct map find_rebuilt(const struct comparison *comparison)
+{
+	AUTO_DONE(map_done) struct map builds = { 0 };
+	struct map rebuilt = { 0 };
+
+	VEC_EACH(run, &comparison->runs) {
+		for (size_t i = 0; i < run->selection->code.modules.len; i++) {
+			const char *id = run->selection->code.modules.at[i].symbols.build_id;
+			uint64_t build = (*id ? hash_bytes(id, strlen(id))
+					      : run->selection->profile->recording.start_wall_ns) |
+					 1;
+			uintptr_t name = (uintptr_t)run->modules[i];
+
+			if ((map_get(&builds, name) ?: build) != build)
+				map_put(&rebuilt, name, 1);
+			map_put(&builds, name, build);
+		}
+	}
+	return rebuilt;
+}
+
+static void name_functions(struct comparison *comparison, struct run *run, const struct map *rebuilt)
+{
+	const struct code *code = &run->selection->code;
+	AUTO_DONE(buf_done) struct buf name = { 0 };
+
+	run->functions = mem_zalloc(code->routines.len, sizeof(*run->functions));
+	for (size_t i = 0; i < code->routines.len; i++) {
+		const struct routine *routine = &code->routines.at[i];
+		const char *module = run->modules[routine->module];
+
+		buf_truncate(&name, 0);
+		if (routine->named)
+			stable_function_name(&name, routine->name);
+		else if (*routine->name != '[' && map_get(rebuilt, (uintptr_t)module))
+			buf_printf(&name, "%s [unnamed]", module);
+		else
+			buf_add_str(&name, routine->name);
+		run->functions[i] = intern_str(&comparison->names, buf_str(&name));
+	}
+}
+
+int comparison_load(struct comparison *comparison, const struct diff_input *input, struct error *error)
+{
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		for (size_t i = 0; i < input->counts[side]; i++) {
+			int err = add_run(comparison, side, input->profiles[side][i], error);
+
+			if (err)
+				return err;
+		}
+	}
+	VEC_EACH(run, &comparison->runs)
+		name_modules(comparison, run);
+	match_programs(comparison);
+
+	AUTO_DONE(map_done) struct map rebuilt = find_rebuilt(comparison);
+
+	VEC_EACH(run, &comparison->runs)
+		name_functions(comparison, run, &rebuilt);
+	return 0;
+}
+
+enum column_type comparison_value_type(const struct comparison *comparison)
+{
+	return comparison->basis == BASIS_SHARE ? TYPE_PERCENT
+						: view_value_type(comparison->runs.at[0].selection);
+}
+
+char *comparison_describe(const struct comparison *comparison)
+{
+	static const char *const phrases[] = {
+		[BASIS_ABSOLUTE] = "",
+		[BASIS_SHARE] = " as a share of the total",
+		[BASIS_SECOND] = " per second",
+		[BASIS_OPERATION] = " per operation",
+		[BASIS_SYSCALL] = " per call of ",
+	};
+
+	return str_format("%s%s%s", comparison->runs.at[0].selection->event.name, phrases[comparison->basis],
+			  comparison->syscall ?: "");
+}
+
+static bool differs(const double values[SIDE_COUNT], const double divisors[SIDE_COUNT])
+{
+	double before = values[BEFORE] * divisors[AFTER], after = values[AFTER] * divisors[BEFORE];
+
+	return fmax(before, after) > TELLING_FACTOR * fmin(before, after);
+}
+
+/* The commonest call of the busier side that the other made too, or NULL. */
+static const char *find_common_syscall(const struct selection *busier, const struct selection *other)
+{
+	AUTO_DONE(vec_done) syscall_totals totals = usage_by_syscall(busier);
+
+	for (size_t i = 0; i < MIN(totals.len, 12); i++)
+		if (count_syscalls(other, totals.at[i].name) > 0)
+			return totals.at[i].name;
+	return NULL;
+}
+
+/* A fixed job makes the same calls however long it takes. A server that is kept busy makes more when it is
+ * faster. */
+void comparison_check_load(const struct comparison *comparison, struct buf *warning)
+{
+	double calls[SIDE_COUNT] = { 0 }, seconds[SIDE_COUNT] = { 0 }, weights[SIDE_COUNT] = { 0 };
+	const double runs[SIDE_COUNT] = { comparison->counts[BEFORE], comparison->counts[AFTER] };
+
+	VEC_EACH(run, &comparison->runs) {
+		calls[run->side] += usage_total(run->selection).counts[COUNTER_SYSCALLS];
+		seconds[run->side] += (double)selection_live_ns(run->selection) / SECOND;
+		weights[run->side] += run->selection->total.weight;
+	}
+	if (comparison->basis >= BASIS_OPERATION ||
+	    fmax(calls[BEFORE] / runs[BEFORE], calls[AFTER] / runs[AFTER]) < TELLING_SYSCALLS ||
+	    !differs(calls, runs) || !differs(calls, seconds) || !differs(calls, weights))
+		return;
+
+	const struct selection *first = comparison->runs.at[0].selection,
+			       *last = comparison->runs.at[comparison->runs.len - 1].selection;
+	const char *common = calls[AFTER] > calls[BEFORE] ? find_common_syscall(last, first)
+							  : find_common_syscall(first, last);
+
+	buf_printf(
+		warning,
+		"system calls went from %s to %s a second, so the sides may have done different amounts of work; "
+		"compare cost per unit of work with --per syscall:%s, or --before-ops N --after-ops N",
+		human_count(calls[BEFORE] / seconds[BEFORE]).text,
+		human_count(calls[AFTER] / seconds[AFTER]).text, common ?: "NAME");
+}

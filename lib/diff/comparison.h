@@ -1,0 +1,44 @@
+/* The recordings of a diff, each filtered, scaled, and named so that its rows match the others'. */
+#pragma once
+
+#include "lib/diff/diff.h"
+#include "lib/filter/selection.h"
+
+struct run {
+	enum side side;
+	struct selection *selection;
+	double scale;		/* from a weight to the value that is compared */
+	const char **functions; /* each routine's name, which holds across builds */
+	const char **modules;	/* each module's, likewise */
+};
+
+/* Adds what a run spent on something to its side of a change. */
+void run_add_cost(const struct run *run, const struct cost *cost, struct change *change);
+
+enum basis {
+	BASIS_ABSOLUTE,
+	BASIS_SHARE,
+	BASIS_SECOND,
+	BASIS_OPERATION,
+	BASIS_SYSCALL
+};
+
+struct comparison {
+	const struct query *query;
+	enum basis basis;
+	const char *syscall;  /* for BASIS_SYSCALL */
+	VEC(struct run) runs; /* those before, then those after */
+	size_t counts[SIDE_COUNT];
+	struct intern names; /* equal names are equal pointers */
+};
+
+/* Sets the basis, which needs no recording. */
+int comparison_init(struct comparison *comparison, const struct query *query, struct error *error);
+int comparison_load(struct comparison *comparison, const struct diff_input *input, struct error *error);
+void comparison_done(struct comparison *comparison);
+
+/* How to show its values, and in words what they are: "cpu per call of read". The caller frees the words. */
+enum column_type comparison_value_type(const struct comparison *comparison);
+char *comparison_describe(const struct comparison *comparison);
+/* Appends a sentence if the sides seem to have done different amounts of work in the same time. */
+void comparison_check_load(const struct comparison *comparison, struct buf *warning);

@@ -1,0 +1,300 @@
+#include "lib/diff/diff.h"
+
+#include "lib/diff/diff_flame.h"
+#include "lib/diff/rows.h"
+#include "lib/view/choice.h"
+#include "lib/view/quality.h"
+#include "lib/view/view.h"
+
+#include <math.h>
+#include <strings.h>
+
+static const char *const key_names[DIFF_KEY_COUNT] = { "function", "module", "line" };
+static const char *const column_names[] = { "exclusive", "inclusive" };
+
+static const struct column columns[] = {
+	{ "before", "BEFORE", TYPE_VALUE, 0 },
+	{ "after", "AFTER", TYPE_VALUE, 0 },
+	{ "delta", "DELTA", TYPE_VALUE, COLUMN_SIGNED },
+	{ "margin", "+/-", TYPE_VALUE, 0 },
+	{ "delta_low", "LOW", TYPE_VALUE, COLUMN_SIGNED | COLUMN_DETAIL },
+	{ "delta_high", "HIGH", TYPE_VALUE, COLUMN_SIGNED | COLUMN_DETAIL },
+	{ "delta_pct", "CHANGE", TYPE_PERCENT, COLUMN_SIGNED },
+	{ "delta_of_total_pct", "OF TOTAL", TYPE_PERCENT, COLUMN_SIGNED | COLUMN_DETAIL },
+	{ "significant", "SIGNIFICANT", TYPE_BOOL, COLUMN_HIGHLIGHT },
+	{ "name", "NAME", TYPE_NAME, 0 },
+	{ "new", "new", TYPE_BOOL, COLUMN_SUFFIX },
+	{ "gone", "gone", TYPE_BOOL, COLUMN_SUFFIX },
+	{ "function", "FUNCTION", TYPE_NAME, COLUMN_OPTIONAL },
+	{ "module", "MODULE", TYPE_TEXT, COLUMN_OPTIONAL },
+	{ "file", "FILE", TYPE_PATH, COLUMN_DETAIL },
+	{ "line", "LINE", TYPE_ID, COLUMN_DETAIL },
+};
+
+struct diff {
+	const struct query *query;
+	const struct format *format; /* NULL for a flame graph */
+	enum diff_key key;
+	bool inclusive;
+	struct comparison comparison;
+	struct rows rows;
+};
+
+static void diff_done(struct diff *diff)
+{
+	rows_done(&diff->rows);
+	comparison_done(&diff->comparison);
+}
+
+static int find_format(struct diff *diff, struct error *error)
+{
+	const struct query *query = diff->query;
+	struct error cause;
+
+	if (query->format ? strcasecmp(query->format, "svg") == 0
+			  : query->output_path && choice_has_extension(query->output_path, ".svg "))
+		return 0;
+	return query_find_format(query, &diff->format, &cause)
+		       ? error_set(error, -EINVAL, "%s, svg", cause.text)
+		       : 0;
+}
+
+static int plan(struct diff *diff, struct error *error)
+{
+	const struct query *query = diff->query;
+	int key = choice_find(query->by ?: key_names[0], "key", key_names, ARRAY_LEN(key_names),
+			      sizeof(*key_names), error);
+
+	if (key < 0)
+		return key;
+
+	int column = choice_find(query->column ?: column_names[0], "column", column_names,
+				 ARRAY_LEN(column_names), sizeof(*column_names), error);
+
+	if (column < 0)
+		return column;
+	diff->key = key;
+	diff->inclusive = column;
+	return find_format(diff, error) ?: comparison_init(&diff->comparison, query, error);
+}
+
+int diff_check(const struct query *query, struct error *error)
+{
+	AUTO_DONE(diff_done) struct diff diff = { .query = query };
+
+	return plan(&diff, error);
+}
+
+static double percent_of_total(const struct diff *diff, const struct change *change)
+{
+	return 100 * change->delta / diff->rows.total.sides[BEFORE].mean;
+}
+
+static struct human value_text(const struct diff *diff, double value)
+{
+	return human_value(comparison_value_type(&diff->comparison), value);
+}
+
+static void find_regression(const struct diff *diff, struct error *regression)
+{
+	const struct change *changes = diff->rows.changes, *worst = NULL;
+
+	*regression = (struct error){ "" };
+	for (const struct change *change = changes; change < changes + diff->rows.labels.len; change++)
+		if (change->significant && change->delta > (worst ? worst->delta : 0))
+			worst = change;
+	if (!worst || !diff->query->fail_above.given ||
+	    percent_of_total(diff, worst) <= diff->query->fail_above.value)
+		return;
+	error_format(
+		regression, "regression: %.200s grew by %s, which is more than %g%% of the total before (%s)",
+		diff->rows.labels.at[worst - changes].name, value_text(diff, worst->delta).text,
+		diff->query->fail_above.value, value_text(diff, diff->rows.total.sides[BEFORE].mean).text);
+}
+
+static char *describe_total(const struct diff *diff)
+{
+	const struct change *total = &diff->rows.total;
+	AUTO(free) char *what = comparison_describe(&diff->comparison);
+	AUTO_DONE(buf_done) struct buf verdict = { 0 };
+
+	if (diff->comparison.basis == BASIS_SHARE)
+		return take(what);
+	if (total->sides[BEFORE].mean > 0)
+		buf_printf(&verdict, "%s%s, ", total->delta > 0 ? "+" : "",
+			   human_percent(percent_of_total(diff, total)).text);
+	return str_format("%s: %s before, %s after (%s%s)", what,
+			  value_text(diff, total->sides[BEFORE].mean).text,
+			  value_text(diff, total->sides[AFTER].mean).text, buf_str(&verdict),
+			  total->significant ? "significant" : "within noise");
+}
+
+static int compare_changes(const void *left, const void *right, void *context)
+{
+	const struct rows *rows = context;
+	uint32_t i = *(const uint32_t *)left, j = *(const uint32_t *)right;
+	const struct change *a = &rows->changes[i], *b = &rows->changes[j];
+
+	return COMPARE(b->significant, a->significant) ?: COMPARE(fabs(b->delta), fabs(a->delta)) ?: COMPARE(i, j);
+}
+
+static void add_row(struct table *table, const struct diff *diff, const struct row_label *label,
+		    const struct change *change)
+{
+	double before = change->sides[BEFORE].mean, after = change->sides[AFTER].mean;
+
+	/* The arm towards 0 is the one that decides. */
+	table_add(table, cell_real(before), cell_real(after), cell_real(change->delta),
+		  cell_real(change->delta > 0 ? change->delta - change->low : change->high - change->delta),
+		  cell_real(change->low), cell_real(change->high), cell_real(100 * change->delta / before),
+		  cell_real(percent_of_total(diff, change)), cell_bool(change->significant),
+		  cell_text(label->name), cell_bool(before <= 0), cell_bool(after <= 0),
+		  cell_text(diff->key == BY_LINE ? label->function : NULL),
+		  cell_text(diff->key == BY_MODULE ? NULL : label->module), cell_text(label->file),
+		  label->line ? cell_uint(label->line) : cell_none());
+}
+
+static void add_rows(struct table *table, const struct diff *diff)
+{
+	AUTO_DONE(vec_done) ranking order = { 0 };
+	size_t grew = 0, shrank = 0, added = 0, gone = 0, count = diff->rows.labels.len;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct change *change = &diff->rows.changes[i];
+
+		grew += change->significant && change->delta > 0;
+		shrank += change->significant && change->delta < 0;
+		added += change->sides[BEFORE].mean <= 0;
+		gone += change->sides[AFTER].mean <= 0;
+		if (!(fabs(percent_of_total(diff, change)) < diff->query->threshold.value))
+			vec_push(&order, i);
+	}
+	if (order.len)
+		qsort_r(order.at, order.len, sizeof(*order.at), compare_changes, (void *)&diff->rows);
+	VEC_EACH(row, &order)
+		add_row(table, diff, &diff->rows.labels.at[*row], &diff->rows.changes[*row]);
+	table_add_intro(
+		table,
+		"Of %s %s%s, by %s cost, %zu grew and %zu shrank significantly (*); %zu new, %zu gone.",
+		human_count(count).text, key_names[diff->key], human_plural(count),
+		column_names[diff->inclusive], grew, shrank, added, gone);
+	if (order.len < count)
+		table_add_note(table, "--threshold hides %s changes under %g%% of the total before.",
+			       human_count(count - order.len).text, diff->query->threshold.value);
+}
+
+static void add_facts(struct table *table, const struct diff *diff, const struct error *regression)
+{
+	static const char *const bases[] = { "absolute", "share", "second", "operation", "syscall" };
+	const struct comparison *comparison = &diff->comparison;
+	const struct event *event = &comparison->runs.at[0].selection->event;
+	const struct change *total = &diff->rows.total;
+
+	table_add_fact(table, "event", NULL, TYPE_TEXT, cell_text(event->name));
+	table_add_fact(table, "unit", NULL, TYPE_TEXT,
+		       cell_text(comparison->basis == BASIS_SHARE ? "percent" : event->unit));
+	table_add_fact(table, "basis", NULL, TYPE_TEXT, cell_text(bases[comparison->basis]));
+	table_add_fact(table, "by", NULL, TYPE_TEXT, cell_text(key_names[diff->key]));
+	table_add_fact(table, "column", NULL, TYPE_TEXT, cell_text(column_names[diff->inclusive]));
+	table_add_fact(table, "before_runs", NULL, TYPE_COUNT, cell_uint(comparison->counts[BEFORE]));
+	table_add_fact(table, "after_runs", NULL, TYPE_COUNT, cell_uint(comparison->counts[AFTER]));
+	table_add_fact(table, "before_total", NULL, TYPE_VALUE, cell_real(total->sides[BEFORE].mean));
+	table_add_fact(table, "after_total", NULL, TYPE_VALUE, cell_real(total->sides[AFTER].mean));
+	table_add_fact(table, "total_significant", NULL, TYPE_BOOL, cell_bool(total->significant));
+	table_add_fact(table, "regression", NULL, TYPE_BOOL, cell_bool(*regression->text));
+}
+
+static void add_notes(struct table *table, const struct diff *diff, const struct buf *warnings,
+		      const struct error *regression)
+{
+	const size_t *counts = diff->comparison.counts;
+
+	if (counts[BEFORE] + counts[AFTER] > 2)
+		table_add_note(
+			table,
+			"Values are means of %zu and %zu runs. +/- is 95%% sure for all rows at once, and covers sampling and run-to-run noise.",
+			counts[BEFORE], counts[AFTER]);
+	else
+		table_add_note(
+			table,
+			"+/- is 95%% sure for all rows at once, but covers only sampling noise. To allow for run-to-run noise too: --before A B C --after D E F.");
+	/* A document travels without stderr. */
+	if (diff->format->render == render_text || diff->format->audience == FOR_SPREADSHEETS)
+		return;
+	for (const char *line = buf_str(warnings); *line; line = strchr(line, '\n') + 1)
+		table_add_note(table, "Warning: %.*s.", (int)strcspn(line, "\n"), line);
+	if (*regression->text)
+		table_add_note(table, "Failed for a %s.", regression->text);
+}
+
+static int write_table(const struct diff *diff, const char *heading, const struct error *regression,
+		       struct answer *answer, struct error *error)
+{
+	AUTO(table_free) struct table *table = table_new("diff", columns, ARRAY_LEN(columns));
+
+	table->title = "Before and after";
+	table->value_type = comparison_value_type(&diff->comparison);
+	table_add_intro(table, "%s", heading);
+	add_facts(table, diff, regression);
+	add_rows(table, diff);
+	add_notes(table, diff, &answer->warnings, regression);
+
+	int err = query_arrange(diff->query, diff->format, USUAL_LIMIT, table, error);
+
+	if (!err)
+		answer_render(answer, diff->query, diff->format, (struct table *[]){ table }, 1);
+	return err;
+}
+
+/* With no sample at all there is nothing to compare, and a gate must not pass. */
+static int warn(const struct diff *diff, struct answer *answer, struct error *error)
+{
+	AUTO_DONE(buf_done) struct buf load = { 0 };
+	uint64_t samples = 0;
+
+	VEC_EACH(run, &diff->comparison.runs) {
+		const char *side = run->side == BEFORE ? "before" : "after";
+		double lost = quality_measure(run->selection).lost_percent;
+
+		samples += run->selection->total.samples;
+		if (*run->selection->profile->damage.text)
+			answer_warn(answer, "%s", run->selection->profile->damage.text);
+		if (!run->selection->total.samples)
+			answer_warn(answer, "no sample %s matches; check that recording with profctl report",
+				    side);
+		if (lost >= 1)
+			answer_warn(answer,
+				    "%s of samples were lost %s, so that side looks cheaper than it was",
+				    human_percent(lost).text, side);
+	}
+	if (!samples)
+		return error_set(
+			error, -ENODATA,
+			"no sample on either side matches%.200s, so there is nothing to compare; check them with profctl report",
+			buf_str(&diff->query->filter_flags));
+	comparison_check_load(&diff->comparison, &load);
+	if (load.len)
+		answer_warn(answer, "%s", load.data);
+	return 0;
+}
+
+int diff_answer(const struct diff_input *input, const struct query *query, struct answer *answer,
+		struct error *regression, struct error *error)
+{
+	AUTO_DONE(diff_done) struct diff diff = { .query = query };
+	int err = plan(&diff, error) ?: comparison_load(&diff.comparison, input, error);
+
+	err = err ?: warn(&diff, answer, error);
+	if (err)
+		return err;
+	rows_init(&diff.rows, &diff.comparison, diff.key, diff.inclusive);
+	find_regression(&diff, regression);
+
+	AUTO(free) char *heading = describe_total(&diff);
+
+	if (diff.format)
+		return write_table(&diff, heading, regression, answer, error);
+	answer->media_type = "image/svg+xml";
+	diff_draw_flame(&diff.comparison, heading, &answer->body);
+	return 0;
+}

@@ -1,0 +1,17 @@
+/* Compares two sides, each of one recording or of several runs of the same work. */
+#pragma once
+
+#include "lib/diff/noise.h"
+#include "lib/profile/profile.h"
+#include "lib/view/query.h"
+
+/* Each side has at least one. The same profile may be on both, to compare its phases. */
+struct diff_input {
+	const struct profile *const *profiles[SIDE_COUNT];
+	size_t counts[SIDE_COUNT];
+};
+
+/* As report_check and report_answer. `regression` is "" unless --fail-above was passed, and then says how. */
+int diff_check(const struct query *query, struct error *error);
+int diff_answer(const struct diff_input *input, const struct query *query, struct answer *answer,
+		struct error *regression, struct error *error);
