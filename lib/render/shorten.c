@@ -116,6 +116,30 @@ static void elide(struct buf *text, const char brackets[2], size_t keep)
 		replace(text, &short_text);
 }
 
+/* Drops outer namespaces and classes, as few as it takes, or else all of them. */
+static void drop_scopes(struct buf *text, size_t width)
+{
+	const char *rest = NULL;
+	size_t left = text_width(buf_str(text));
+	int depth = 0;
+
+	for (const char *at = buf_str(text); *at && !operator_length(at); left -= step(&at)) {
+		depth += !!strchr("<({[", *at) - !!strchr(">)}]", *at);
+		if (depth || !str_starts(at, "::") || strchr("{", at[2]))
+			continue;
+		rest = at + strlen("::");
+		if (left - strlen("::") + ELLIPSIS_WIDTH <= width)
+			break;
+	}
+	if (!rest)
+		return;
+
+	struct buf short_text = { 0 };
+
+	buf_printf(&short_text, ELLIPSIS "%s", rest);
+	replace(text, &short_text);
+}
+
 static void shorten_name(struct buf *text, size_t width)
 {
 	static const struct {
@@ -125,6 +149,8 @@ static void shorten_name(struct buf *text, size_t width)
 
 	for (size_t i = 0; i < ARRAY_LEN(steps) && text_width(buf_str(text)) > width; i++)
 		elide(text, steps[i].brackets, steps[i].keep);
+	if (text_width(buf_str(text)) > width)
+		drop_scopes(text, width);
 }
 
 void shorten(struct buf *text, enum column_type type, size_t width)
@@ -133,10 +159,12 @@ void shorten(struct buf *text, enum column_type type, size_t width)
 
 	if (type == TYPE_NAME)
 		shorten_name(text, width);
-	if (text_width(buf_str(text)) > room + ELLIPSIS_WIDTH)
-		cut_middle(text,
-			   type == TYPE_PATH   ? 0
-			   : type == TYPE_NAME ? room / 4
-					       : room,
-			   room + ELLIPSIS_WIDTH);
+	if (text_width(buf_str(text)) <= room + ELLIPSIS_WIDTH)
+		return;
+
+	/* What has lost its scopes keeps its start. Other names, such as libc.so.6+0x27190, need both ends.
+	 */
+	bool keeps_both_ends = type == TYPE_NAME && !str_starts(buf_str(text), ELLIPSIS);
+
+	cut_middle(text, type == TYPE_PATH ? 0 : keeps_both_ends ? room / 2 : room, room + ELLIPSIS_WIDTH);
 }

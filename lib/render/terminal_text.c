@@ -9,8 +9,9 @@
 
 #define GAP 2
 #define MAX_PADDED_WIDTH 72
-#define COMFORTABLE_TEXT_WIDTH 15
+#define COMFORTABLE_TEXT_WIDTH 14
 #define LEAST_TEXT_WIDTH 8
+#define SUFFIX_STUB_WIDTH 12
 
 #define BOLD "\033[1m"
 #define HOT "\033[1;31m"
@@ -56,6 +57,20 @@ static void add_indent(struct buf *out, const struct layout *layout, size_t row,
 		buf_printf(out, "%zu: ", depth);
 }
 
+/* Suffixes give way first, down to a stub, and go if even that would crowd out the cell's own text. */
+static void share_room(struct buf *body, enum column_type type, struct buf *suffix, size_t room)
+{
+	size_t spare = room - MIN(room, text_width(buf_str(body)));
+	size_t suffix_room = MAX(spare, room >= 2 * SUFFIX_STUB_WIDTH ? SUFFIX_STUB_WIDTH : 0);
+
+	if (text_width(buf_str(suffix)) > suffix_room) {
+		shorten(suffix, TYPE_TEXT, MAX(suffix_room, SUFFIX_STUB_WIDTH) - 1);
+		buf_add_char(suffix, ']');
+		buf_truncate(suffix, suffix_room < SUFFIX_STUB_WIDTH ? 0 : suffix->len);
+	}
+	shorten(body, type, room - MIN(room, text_width(buf_str(suffix))));
+}
+
 /* With a `width` of 0, in full. */
 static void format_cell(struct buf *out, const struct layout *layout, const struct slot *slot, size_t row,
 			size_t width)
@@ -73,15 +88,8 @@ static void format_cell(struct buf *out, const struct layout *layout, const stru
 		add_indent(out, layout, row, width);
 	human_add_cell(&body, table_type(layout->table, column), column->flags, cell);
 	human_add_suffixes(&suffix, layout->table, row, slot->column);
-	if (width) {
-		size_t room = width - MIN(width, out->len),
-		       least = MIN(text_width(buf_str(&body)), MAX(room / 2, MIN(room, 20)));
-
-		if (room < least + LEAST_TEXT_WIDTH && text_width(buf_str(&suffix)) > room - least)
-			buf_truncate(&suffix, 0);
-		shorten(&suffix, TYPE_TEXT, room - least);
-		shorten(&body, column->type, room - MIN(room, text_width(buf_str(&suffix))));
-	}
+	if (width)
+		share_room(&body, column->type, &suffix, width - MIN(width, out->len));
 	buf_printf(out, "%s%s", buf_str(&body), buf_str(&suffix));
 }
 
@@ -120,14 +128,14 @@ static void measure(struct layout *layout)
 	}
 }
 
-/* Gives text columns at most `cap`, and names twice that. Returns the width of a line. */
+/* Gives text columns at most `cap`, and names three times that. Returns the width of a line. */
 static size_t cap_widths(struct layout *layout, size_t cap)
 {
 	size_t total = 0;
 
 	VEC_EACH(slot, &layout->slots) {
 		const struct column *column = slot_column(layout, slot);
-		size_t most = column->type > TYPE_PATH ? SIZE_MAX : column->type == TYPE_NAME ? 2 * cap : cap;
+		size_t most = column->type > TYPE_PATH ? SIZE_MAX : column->type == TYPE_NAME ? 3 * cap : cap;
 
 		slot->width = MIN(slot->natural_width, MAX(most, strlen(column->title)));
 		total += slot->width + (slot == layout->slots.at ? 0 : GAP);

@@ -91,7 +91,12 @@ static bool is_system(const struct drawing *drawing, uint32_t node)
 	return node != TREE_ROOT && drawing->system[drawing->tree.nodes.at[node].key / 2];
 }
 
-/* System code that only passes a call along, between two other frames of system code. */
+static bool is_named(const struct drawing *drawing, uint32_t node)
+{
+	return call_routine(&drawing->selection->code, drawing->tree.nodes.at[node].key)->named;
+}
+
+/* System code that only passes a call along within system code. The last name before unnamed code stays. */
 static bool is_noise(const struct drawing *drawing, uint32_t index)
 {
 	const struct tree_node *nodes = drawing->tree.nodes.at;
@@ -99,6 +104,7 @@ static bool is_noise(const struct drawing *drawing, uint32_t index)
 
 	return !drawing->query->full && shown->children == 1 && is_system(drawing, nodes[index].parent) &&
 	       is_system(drawing, index) && is_system(drawing, shown->last_child) &&
+	       is_named(drawing, index) <= is_named(drawing, shown->last_child) &&
 	       nodes[index].total.weight - nodes[shown->last_child].total.weight < drawing->least;
 }
 
@@ -122,8 +128,7 @@ static void note_omissions(const struct drawing *drawing, bool trimmed, size_t f
 		buf_printf(&note, "Branches under %.3g%% are trimmed. ",
 			   100.0 * drawing->least / drawing->selection->total.weight);
 	if (folded)
-		buf_printf(&note, "Chains of system code are folded, by %s frame%s. ",
-			   human_count(folded).text, human_plural(folded));
+		buf_add_str(&note, "[folded N] follows N frames of system code that only pass the call on. ");
 	if (!drawing->query->full && count_recursion(drawing->selection))
 		buf_add_str(&note, "A function that calls itself is folded into one row. ");
 	if (note.len)
