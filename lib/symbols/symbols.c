@@ -113,7 +113,7 @@ static int send_request(struct symbols *symbols, const struct call *call)
 	return wire_send(symbols->channel, message, call->file->fd, call->deadline);
 }
 
-static int send_debug_file(struct symbols *symbols, const struct call *call, struct cursor *question)
+static int send_debug_file(struct symbols *symbols, struct call *call, struct cursor *question)
 {
 	struct debug_search search = { .module = call->file, .search_path = symbols->options.search_path };
 
@@ -127,6 +127,14 @@ static int send_debug_file(struct symbols *symbols, const struct call *call, str
 	AUTO_DONE(buf_done) struct buf path = { 0 };
 	AUTO_FD int fd = debug_search_next(&search, &path);
 
+	if (fd == -ENOENT && symbols->options.fetch && search.skip != SIZE_MAX && *search.build_id &&
+	    build_id_is_valid(search.build_id)) {
+		uint64_t start = clock_now();
+
+		fd = symbols->options.fetch(symbols->options.fetch_context, search.build_id, &path);
+		call->deadline += clock_now() - start;
+		search.skip = SIZE_MAX;
+	}
 	wire_begin(&symbols->message, WIRE_FOUND);
 	buf_add_varint(&symbols->message, search.skip);
 	buf_add_varint(&symbols->message, fd < 0 ? -fd : 0);
@@ -134,7 +142,7 @@ static int send_debug_file(struct symbols *symbols, const struct call *call, str
 	return wire_send(symbols->channel, &symbols->message, fd, call->deadline);
 }
 
-static int receive_answer(struct symbols *symbols, const struct call *call, struct error *error)
+static int receive_answer(struct symbols *symbols, struct call *call, struct error *error)
 {
 	for (;;) {
 		AUTO_FD int unwanted = -1;
@@ -163,7 +171,7 @@ static int receive_answer(struct symbols *symbols, const struct call *call, stru
 	}
 }
 
-static int call_once(struct symbols *symbols, const struct call *call, struct error *error)
+static int call_once(struct symbols *symbols, struct call *call, struct error *error)
 {
 	int err = symbols->channel < 0 ? -EPIPE : send_request(symbols, call);
 

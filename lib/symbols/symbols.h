@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "lib/base/buf.h"
 #include "lib/base/error.h"
 #include "lib/profile/model.h"
 #include "lib/symbols/rule.h"
@@ -17,6 +18,12 @@ struct symbols_options {
 	const char *const
 		*search_path; /* more folders of debug files, ended by NULL; must outlive the object */
 	uint64_t deadline_ns; /* for one call; 0 means 30 s */
+	/*
+	 * The last place to look, or NULL. It returns the descriptor of a debug file and appends its path, or
+	 * returns -ENOENT. Its time does not count towards the deadline.
+	 */
+	int (*fetch)(void *context, const char *build_id, struct buf *path);
+	void *fetch_context;
 };
 
 struct symbol_file {
@@ -25,7 +32,8 @@ struct symbol_file {
 	/*
 	 * The file, open for reading. For MODULE_KERNEL it is /proc/kallsyms, and a new id means that code
 	 * outside the kernel's own text has changed. With -1 the module is found by `build_id`, and places
-	 * are given by address instead of by offset.
+	 * are given by address instead of by offset. If it is not found, the message is empty, or says
+	 * why a candidate was refused.
 	 */
 	int fd;
 	const char *build_id;
