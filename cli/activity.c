@@ -3,6 +3,8 @@
 #include "cli/print.h"
 #include "lib/base/clock.h"
 
+#include <math.h>
+
 /* The most processes of a group that its filter names, so that it fits in a URL. */
 #define MAX_FILTER_PIDS 1000
 #define SAMPLES COUNTER_COUNT
@@ -191,7 +193,7 @@ static void add_values(struct table *table, const struct line *line, uint64_t el
 		else if (c->value == COUNTER_CPU_NS)
 			table_add(table, cell_percent(value, elapsed_ns));
 		else
-			table_add(table, cell_real((double)value * SECOND / elapsed_ns));
+			table_add(table, cell_uint(ceil((double)value * SECOND / elapsed_ns)));
 	}
 }
 
@@ -245,6 +247,10 @@ struct table *activity_table(const json_t *now, const json_t *earlier, const str
 	}
 	for (size_t i = 0; i < groups.all.len; i++)
 		add_group_row(table, &groups.all.at[i], intern_at(&groups.keys, i), options->elapsed_ns);
-	table_sort(table, sort_column(options), &(struct error){ "" });
+
+	AUTO(free)
+	char *order = str_format("%s%s", sort_column(options), options->group_by ? "" : ",exited:asc");
+
+	table_sort(table, order, &(struct error){ "" });
 	return table;
 }

@@ -184,6 +184,9 @@ static int finish_attach(const json_t *object, struct control_request *request, 
 	if (choices != 1)
 		return error_set(error, -EINVAL,
 				 "give one kind of target: 'pids' and 'names', 'all', 'cgroup' or 'unit'");
+	if (str_equal(attach->name, LATEST_SESSION))
+		return error_set(error, -EINVAL, "'%s' always means your latest session; choose another name",
+				 attach->name);
 	if (attach->pid_count + attach->name_count > MAX_TARGETS)
 		return error_set(error, -EINVAL, "a session takes at most %d pids and names; use a cgroup",
 				 MAX_TARGETS);

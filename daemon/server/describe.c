@@ -172,7 +172,7 @@ static json_t *describe_total(const struct total *total, bool by_thread)
 	json_set_uint(object, "pid", row->pid);
 	if (by_thread) {
 		json_set_uint(object, "tid", row->tid);
-		json_set_text(object, "thread", row->tid ? row->thread_name : "[exited]");
+		json_set_text(object, "thread", row->tid ? row->thread_name : "(exited threads)");
 	} else {
 		json_set_uint(object, "threads", total->threads);
 	}

@@ -7,8 +7,6 @@
 
 #include <microhttpd.h>
 
-#define LATEST_SESSION "@latest"
-
 struct route {
 	const char *method;
 	const char *path; /* {session} and {view} each stand for one part */
