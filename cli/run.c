@@ -16,8 +16,9 @@ struct run {
 	struct capture capture;
 	struct child child;
 	struct live_line line;
-	bool ended; /* the recording has, whether or not the command goes on */
-	int err;    /* of ending it */
+	bool watched; /* someone at a terminal is still to be told how it goes */
+	bool ended;   /* the recording has, whether or not the command goes on */
+	int err;      /* of ending it */
 	struct error *error;
 };
 
@@ -103,28 +104,32 @@ static void on_signal(struct run *run, int number, bool from_terminal)
 		end_recording(run);
 	if (number == SIGTSTP) {
 		live_line_hide(&run->line);
-		raise(SIGSTOP);
+		signal_obey(number);
 	}
+}
+
+static void on_quiet(struct run *run)
+{
+	if (!run->ended) {
+		show_progress(run);
+		return;
+	}
+	log_line("the recording has ended; its summary follows when the command exits");
+	run->watched = false;
 }
 
 static void wait_for_command(struct run *run)
 {
-	bool shows_progress = live_line_is_possible(), told = !shows_progress;
-
+	run->watched = live_line_is_possible();
 	while (!child_has_exited(&run->child)) {
-		bool from_terminal, has_deadline = run->ended ? !told : shows_progress;
-		int number =
-			signals_wait(&run->signals, has_deadline ? POLL_INTERVAL * (run->ended ? 4 : 1) : 0,
-				     &from_terminal);
+		uint64_t patience = run->ended ? SECOND : POLL_INTERVAL;
+		bool from_terminal;
+		int number = signals_wait(&run->signals, run->watched ? patience : 0, &from_terminal);
 
-		if (number && number != SIGCHLD) {
+		if (number && number != SIGCHLD)
 			on_signal(run, number, from_terminal);
-		} else if (!number && has_deadline && !run->ended) {
-			show_progress(run);
-		} else if (!number && has_deadline) {
-			log_line("the recording has ended; its summary follows when the command exits");
-			told = true;
-		}
+		else if (!number && run->watched)
+			on_quiet(run);
 	}
 }
 
@@ -150,6 +155,9 @@ static int profile_command(const struct args *args, int *ret_status, struct erro
 
 	if (err)
 		return err;
+	/* A Ctrl-C from before the fork never reached the child. */
+	if (signal_is_pending(SIGINT))
+		kill(run.child.pid, SIGINT);
 	err = child_release(&run.child, error);
 	if (err) {
 		discard_session(&run);
@@ -165,14 +173,9 @@ static int profile_command(const struct args *args, int *ret_status, struct erro
 /* A shell tells a command that was killed from one that exited, and stops a loop only for the first. */
 static int die_by(int number)
 {
-	sigset_t only;
-
-	sigemptyset(&only);
-	sigaddset(&only, number);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	signal(number, SIG_DFL);
-	sigprocmask(SIG_UNBLOCK, &only, NULL);
-	raise(number);
+	signal_obey(number);
 	return 128 + number;
 }
 

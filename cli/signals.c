@@ -41,6 +41,24 @@ int signals_wait(const struct signals *signals, uint64_t timeout_ns, bool *ret_f
 	return number;
 }
 
+bool signal_is_pending(int number)
+{
+	sigset_t pending;
+
+	return sigpending(&pending) == 0 && sigismember(&pending, number);
+}
+
+void signal_obey(int number)
+{
+	sigset_t only, old;
+
+	sigemptyset(&only);
+	sigaddset(&only, number);
+	sigprocmask(SIG_UNBLOCK, &only, &old);
+	raise(number);
+	sigprocmask(SIG_SETMASK, &old, NULL);
+}
+
 void signals_restore(const struct signals *signals)
 {
 	sigaction(SIGCHLD, &signals->old_child_action, NULL);

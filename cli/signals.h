@@ -16,5 +16,9 @@ struct signals {
 void signals_hold(struct signals *signals, const int *numbers);
 /* Returns the next one held, or 0 after `timeout_ns`, unless that is 0. */
 int signals_wait(const struct signals *signals, uint64_t timeout_ns, bool *ret_from_terminal);
+/* Whether a held one has come. It stays for signals_wait. */
+bool signal_is_pending(int number);
+/* Lets a held one have the effect that it would have had, such as stopping us. */
+void signal_obey(int number);
 /* For a child that is about to exec. */
 void signals_restore(const struct signals *signals);
