@@ -2,6 +2,7 @@
 
 #include "cli/output.h"
 #include "cli/print.h"
+#include "cli/source.h"
 #include "lib/base/io.h"
 #include "lib/view/choice.h"
 
@@ -76,7 +77,11 @@ int reporting_read_query(const struct args *args, enum query_use use, const char
 		if (err)
 			return err;
 	}
+
+	AUTO(free) char *flags = source_flags(args, source);
+
 	query->source_name = source;
+	query->source_flags = intern_str(&query->strings, flags ?: "");
 	return read_output(args, use, query, error);
 }
 
