@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, Child, Daemon, run
+from harness import NOBODY, PROFCTL, PROGRAMS, Child, Daemon, run
 
 
 @pytest.fixture(autouse=True)
@@ -77,3 +77,23 @@ def build():
 
     yield compile_once
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def busy(build, spawn):
+    """busy() starts tests/programs/busy.c, and returns once it runs."""
+
+    def start(name="busy"):
+        child = spawn(build("busy.c", name=name))
+        child.ask("calls 0")
+        return child
+
+    return start
+
+
+@pytest.fixture
+def as_nobody(scratch):
+    """as_nobody(*args) runs profctl without privilege, from a copy that anyone can reach."""
+    copy = shutil.copy(PROFCTL, scratch / "profctl")
+    user = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": "/"}
+    return lambda *args, **options: run(copy, *args, **{**user, **options})

@@ -13,6 +13,7 @@ BUILD = ROOT / os.environ.get("PROFD_BUILD", "build")
 PROFD = BUILD / "profd"
 PROFCTL = BUILD / "profctl"
 PROGRAMS = ROOT / "tests" / "programs"
+NOBODY = 65534
 PATIENCE = 60  # seconds; only a failing test waits this long
 
 
