@@ -46,6 +46,25 @@ struct mm_struct {
 	unsigned long start_code, start_stack, arg_start, arg_end;
 };
 
+struct inode {
+	unsigned long i_ino;
+	long long i_size;
+	__u32 i_generation;
+};
+
+struct path {
+	struct vfsmount *mnt;
+};
+
+struct file {
+	struct path f_path;
+	struct inode *f_inode;
+};
+
+struct linux_binprm {
+	struct file *file;
+};
+
 struct kernfs_node {
 	__u64 id;
 };

@@ -45,6 +45,7 @@ struct totals {
 	__u64 lost_samples[MAX_CONSUMERS];
 	__u64 lost_task_records;
 	__u64 untracked_tasks;
+	__u64 uncounted_syscalls;
 	__u64 joined;
 };
 
@@ -52,6 +53,7 @@ enum record_type {
 	RECORD_SAMPLE,
 	RECORD_WINDOW, /* more stack, for the sample that follows it from the same thread */
 	RECORD_TITLE,
+	RECORD_WAKE, /* only a header, sent to wake the collector */
 	/* The rest are task records. */
 	RECORD_COUNTS, /* from a sweep, a rename or a move to another cgroup */
 	RECORD_FORK,

@@ -171,11 +171,12 @@ __noinline int send_with_user_stack(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct cpu_state *cpu = this_cpu();
+	struct task_state *state = task_state_of(task);
 	struct stack_plan plan = { 0 };
 
-	if (!cpu)
+	if (!cpu || !state)
 		return COPY_NO_ROOM;
-	stack_plan_make(task, cpu->draft.registers, &plan);
+	stack_plan_make(task, state, cpu->draft.registers, &plan);
 	cpu->draft.resume_sp = plan.resume_sp;
 	cpu->draft.resume_pc = plan.resume_pc;
 	if (plan.other.end) {

@@ -7,6 +7,10 @@
 #define FEW_TALLIES 80 /* with the rest of a task's state, they fit the kernel's 1 KiB slab */
 #define TALLY_HINTS 128
 
+struct span {
+	__u64 start, end;
+};
+
 /* Exists for each task that is watched, or once was. */
 struct task_state {
 	__u64 consumers; /* that watch it now */
@@ -14,10 +18,11 @@ struct task_state {
 	__u64 key;
 	__u64 exec_id; /* the kernel's count of its execs, as of the last one that finished */
 	__u64 syscalls;
-	__u64 reported; /* a digest of what the last sweep said */
+	__u64 reported;	      /* a digest of what the last sweep said */
+	struct span altstack; /* as it was at the last signal */
 	struct task_identity identity;
 	__u8 born_watched;
-	__u8 has_all_tallies; /* it outgrew `tallies`, and counts in all_tallies instead */
+	__u8 has_more_tallies;
 	__u16 tally_count;
 	__u8 hints[TALLY_HINTS]; /* where a key was last found */
 	__u64 tallies[FEW_TALLIES];

@@ -18,10 +18,6 @@
 #define GO_M_CURG_FIRST 176
 #define GO_M_CURG_LAST 200
 
-struct span {
-	__u64 start, end;
-};
-
 struct stack_plan {
 	struct span own;   /* around sp */
 	struct span other; /* where the chain goes on, if it changes stacks */
@@ -97,6 +93,11 @@ static __always_inline struct span span_above(__u64 sp, __u64 top)
 	return (struct span){ sp - RED_ZONE, top ?: sp + UNKNOWN_STACK_COPY };
 }
 
+static __always_inline struct span altstack_of(struct task_struct *task)
+{
+	return (struct span){ task->sas_ss_sp, task->sas_ss_sp + task->sas_ss_size };
+}
+
 /* The outermost signal frame on an alternate stack names that stack, and holds the interrupted sp. */
 static __noinline __u64 interrupted_sp(const struct span *altstack)
 {
@@ -109,10 +110,22 @@ static __noinline __u64 interrupted_sp(const struct span *altstack)
 	return 0;
 }
 
-static __always_inline void stack_plan_make(struct task_struct *task, const __u64 *registers,
-					    struct stack_plan *ret)
+/* With SS_AUTODISARM, the kernel forgets the alternate stack for just as long as it is in use. */
+SEC("tp_btf/signal_deliver")
+int BPF_PROG(profd_signal)
 {
-	struct span altstack = { task->sas_ss_sp, task->sas_ss_sp + task->sas_ss_size };
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = task->sas_ss_size ? task_state_of(task) : NULL;
+
+	if (state)
+		state->altstack = altstack_of(task);
+	return 0;
+}
+
+static __always_inline void stack_plan_make(struct task_struct *task, const struct task_state *state,
+					    const __u64 *registers, struct stack_plan *ret)
+{
+	struct span altstack = task->sas_ss_size ? altstack_of(task) : state->altstack;
 	struct go_thread go = { 0 };
 	__u64 sp = registers[SP_REGISTER], other_sp = 0;
 
@@ -120,9 +133,10 @@ static __always_inline void stack_plan_make(struct task_struct *task, const __u6
 	if (!go_find(arch_go_g(arch_thread_pointer(task), registers), &go) && !stack_top(task, &go, sp))
 		go_find(registers[GO_G_REGISTER], &go);
 
-	if (span_holds(&altstack, sp)) {
-		ret->own = span_above(sp, altstack.end);
+	if (span_holds(&altstack, sp))
 		other_sp = interrupted_sp(&altstack);
+	if (other_sp) {
+		ret->own = span_above(sp, altstack.end);
 	} else {
 		ret->own = span_above(sp, stack_top(task, &go, sp));
 		if (go.goroutine && !span_holds(&go.goroutine_stack, sp)) {

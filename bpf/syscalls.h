@@ -1,61 +1,74 @@
 /*
  * Counts each system call in the calling task's own storage, so that no CPU waits for another. Most threads
- * use a few dozen calls, and get a short list. One that uses more moves to a table of them all.
+ * use a few dozen calls, and get a short list. One that uses more gets a table for the rest.
  */
 #pragma once
 
 #include "bpf/shared.h"
 
-struct all_tallies {
-	__u64 by_key[SYSCALL_KEYS];
+#define MORE_TALLIES 480 /* newer kernels make no task storage larger than a page */
+#define MAX_PROBES 16
+
+struct more_tallies {
+	__u64 tallies[MORE_TALLIES];
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, int);
-	__type(value, struct all_tallies);
-} all_tallies SEC(".maps");
+	__type(value, struct more_tallies);
+} more_tallies SEC(".maps");
 
-static __always_inline void count_among_all(struct task_struct *task, struct task_state *state, __u64 key)
+/* A free tally looks like key 0 with no calls, and may be taken by any key. */
+static __always_inline bool count_in(__u64 *tally, __u64 key)
 {
-	struct all_tallies *all =
-		bpf_task_storage_get(&all_tallies, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	__u64 old = *tally;
 
-	if (!all) {
-		__sync_fetch_and_add(&totals.untracked_tasks, 1);
-		return;
-	}
-	if (!state->has_all_tallies) {
-		for (int i = 0; i < FEW_TALLIES; i++) {
-			__u64 tally = state->tallies[i];
-
-			all->by_key[TALLY_KEY(tally)] = tally;
-		}
-		state->has_all_tallies = true;
-	}
-	barrier_var(key);
-	all->by_key[TALLY_KEY(key)] = (all->by_key[TALLY_KEY(key)] | key) + TALLY_ONE;
+	if (old && TALLY_KEY(old) != key)
+		return false;
+	*tally = (old | key) + TALLY_ONE;
+	return true;
 }
 
-/* Returns false if the list is full. A free slot looks like key 0 with no calls, and may be taken by any key.
- */
+static __always_inline bool count_among_more(struct task_struct *task, struct task_state *state, __u64 key)
+{
+	struct more_tallies *more =
+		bpf_task_storage_get(&more_tallies, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!more)
+		return false;
+	state->has_more_tallies = true;
+	for (int i = 0; i < MAX_PROBES; i++) {
+		__u64 index = (key + i) % MORE_TALLIES;
+
+		barrier_var(index);
+		if (index < MORE_TALLIES && count_in(&more->tallies[index], key))
+			return true;
+	}
+	return false;
+}
+
+static __always_inline struct more_tallies *more_tallies_of(struct task_struct *task,
+							    const struct task_state *state)
+{
+	return state->has_more_tallies ? bpf_task_storage_get(&more_tallies, task, NULL, 0) : NULL;
+}
+
+/* The list has no gaps, so a hint points at a tally in use, or at the first. */
 static __always_inline bool count_among_few(struct task_state *state, __u64 key)
 {
 	__u8 *hint = &state->hints[key % TALLY_HINTS];
 	__u64 guess = *hint;
 
-	if (guess < FEW_TALLIES && state->tallies[guess] && TALLY_KEY(state->tallies[guess]) == key) {
-		state->tallies[guess] += TALLY_ONE;
+	if (guess < FEW_TALLIES && state->tally_count && count_in(&state->tallies[guess], key))
 		return true;
-	}
 	for (int i = 0; i < FEW_TALLIES; i++) {
-		__u64 tally = state->tallies[i];
+		bool is_free = !state->tallies[i];
 
-		if (tally && TALLY_KEY(tally) != key)
+		if (!count_in(&state->tallies[i], key))
 			continue;
-		state->tallies[i] = (tally | key) + TALLY_ONE;
-		if (!tally)
+		if (is_free)
 			state->tally_count = i + 1;
 		*hint = i;
 		return true;
@@ -78,8 +91,8 @@ int BPF_PROG(profd_syscall, void *registers, long number)
 		key = SYSCALL_INVALID;
 	else if (arch_in_compat_syscall(task))
 		key += SYSCALL_COMPAT;
-	if (state->has_all_tallies || !count_among_few(state, key))
-		count_among_all(task, state, key);
+	if (!count_among_few(state, key) && !count_among_more(task, state, key))
+		__sync_fetch_and_add(&totals.uncounted_syscalls, 1);
 	state->syscalls++;
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include "bpf/syscalls.h"
 
 #define MAX_CGROUP_DEPTH 32
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ull /* spreads the bits of a key */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -148,9 +149,11 @@ static __always_inline void task_describe(struct task_struct *task, const struct
 	ret->written_bytes = bpf_core_field_exists(task->ioac.wchar) ? task->ioac.wchar : 0;
 }
 
-/* The size must be a constant. */
-static __always_inline struct task_record *task_record_reserve(const __u64 *tallies, __u64 count)
+/* `few` must be a constant, and `more` be known to be NULL or not. */
+static __always_inline struct task_record *task_record_reserve(const __u64 *tallies, __u64 few,
+							       const struct more_tallies *more)
 {
+	__u64 count = few + (more ? MORE_TALLIES : 0);
 	struct task_record *record =
 		bpf_ringbuf_reserve(&ring, sizeof(*record) + count * sizeof(*tallies), 0);
 
@@ -158,8 +161,10 @@ static __always_inline struct task_record *task_record_reserve(const __u64 *tall
 		__sync_fetch_and_add(&totals.lost_task_records, 1);
 		return NULL;
 	}
-	if (count)
-		bpf_probe_read_kernel(record->tallies, count * sizeof(*tallies), tallies);
+	if (few)
+		bpf_probe_read_kernel(record->tallies, few * sizeof(*tallies), tallies);
+	if (more)
+		bpf_probe_read_kernel(record->tallies + few, sizeof(*more), more);
 	record->tally_count = count;
 	return record;
 }
@@ -168,19 +173,18 @@ static __always_inline struct task_record *task_record_reserve(const __u64 *tall
 static __noinline void task_send(struct task_struct *task, struct task_state *state, __u32 type,
 				 const char *new_comm)
 {
-	struct all_tallies *all =
-		state->has_all_tallies ? bpf_task_storage_get(&all_tallies, task, NULL, 0) : NULL;
+	struct more_tallies *more = more_tallies_of(task, state);
 	__u64 time = bpf_ktime_get_ns();
 	struct task_record *record;
 
 	if (type == RECORD_FREE || !state->tally_count)
-		record = task_record_reserve(NULL, 0);
-	else if (all)
-		record = task_record_reserve(all->by_key, SYSCALL_KEYS);
+		record = task_record_reserve(NULL, 0, NULL);
+	else if (more)
+		record = task_record_reserve(state->tallies, FEW_TALLIES, more);
 	else if (state->tally_count <= FEW_TALLIES / 4)
-		record = task_record_reserve(state->tallies, FEW_TALLIES / 4);
+		record = task_record_reserve(state->tallies, FEW_TALLIES / 4, NULL);
 	else
-		record = task_record_reserve(state->tallies, FEW_TALLIES);
+		record = task_record_reserve(state->tallies, FEW_TALLIES, NULL);
 	if (!record)
 		return;
 	task_describe(task, state, type, time, record);
@@ -210,8 +214,25 @@ int BPF_PROG(profd_fork, struct task_struct *task)
 	return 0;
 }
 
+/* Says so at most once a second for each program, collisions aside. */
+static __always_inline bool is_new_program(struct file *file)
+{
+	static __u64 seen[256];
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	__u64 key = (__u64)BPF_CORE_READ(file, f_path.mnt) + BPF_CORE_READ(inode, i_ino);
+
+	key = (key * GOLDEN_RATIO + BPF_CORE_READ(inode, i_generation) + BPF_CORE_READ(inode, i_size)) *
+	      GOLDEN_RATIO;
+
+	__u64 *slot = &seen[key >> 56], stamp = key + (bpf_ktime_get_ns() >> 30);
+	bool is_new = *slot != stamp;
+
+	*slot = stamp;
+	return is_new;
+}
+
 SEC("tp_btf/sched_process_exec")
-int BPF_PROG(profd_exec, struct task_struct *task)
+int BPF_PROG(profd_exec, struct task_struct *task, int old_id, struct linux_binprm *program)
 {
 	struct task_state *state = task_state_of(task);
 
@@ -222,7 +243,13 @@ int BPF_PROG(profd_exec, struct task_struct *task)
 	state->identity.thread_start = state->identity.process_start;
 	state->exec_id = task->self_exec_id;
 	task_send(task, state, RECORD_EXEC, NULL);
-	send_title(task, &(struct record_header){ 0, 0, bpf_ktime_get_ns(), state->key, state->consumers });
+
+	struct record_header header = { RECORD_WAKE, 0, bpf_ktime_get_ns(), state->key, state->consumers };
+
+	send_title(task, &header);
+	/* The file may be gone in a moment, and so may the only way into its container. */
+	if (state->consumers && is_new_program(BPF_CORE_READ(program, file)))
+		bpf_ringbuf_output(&ring, &header, sizeof(header), BPF_RB_FORCE_WAKEUP);
 	return 0;
 }
 
@@ -287,22 +314,18 @@ static __always_inline __u64 task_joining(struct task_struct *task)
 static __always_inline long task_write(struct seq_file *out, struct task_struct *task,
 				       struct task_state *state, struct task_record *record)
 {
-	struct all_tallies *all =
-		state->has_all_tallies ? bpf_task_storage_get(&all_tallies, task, NULL, 0) : NULL;
+	struct more_tallies *more = more_tallies_of(task, state);
+	__u64 few = state->tally_count;
 
-	if (all) {
-		record->tally_count = SYSCALL_KEYS;
-		return bpf_seq_write(out, record, sizeof(*record)) ?: bpf_seq_write(out, all, sizeof(*all));
-	}
-
-	__u64 count = state->tally_count;
-
-	barrier_var(count);
-	if (count > FEW_TALLIES)
+	barrier_var(few);
+	if (few > FEW_TALLIES)
 		return 0;
-	record->tally_count = count;
-	return bpf_seq_write(out, record, sizeof(*record))
-		       ?: bpf_seq_write(out, state->tallies, count * sizeof(__u64));
+	record->tally_count = few + (more ? MORE_TALLIES : 0);
+
+	long err = bpf_seq_write(out, record, sizeof(*record))
+			   ?: bpf_seq_write(out, state->tallies, few * sizeof(__u64));
+
+	return err || !more ? err : bpf_seq_write(out, more, sizeof(*more));
 }
 
 /* The sweep. It visits our PID namespace, and reports the tasks that changed. */
@@ -327,7 +350,7 @@ int profd_sweep(struct bpf_iter__task *ctx)
 
 	__u64 activity = task->se.sum_exec_runtime + task->min_flt + task->maj_flt + task->nvcsw +
 			 task->nivcsw + state->syscalls + task->exit_state + 1;
-	__u64 digest = activity * 0x9e3779b97f4a7c15 + state->consumers;
+	__u64 digest = activity * GOLDEN_RATIO + state->consumers;
 
 	if (digest == state->reported && !settings.report_all)
 		return 0;

@@ -1,7 +1,6 @@
 #include "daemon/collect/collector.h"
 
 #include "daemon/collect/deliver.h"
-#include "daemon/collect/pacer.h"
 
 /* Each sweep reaches at least one more generation of descendants, and usually all of them. */
 #define MAX_JOIN_SWEEPS 64
@@ -35,8 +34,8 @@ static int collector_start(struct collector *collector, const struct collector_o
 	tasks_init(&collector->tasks, collector->files, collector->sideband, collector->cgroups);
 	collector->unwinder = unwinder_new(collector->files, options->symbol_path, deliver_walk, collector);
 	collector->namers = namer_pool_new(options->symbol_path);
-	collector->pacer =
-		pacer_new(probes_ring_fd(collector->probes), collector->sideband, on_pace, collector);
+	pacer_init(&collector->pacer, probes_ring_fd(collector->probes), sideband_fd(collector->sideband),
+		   on_pace, collector);
 	return 0;
 }
 
@@ -64,7 +63,7 @@ void collector_free(struct collector *collector)
 	if (!collector)
 		return;
 	memset(collector->recorders, 0, sizeof(collector->recorders));
-	pacer_free(collector->pacer);
+	pacer_done(&collector->pacer);
 	pool_free(collector->namers);
 	unwinder_free(collector->unwinder);
 	drop_windows(collector);
@@ -149,7 +148,7 @@ static void sample_for(struct collector *collector, uint64_t consumers)
 		consumers &= settings->periods[consumer] ? UINT64_MAX : ~consumer_bit(consumer);
 	settings->sampling = consumers;
 	probes_retime(collector->probes);
-	pacer_hurry(collector->pacer, collector->open & ~consumer_bit(ALWAYS_ON));
+	pacer_hurry(&collector->pacer, collector->open & ~consumer_bit(ALWAYS_ON));
 }
 
 static uint64_t unpaused(const struct collector *collector, bool all_paused, uint64_t paused)
@@ -315,6 +314,8 @@ void collector_expire(struct collector *collector, uint64_t now)
 void collector_advance(struct collector *collector)
 {
 	unwinder_advance(collector->unwinder);
+	BITS_EACH(consumer, collector->open & ~consumer_bit(ALWAYS_ON))
+		recorder_advance(collector->recorders[consumer]);
 }
 
 uint64_t collector_kernel_bytes(const struct collector *collector)

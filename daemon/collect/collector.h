@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "daemon/collect/pacer.h"
 #include "daemon/collect/stream.h"
 #include "daemon/collect/tasks.h"
-#include "daemon/loop.h"
 #include "daemon/record/recorder.h"
 #include "daemon/unwind/unwinder.h"
 
@@ -55,7 +55,7 @@ struct collector {
 	struct stream *stream;
 	struct unwinder *unwinder;
 	struct pool *namers;
-	struct pacer *pacer;
+	struct pacer pacer;
 	size_t ring_size;
 	uint64_t awaiting_exec;
 	unsigned last_consumer;

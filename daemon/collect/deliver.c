@@ -149,7 +149,7 @@ void deliver_record(void *collector, const struct record_header *record)
 		keep_window(collector, (const struct sample_record *)record);
 	else if (record->type == RECORD_TITLE)
 		deliver_title(collector, (const struct title_record *)record);
-	else
+	else if (record->type != RECORD_WAKE)
 		deliver_task(collector, (const struct task_record *)record);
 }
 
@@ -178,7 +178,8 @@ bool deliver_losses(struct collector *collector, uint64_t time, bool thorough)
 		[LOSS_TASK_RECORDS] = totals->lost_task_records,
 		[LOSS_MAPPINGS] = sideband_lost(collector->sideband),
 		[LOSS_UNTRACKED_TASKS] = totals->untracked_tasks,
-		[LOSS_SKIPPED_EVENTS] = thorough ? probes_skipped(collector->probes) : 0,
+		[LOSS_SKIPPED_EVENTS] =
+			thorough ? probes_skipped(collector->probes) + totals->uncounted_syscalls : 0,
 	};
 
 	for (unsigned consumer = 0; consumer < MAX_CONSUMERS; consumer++) {

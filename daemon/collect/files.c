@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define UNUSED_LIFE (3 * SECOND)
+#define FRESH_LIFE (10 * MINUTE)
 
 struct files {
 	VEC(struct file *) all;
@@ -97,6 +98,7 @@ static void open_done(struct job *job)
 	file->source.gid = open->st.st_gid;
 	file->size = open->st.st_size;
 	file->modified = open->st.st_mtim.tv_sec * SECOND + open->st.st_mtim.tv_nsec;
+	file->is_fresh = open->st.st_ctim.tv_sec * SECOND + FRESH_LIFE > clock_wall();
 
 	uint64_t contents[] = { file->key, file->size, file->modified, open->st.st_dev,
 				open->st.st_ctim.tv_nsec };

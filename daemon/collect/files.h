@@ -19,6 +19,7 @@ struct file {
 	enum file_state state;
 	struct symbol_file source; /* its kind and path hold in any state */
 	uint64_t identity;	   /* the same whenever these contents are seen again at this path */
+	bool is_fresh;		   /* it was made a moment ago, so it may well be made again */
 	char *problem;		   /* why it is unreadable, or NULL */
 
 	/* The unwinder's */

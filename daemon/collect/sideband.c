@@ -65,7 +65,7 @@ static int sideband_open(struct sideband *sideband, struct error *error)
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = 1,
-		.wakeup_watermark = 1,
+		.wakeup_watermark = BUFFER_SIZE / 4,
 	};
 	int err = perf_open_everywhere(&attr, &sideband->events, error);
 
@@ -200,7 +200,7 @@ static int compare_times(const void *a, const void *b)
 	return COMPARE(((const struct change *)a)->mapped.time, ((const struct change *)b)->mapped.time);
 }
 
-bool sideband_read(struct sideband *sideband)
+static void sideband_read(struct sideband *sideband)
 {
 	bool any = false;
 
@@ -211,7 +211,6 @@ bool sideband_read(struct sideband *sideband)
 		drop_first(sideband, sideband->next);
 		vec_sort(&sideband->queue, compare_times);
 	}
-	return any;
 }
 
 struct change *sideband_next(struct sideband *sideband, uint64_t time)

@@ -22,10 +22,8 @@ struct sideband;
 int sideband_new(struct sideband **ret, struct error *error);
 void sideband_free(struct sideband *sideband);
 
-/* Readable when a record arrives. A wake-up can be missed, so it is a hint. */
+/* Readable when a buffer is filling up. */
 int sideband_fd(const struct sideband *sideband);
-/* Queues what the kernel has written. Returns whether there was anything. */
-bool sideband_read(struct sideband *sideband);
 /* The next change up to `time`, or NULL. It lasts until the next call of any function here. */
 struct change *sideband_next(struct sideband *sideband, uint64_t time);
 /* Whether the process's mappings have changed since the last change that was handed out. */

@@ -248,6 +248,16 @@ bool namer_ask(struct namer *namer, uint32_t frame_limit)
 	return answered;
 }
 
+void namer_ask_urgent(struct namer *namer)
+{
+	VEC_EACH(slot, &namer->open) {
+		struct module_state *module = *slot;
+
+		if (module->file->is_fresh && module->unnamed.len && !module->job && !module->failures)
+			module_ask(namer, module);
+	}
+}
+
 void namer_give_up(struct namer *namer)
 {
 	VEC_EACH(module, &namer->open)

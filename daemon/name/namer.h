@@ -21,5 +21,7 @@ uint32_t namer_frame(struct namer *namer, const struct place *place);
 uint32_t namer_frame_count(const struct namer *namer);
 /* Asks about the frames that are new. Returns true if all those below `frame_limit` have had their answer. */
 bool namer_ask(struct namer *namer, uint32_t frame_limit);
+/* Asks only about files that may be written over before the next batch. */
+void namer_ask_urgent(struct namer *namer);
 /* Notes in the recording that the rest went unnamed. */
 void namer_give_up(struct namer *namer);

@@ -150,6 +150,11 @@ bool recorder_name(struct recorder *recorder)
 	return namer_ask(recorder->namer, recorder->holding ? recorder->frames_before_hold : UINT32_MAX);
 }
 
+void recorder_advance(struct recorder *recorder)
+{
+	namer_ask_urgent(recorder->namer);
+}
+
 void recorder_hold(struct recorder *recorder, bool hold)
 {
 	if (hold && !recorder->holding)

@@ -31,6 +31,8 @@ void recorder_add_loss(struct recorder *recorder, struct loss loss);
 
 /* Has the new frames named. Returns true once every sample that was written has its names. */
 bool recorder_name(struct recorder *recorder);
+/* Call it after each batch of samples. */
+void recorder_advance(struct recorder *recorder);
 /* While it holds, new samples wait outside the file, so that naming can catch up with a busy target. */
 void recorder_hold(struct recorder *recorder, bool hold);
 bool recorder_holds_before(const struct recorder *recorder, uint64_t time);
