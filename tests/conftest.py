@@ -1,10 +1,11 @@
+import itertools
 import os
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, PROFCTL, PROGRAMS, Child, Daemon, run
+from harness import NOBODY, PROFCTL, PROGRAMS, Child, Daemon, in_own_pid_namespace, profctl, run, wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -97,3 +98,51 @@ def as_nobody(scratch):
     copy = shutil.copy(PROFCTL, scratch / "profctl")
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": "/"}
     return lambda *args, **options: run(copy, *args, **{**user, **options})
+
+
+@pytest.fixture(scope="session")
+def workload(build):
+    return build("workload.c")
+
+
+@pytest.fixture
+def start_workload(spawn, workload):
+    """Starts tests/programs/workload.c, and returns once it is waiting for a command."""
+
+    def start(program=workload, *wrapper):
+        child = spawn(*wrapper, program)
+        child.ask("ready")
+        return child
+
+    return start
+
+
+@pytest.fixture
+def record(scratch):
+    """record(*command, flags=[...]) profiles a command with a private daemon, and returns the file."""
+    numbers = itertools.count()
+
+    def run_recorded(*command, flags=(), **options):
+        assert in_own_pid_namespace(), "start this through tests/isolate"
+        path = scratch / f"recording{next(numbers)}.profd"
+        run_recorded.output = profctl("run", "-o", path, *flags, "--", *command, **options).stdout
+        return path
+
+    return run_recorded
+
+
+@pytest.fixture
+def make_cgroup():
+    """Makes cgroups below one of the test's own. List it before `spawn`, so that they are empty at the end."""
+    mount = run("findmnt", "-n", "-o", "TARGET", "-t", "cgroup2").stdout.split("\n")[0]
+    own = Path("/proc/self/cgroup").read_text().split("0::/")[1].strip()
+    top = Path(tempfile.mkdtemp(prefix="profd-test-", dir=Path(mount) / own))
+
+    def make(path):
+        (top / path).mkdir(parents=True)
+        return top / path
+
+    yield make
+    wait_until(lambda: "populated 0" in (top / "cgroup.events").read_text(), "the cgroups to empty")
+    for folder, _, _ in os.walk(top, topdown=False):
+        os.rmdir(folder)

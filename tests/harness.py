@@ -47,6 +47,11 @@ def view(source, name, *args):
     return json.loads(profctl("report", source, "-v", name, "--json", *args).stdout)["rows"]
 
 
+def summary(source, *args):
+    """The totals of a file."""
+    return json.loads(profctl("report", source, "--json", *args).stdout)
+
+
 def parse_folded(text):
     """A list of (frames, value), where frames[0] is the process's name."""
     lines = (line.rpartition(" ") for line in text.split("\n") if line)

@@ -1,0 +1,168 @@
+"""Each sample is named from the file that was really running, whatever has become of its path."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from harness import folded, profctl, run, summary, view, wait_until
+from profiles import about, samples_in, the_stack_of, user_stacks
+
+
+@pytest.fixture
+def twins(build):
+    """Two programs with the same layout, in which the busy function is `first` or `second`."""
+    return [build("plugin.c", f"-DNAME={name}") for name in ("first", "second")]
+
+
+def started(spawn, *command):
+    child = spawn(*command)
+    child.ask("0")
+    return child
+
+
+def profile_of(daemon, *children):
+    session = daemon.attach(*(child.pid for child in children))
+    for child in children:
+        child.ask("100")
+    return daemon.detach(session)
+
+
+def assert_each_has_its_own_names(profile, first, second):
+    assert the_stack_of(profile, "first", "--pid", first.pid)[0] == "_start"
+    assert the_stack_of(profile, "second", "--pid", second.pid)[0] == "_start"
+
+
+def test_a_binary_that_is_replaced_while_it_runs(start_daemon, spawn, twins, scratch):
+    path = shutil.copy(twins[0], scratch / "app")
+    old = started(spawn, path)
+    os.replace(shutil.copy(twins[1], scratch / "new"), path)
+    new = started(spawn, path)
+    path.unlink()
+    profile = profile_of(start_daemon(), old, new)
+    assert_each_has_its_own_names(profile, old, new)
+    assert {row["module"] for row in view(profile, "functions") if row["function"] == "main"} == {"app"}
+
+
+def test_a_program_that_runs_from_a_memfd(record, twins):
+    script = "import os, sys; fd = os.memfd_create('app'); os.write(fd, open(sys.argv[1], 'rb').read()); "
+    profile = record("/usr/bin/python3", "-c", script + "os.execve(fd, ['app', '100'], {})", twins[0])
+    assert the_stack_of(profile, "first")[0] == "_start"
+
+
+@pytest.mark.parametrize("between", ["rm app", "true"], ids=["deleted", "written over"])
+def test_one_path_that_holds_one_program_after_another(record, twins, scratch, between):
+    loop = f'for program; do cp "$program" app; ./app 150; {between}; done'
+    profile = record("sh", "-c", loop, "sh", *twins, cwd=scratch)
+    first, second = sorted(row["pid"] for row in view(profile, "processes", "--comm", "app"))
+    assert samples_in(profile, "second", "--pid", first) == samples_in(profile, "first", "--pid", second) == 0
+    assert samples_in(profile, "first") in about(150) and samples_in(profile, "second") in about(150)
+
+
+def test_programs_that_live_5_ms_and_were_never_seen_before(record, twins, scratch):
+    copies = [shutil.copy(twins[0], scratch / f"app{i}") for i in range(40)]
+    profile = record("sh", "-c", 'for program; do "$program" 5; done', "sh", *copies)
+    assert the_stack_of(profile, "first", at_least=120)[0] == "_start"
+    assert summary(profile)["whole_pct"] >= 98
+
+
+def test_a_process_that_was_gone_before_the_daemon_looked(daemon, start_workload, twins, scratch):
+    shell = start_workload()
+    kept, swapped = shutil.copy(twins[0], scratch / "kept"), shutil.copy(twins[0], scratch / "swapped")
+    session = daemon.attach(shell.pid)
+    os.kill(daemon.pid, signal.SIGSTOP)
+    shell.ask(f"shell {kept} 100; {swapped} 100; rm {swapped}; cp {twins[1]} {swapped}")
+    os.kill(daemon.pid, signal.SIGCONT)
+    profile = daemon.detach(session)
+    assert the_stack_of(profile, "first", "--comm", "kept")[0] == "_start"
+    # Another file has its path now, and perhaps its inode. That one's names would be wrong.
+    assert samples_in(profile, "second") == samples_in(profile, "first", "--comm", "swapped") == 0
+    assert summary(profile)["truncated_no_file"] in about(100)
+
+
+def test_a_library_that_takes_the_place_of_one_that_was_unloaded(record, build):
+    libraries = [build("plugin.c", f"-DNAME={n}", "-shared", "-fPIC", name=f"{n}.so") for n in ("one", "two")]
+    profile = record(build("loader.c"), 10, *[libraries[0], libraries[1], libraries[1]] * 15)
+    assert len(set(record.output.split())) == 1, "the libraries should have had one address"
+    assert samples_in(profile, "one") in about(150) and samples_in(profile, "two") in about(300)
+    modules = {row["function"]: row["module"] for row in view(profile, "functions")}
+    assert (modules["one"], modules["two"]) == ("one.so", "two.so")
+
+
+MOUNTS = {
+    "bind mount": 'mount --bind "$1" "$2"',
+    "equal inode numbers": 'mount -t tmpfs none "$2"; cp -p "$1/plugin" "$2"',
+    "overlayfs": 'mount -t overlay none -o "lowerdir=$1:$2" "$2"',
+}
+
+
+@pytest.mark.parametrize("kind", MOUNTS)
+@pytest.mark.parametrize("daemon_first", [True, False], ids=["seen starting", "found running"])
+def test_one_path_in_two_mount_namespaces(start_daemon, spawn, twins, scratch, kind, daemon_first):
+    daemon = start_daemon() if daemon_first else None
+    (scratch / "mount").mkdir()
+    shell = ["unshare", "--mount", "sh", "-ec", MOUNTS[kind] + '; exec "$2/plugin"', "sh"]
+    children = [started(spawn, *shell, twin.parent, scratch / "mount") for twin in twins]
+    assert_each_has_its_own_names(profile_of(daemon or start_daemon(), *children), *children)
+
+
+def test_a_short_process_in_a_chroot_is_found_through_its_parents_root(daemon, spawn, build, scratch):
+    jail = scratch / "jail"
+    jail.mkdir()
+    shutil.copy(build("workload.c", "-static"), jail / "parent")
+    shutil.copy(build("plugin.c", "-DNAME=jailed", "-static"), jail / "child")
+    parent = spawn("chroot", jail, "/parent")
+    parent.ask("ready")
+    session = daemon.attach(parent.pid)
+    os.kill(daemon.pid, signal.SIGSTOP)
+    parent.send("processes 1 exec /child")
+    wait_until(lambda: "child" in names_of_children(parent.pid), "the child")
+    parent.ask("100")
+    parent.finish()
+    os.kill(daemon.pid, signal.SIGCONT)
+    assert the_stack_of(daemon.detach(session), "jailed")[0] == "_start"
+
+
+def names_of_children(pid):
+    lines = run("ps", "-o", "comm=,pid=", "--ppid", pid, status=None).stdout.splitlines()
+    return dict(line.split() for line in lines)
+
+
+def test_lost_mapping_records_are_shown_and_never_give_a_stale_name(daemon, start_workload, twins):
+    steady, changing = start_workload(), start_workload()
+    session = daemon.attach(steady.pid, changing.pid)
+    os.kill(daemon.pid, signal.SIGSTOP)
+    for cpu in os.sched_getaffinity(0):
+        os.sched_setaffinity(steady.pid, {cpu})
+        steady.ask("map-code 5000")
+    changing.send(f"exec {twins[0]}")
+    wait_until(lambda: Path(f"/proc/{changing.pid}/comm").read_text() == "plugin\n", "the exec")
+    changing.ask("50")
+    steady.ask("alpha 100")
+    os.kill(daemon.pid, signal.SIGCONT)
+    daemon.ctl("mark", "after")
+    changing.ask("100")
+    profile = daemon.detach(session)
+    assert summary(profile)["lost_mappings"] > 0
+    assert "mapping" in profctl("report", profile).stdout
+    assert the_stack_of(profile, "alpha")[0] == "_start"
+    assert the_stack_of(profile, "first", "--phase", "after")[0] == "_start"
+    leaves = {
+        frames[-1] for frames, _ in folded(profile, "--comm", "plugin") if not frames[-1].endswith("_[k]")
+    }
+    assert "[unknown]" in leaves and leaves.isdisjoint({"alpha", "beta", "omega", "sixty", "thirty", "ten"})
+
+
+def test_a_deleted_file_is_released_once_nobody_runs_it(daemon, spawn, twins, scratch):
+    def holders():
+        everyone = [daemon.pid, *run("pgrep", "-P", daemon.pid).stdout.split()]
+        links = run("find", *(f"/proc/{pid}/fd" for pid in everyone), "-printf", "%l\n", status=None).stdout
+        return links.count(str(path))
+
+    path = shutil.copy(twins[0], scratch / "app")
+    child = started(spawn, path)
+    assert user_stacks(profile_of(daemon, child)) and holders()
+    child.finish()
+    path.unlink()
+    wait_until(lambda: not holders(), "the file to be closed")
