@@ -24,13 +24,11 @@ struct render_options print_options(int fd)
 void print_line(FILE *stream, const char *format, ...)
 {
 	AUTO_DONE(buf_done) struct buf line = { 0 };
-	char text[4096];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
+	text_vprintf(&line, format, args);
 	va_end(args);
-	text_add_printable(&line, text);
 	fprintf(stream, "%s\n", buf_str(&line));
 }
 

@@ -145,13 +145,11 @@ static int refresh_data(struct screen *s)
 static void PRINTF(3, 4) draw_line(int row, attr_t look, const char *format, ...)
 {
 	AUTO_DONE(buf_done) struct buf safe = { 0 };
-	char text[4096];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
+	text_vprintf(&safe, format, args);
 	va_end(args);
-	text_add_printable(&safe, text);
 	if (move(row, 0) == ERR)
 		return;
 	clrtoeol();

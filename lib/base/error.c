@@ -19,12 +19,10 @@ void error_format(struct error *error, const char *format, ...)
 void log_line(const char *format, ...)
 {
 	AUTO_DONE(buf_done) struct buf line = { 0 };
-	char text[2048];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
+	text_vprintf(&line, format, args);
 	va_end(args);
-	text_add_printable(&line, text);
 	fprintf(stderr, "%s: %s\n", program_invocation_short_name, buf_str(&line));
 }

@@ -1,5 +1,7 @@
 #include "lib/base/text.h"
 
+#include <stdio.h>
+
 size_t text_decode(const char *text, uint32_t *ret_code)
 {
 	static const uint32_t least[] = { 0, 1, 0x80, 0x800, 0x10000 };
@@ -59,4 +61,12 @@ void text_add_printable(struct buf *out, const char *text)
 			buf_printf(out, "\\x%02x", (uint8_t)*text++);
 		}
 	}
+}
+
+void text_vprintf(struct buf *out, const char *format, va_list args)
+{
+	char text[4 * KIB];
+
+	vsnprintf(text, sizeof(text), format, args);
+	text_add_printable(out, text);
 }
