@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <gnutls/crypto.h>
 #include <gnutls/gnutls.h>
+#include <malloc.h>
 #include <microhttpd.h>
 #include <netdb.h>
 #include <pthread.h>
@@ -233,6 +234,8 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 	call_free(exchange->call);
 	free(exchange);
 	count_under_way(-1);
+	/* After a crowd of connections, the holes that it left would stay resident. */
+	malloc_trim(0);
 }
 
 /* libmicrohttpd would only say that it failed. */

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, one_line_error, profctl, run, view, wait_until
+from harness import PATIENCE, PROFD, one_line_error, profctl, run, view, wait_until
 
 TOKEN = "0123456789abcdef0123456789abcdef"
 
@@ -254,6 +254,20 @@ def test_remote_mistakes_each_get_their_cure(remote, scratch):
     status("--token-file", private_file(scratch / "typed", f"\ufeff {TOKEN} \r\n\r\n".encode()), code=0)
     (scratch / "typed").chmod(0o644)
     one_line_error(status("--token-file", scratch / "typed", code=1), "chmod 600")
+
+
+def test_a_key_of_another_certificate_is_refused(scratch):
+    (cert, _), (_, key) = make_certificate(scratch, "one"), make_certificate(scratch, "other")
+    places = ["--config", "/dev/null", "--socket", scratch / "sock", "--state-dir", scratch / "state"]
+    listen = [
+        "--listen",
+        f"127.0.0.1:{free_port()}",
+        "--token-file",
+        private_file(scratch / "token", b"x" * 32),
+    ]
+    one_line_error(
+        run(PROFD, *places, *listen, "--tls-cert", cert, "--tls-key", key, status=1), "its own key"
+    )
 
 
 def test_tcp_needs_the_token_before_all_else(remote):
