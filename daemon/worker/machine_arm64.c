@@ -108,8 +108,10 @@ bool machine_plt_stub(struct cursor section, uint64_t section_address, uint64_t 
 
 	while (first > -LONGEST_STUB && word_at(section, first - 1) && word_at(section, first - 1) != BR_X17)
 		first--;
-	while (first < 0 && word_at(section, first) == NOP)
+	while (first <= 0 && word_at(section, first) == NOP)
 		first++;
+	if (first > 0)
+		return false;
 	stub.start = section_address + section.offset + first * SIZE;
 	for (int i = first; i < first + LONGEST_STUB; i++) {
 		uint32_t word = word_at(section, i), next = word_at(section, i + 1);

@@ -169,6 +169,7 @@ static int serve_one(struct service *service)
 	if (fields.failed)
 		return -EBADMSG;
 	answer_request(service, &request, &answer);
+	fd_close(&fd);
 	return wire_send(service->channel, &answer, -1, WIRE_NO_DEADLINE);
 }
 
