@@ -7,11 +7,11 @@
  * kernel's symbols if it is called kallsyms, and each call then has a new id.
  */
 #include "lib/base/clock.h"
+#include "lib/base/json.h"
 #include "lib/base/vec.h"
 #include "lib/symbols/symbols.h"
 
 #include <fcntl.h>
-#include <jansson.h>
 #include <stdio.h>
 
 static json_t *value_json(const struct rule_value *value)
@@ -43,8 +43,8 @@ static json_t *frame_json(const struct frame_name *frame)
 
 	for (const struct source_line *line = frame->lines; line && line < frame->lines + frame->depth;
 	     line++)
-		json_array_append_new(lines, json_pack("[ooi]", json_string_nocheck(line->function),
-						       json_string_nocheck(line->file), line->line));
+		json_array_append_new(lines, json_pack("[ooi]", json_text(line->function),
+						       json_text(line->file), line->line));
 	return json_pack("{sI sI so}", "address", frame->address, "entry", frame->entry, "lines", lines);
 }
 
@@ -69,9 +69,9 @@ static json_t *ask(struct symbols *symbols, const struct symbol_file *file, cons
 		return json_pack("{sO}", "rules", frames);
 	for (size_t i = 0; i < names->count; i++)
 		json_array_append_new(frames, frame_json(&names->frames[i]));
-	return json_pack("{ss ss ss sO}", "build_id", names->module.build_id, "level",
-			 symbol_level_names[names->module.level], "problem", names->module.problem, "frames",
-			 frames);
+	return json_pack("{ss ss so sO}", "build_id", names->module.build_id, "level",
+			 symbol_level_names[names->module.level], "problem", json_text(names->module.problem),
+			 "frames", frames);
 }
 
 int main(int argc, char **argv)

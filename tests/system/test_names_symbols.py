@@ -1,0 +1,153 @@
+"""What the worker calls code, from symbol tables alone."""
+
+import json
+import re
+
+import pytest
+from binaries import ASK_WORKER, LIBC, LINKERS, ask, functions, instructions, symbols
+from harness import run
+
+
+def program_with(scratch, *names):
+    """A library with a one-byte function under each name."""
+    lines = (f'.type "{name}", @function\n"{name}": ret\n.size "{name}", 1\n' for name in names)
+    run(
+        "gcc",
+        "-shared",
+        "-nostdlib",
+        "-x",
+        "assembler",
+        "-o",
+        scratch / "named.so",
+        "-",
+        input="".join(lines),
+    )
+    return scratch / "named.so"
+
+
+def test_symbols_are_demangled_without_parameters_hashes_or_suffixes(scratch):
+    expected = {
+        "_ZNK6shapes3BoxIlE7measureEi": "shapes::Box<long>::measure",
+        "_ZN6shapes3BoxIlElsEl.cold": "shapes::Box<long>::operator<<",
+        "_ZN12_GLOBAL__N_14stepEv.isra.0": "(anonymous namespace)::step",
+        "_ZN5names4work5Mixer4stir17h0123456789abcdefE": "names::work::Mixer::stir",
+        "_ZN5names4work5Mixer4stir17hfedcba9876543210E.llvm.12345": "names::work::Mixer::stir",
+        "_ZN41_$LT$app..part..Wheel$u20$as$u20$Spin$GT$4spin17h0123456789abcdefE": "<app::part::Wheel as Spin>::spin",
+        "_RNvNtCs1234abcd_5names4work6square": "names::work::square",
+        "parse.constprop.0.isra.0": "parse",
+        "main.particle": "main.particle",
+        "_Z": "_Z",
+        "=1+1;<b>": "=1+1;<b>",
+        f"_ZN{'3abc' * 400}3endEv": "abc::" * 400 + "end",
+        "x" * 5000: "x" * 4093 + "...",
+    }
+    library = program_with(scratch, *expected)
+    at = symbols(library)
+    assert functions(ask("names", library, [at[name] for name in expected])) == list(expected.values())
+
+
+def test_a_short_symbol_that_stands_for_an_endless_name_is_cut(scratch):
+    digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+    symbol = "_Z1fI1AIiiE" + "".join(f"S0_IS{digit}_S{digit}_E" for digit in digits[1:]) + "Evv"
+    library = program_with(scratch, symbol)
+    [name] = functions(ask("names", library, [symbols(library)[symbol]], "deadline=20"))
+    assert name.startswith("f<A<int, int>, A<A<int, int>, A<int, int> >") and len(name) == 4096
+
+
+def test_of_several_aliases_the_one_that_programmers_type_is_chosen():
+    typed = ["malloc", "free", "write", "puts", "_exit", "pthread_mutex_lock", "lseek", "qsort"]
+    exported = {name.split("@@")[0]: address for name, address in symbols(LIBC, "-D").items()}
+    assert functions(ask("names", LIBC, [exported[name] for name in typed])) == typed
+
+
+@pytest.mark.parametrize("flags", [("-rdynamic",), ("-static",), ("-rdynamic", "-fuse-ld=lld")], ids=" ".join)
+def test_stripped_code_is_known_by_its_unwind_entry_and_never_by_its_neighbour(build, scratch, flags):
+    program = build("names.c", "-fno-toplevel-reorder", *flags)
+    run("strip", "-o", scratch / "stripped", program)
+    inside = [address for address, _ in instructions(program, "--disassemble=hidden")]
+    answer = ask("lines", scratch / "stripped", inside)
+    assert set(functions(answer)) == {None}
+    assert {frame["entry"] for frame in answer["frames"]} == {symbols(program)["hidden"]}
+    assert answer["level"] == ("none" if "-static" in flags else "exported")
+
+
+def test_a_symbol_without_a_size_ends_where_another_function_begins(scratch):
+    source = "label: nop; nop; .Lunnamed: .cfi_startproc; nop; ret; .cfi_endproc\n"
+    run("gcc", "-shared", "-nostdlib", "-x", "assembler", "-o", scratch / "a.so", "-", input=source)
+    start = symbols(scratch / "a.so")["label"]
+    assert functions(ask("names", scratch / "a.so", range(start, start + 4))) == [
+        "label",
+        "label",
+        None,
+        None,
+    ]
+
+
+@pytest.mark.parametrize("style", ["gnu", "sysv"])
+def test_a_file_without_section_headers_keeps_its_exported_names_and_rules(build, scratch, style):
+    program = build("names.c", "-rdynamic", f"-Wl,--hash-style={style}")
+    run("llvm-objcopy", "--strip-sections", program, scratch / "bare")
+    addresses = [symbols(program)[name] for name in ("main", "exported", "_start", "hidden", "frame_dummy")]
+    assert functions(ask("names", scratch / "bare", addresses)) == ["main", "exported", "_start", None, None]
+    assert ask("rules", scratch / "bare", addresses) == ask("rules", program, addresses)
+
+
+@pytest.mark.parametrize("linker", LINKERS)
+@pytest.mark.parametrize("flags", [(), ("-Wl,-z,now",), ("-fcf-protection", "-Wl,-z,ibtplt")], ids=" ".join)
+def test_every_call_through_a_stub_is_named_after_its_target(build, scratch, linker, flags):
+    program = build("names.c", f"-fuse-ld={linker}", *(flags[:1] if linker in ("gold", "lld") else flags))
+    run("strip", "-o", scratch / "stripped", program)
+    calls = re.findall(r"call +(\w+) <(\w+)[@$]plt", run("objdump", "-d", program).stdout)
+    assert {name for _, name in calls} >= {"strtol", "clock_gettime"}
+    answer = ask("names", scratch / "stripped", [int(address, 16) + 4 for address, _ in calls])
+    assert functions(answer) == [f"{name}@plt" for _, name in calls]
+
+
+def test_stubs_of_a_static_program_are_named_after_the_function_that_they_choose(build):
+    program = build("names.c", "-static")
+    named = functions(ask("names", program, [address for address, _ in instructions(program, "-j", ".plt")]))
+    assert {"strlen@plt", "memset@plt"} <= set(named) and None not in named
+
+
+KALLSYMS = """\
+0000000000000000 A fixed_percpu_data
+ffffffff81000000 T _stext
+ffffffff810000f0 T __pfx_schedule
+ffffffff81000100 T schedule
+ffffffff81000100 t alias_of_schedule
+{many}ffffffff81100000 T _etext
+ffffffff81200000 D jiffies
+ffffffffc0002000 t {loaded}\t[bpf]
+ffffffffc0001000 t ext4_read\t[ext4]
+ffffffffc0001800 d ext4_table\t[ext4]
+ffffffff80000000 t below_the_kernel\t[odd]
+"""
+
+
+def test_kernel_names_come_from_kallsyms_and_loaded_code_is_read_again(scratch, spawn):
+    base, listing = 0xFFFFFFFF81000000, scratch / "kallsyms"
+    many = "".join(f"{base + 0x1000 + 16 * i:x} t function_{i}\n" for i in range(5000))
+    listing.write_text(KALLSYMS.format(many=many, loaded="bpf_prog_first"))
+    worker = spawn(ASK_WORKER, "names", listing)
+
+    def names(*addresses):
+        return functions(json.loads(worker.ask(" ".join(f"{(at - base) % 2**64:x}" for at in addresses))))
+
+    assert names(base + 0x100, base + 0xFFF, base + 0x200000) == ["schedule", "schedule", None]
+    assert names(*range(base + 0x100F, base + 0x1000 + 16 * 300, 16)) == [f"function_{i}" for i in range(300)]
+    assert names(0xFFFFFFFFC0001010, 0xFFFFFFFFC0001810, 0xFFFFFFFFC0002010, 0xFFFFFFFFC1000000) == [
+        "ext4_read",
+        None,
+        "bpf_prog_first",
+        None,
+    ]
+    assert names(0xFFFFFFFF80000004) == ["below_the_kernel"]
+    listing.write_text(KALLSYMS.format(many="", loaded="bpf_prog_second"))
+    assert names(0xFFFFFFFFC0002010, base + 0x1000) == ["bpf_prog_second", "function_0"]
+
+
+def test_hidden_kernel_addresses_give_no_names_and_the_setting(scratch):
+    (scratch / "kallsyms").write_text(re.sub(r"(?m)^\w{16}", "0" * 16, KALLSYMS.format(many="", loaded="x")))
+    answer = json.loads(run(ASK_WORKER, "names", scratch / "kallsyms", input="0 100\n").stdout)
+    assert (functions(answer), answer["level"]) == ([None, None], "none")
+    assert "kernel.kptr_restrict" in answer["problem"]
