@@ -2,7 +2,6 @@
 
 #include "daemon/collect/kernel.h"
 #include "daemon/collect/opener.h"
-#include "daemon/pool.h"
 #include "lib/base/clock.h"
 #include "lib/base/io.h"
 
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #define UNUSED_LIFE (3 * SECOND)
+#define OPEN_DEADLINE (5 * SECOND)
 #define FRESH_LIFE (10 * MINUTE)
 
 struct files {
@@ -18,19 +18,9 @@ struct files {
 	struct map current; /* by key: the one that a new mapping of that path and inode means */
 	struct map roots;
 	struct file *special[MODULE_KIND_COUNT];
-	struct pool *openers;
+	struct opener *opener;
 	uint64_t last_id;
 	uint64_t kernel_base, modules_digest;
-};
-
-struct open_job {
-	struct job job;
-	struct file *file;
-	struct mapped mapped;
-	int root_fd;
-	int result;
-	struct stat st;
-	struct error error;
 };
 
 static struct file *file_new(struct files *files, enum module_kind kind, const char *path)
@@ -50,9 +40,9 @@ static struct file *file_new(struct files *files, enum module_kind kind, const c
 	return file;
 }
 
-static void file_free(struct file *file)
+static void file_free(struct files *files, struct file *file)
 {
-	fd_close(&file->source.fd);
+	opener_close(files->opener, file->source.fd, file->may_block_on_close);
 	free((char *)file->source.path);
 	free(file->problem);
 	map_done(&file->rules);
@@ -73,35 +63,32 @@ int file_check_unchanged(const struct file *file, struct error *error)
 	return error_set(error, -ESTALE, "it was written over while profd was reading it");
 }
 
-static void open_run(struct job *job, struct symbols *symbols)
+static void set_problem(struct file *file, const char *problem)
 {
-	struct open_job *open = (struct open_job *)job;
-
-	(void)symbols;
-	open->result = opener_open(&open->mapped, open->root_fd, &open->st, &open->error);
+	free(file->problem);
+	file->problem = problem ? str_dup(problem) : NULL;
+	file->state = problem ? FILE_UNREADABLE : FILE_OPEN;
 }
 
-static void open_done(struct job *job)
+static void on_opened(void *context, const struct opened *opened)
 {
-	AUTO(free) struct open_job *open = (struct open_job *)job;
-	struct file *file = open->file;
+	struct file *file = context;
+	const struct stat *st = &opened->st;
 
 	file_unref(file);
-	if (open->result < 0) {
-		file->state = FILE_UNREADABLE;
-		file->problem = str_dup(open->error.text);
+	set_problem(file, opened->fd < 0 ? opened->error.text : NULL);
+	if (opened->fd < 0)
 		return;
-	}
-	file->state = FILE_OPEN;
-	file->source.fd = open->result;
-	file->source.uid = open->st.st_uid;
-	file->source.gid = open->st.st_gid;
-	file->size = open->st.st_size;
-	file->modified = open->st.st_mtim.tv_sec * SECOND + open->st.st_mtim.tv_nsec;
-	file->is_fresh = open->st.st_ctim.tv_sec * SECOND + FRESH_LIFE > clock_wall();
+	file->source.fd = opened->fd;
+	file->source.uid = st->st_uid;
+	file->source.gid = st->st_gid;
+	file->may_block_on_close = opened->may_block_on_close;
+	file->size = st->st_size;
+	file->modified = timespec_ns(&st->st_mtim);
+	file->is_fresh = timespec_ns(&st->st_ctim) + FRESH_LIFE > clock_wall();
 
-	uint64_t contents[] = { file->key, file->size, file->modified, open->st.st_dev,
-				open->st.st_ctim.tv_nsec };
+	uint64_t contents[] = { file->key, file->size, file->modified, st->st_dev,
+				timespec_ns(&st->st_ctim) };
 
 	file->identity = hash_bytes(contents, sizeof(contents));
 }
@@ -110,7 +97,6 @@ static struct file *file_open(struct files *files, const struct mapped *mapped, 
 			      struct root *root)
 {
 	struct file *file = file_new(files, MODULE_FILE, mapped->path);
-	struct open_job *open = NEW(struct open_job);
 
 	file->state = FILE_OPENING;
 	file->key = file->identity = key;
@@ -118,14 +104,8 @@ static struct file *file_open(struct files *files, const struct mapped *mapped, 
 	file->root = root_ref(root);
 	file->source.root_fd = root ? root->fd : -1;
 	map_put_ptr(&files->current, key, file);
-
-	*open = (struct open_job){ .job = { open_run, open_done },
-				   .file = file_ref(file),
-				   .mapped = *mapped,
-				   .root_fd = file->source.root_fd,
-				   .result = -ECANCELED };
-	open->mapped.path = (char *)file->source.path;
-	pool_submit(files->openers, &open->job);
+	file->open_deadline = clock_now() + OPEN_DEADLINE;
+	opener_open(files->opener, mapped, file->source.root_fd, on_opened, file_ref(file));
 	return file;
 }
 
@@ -228,8 +208,7 @@ struct files *files_new(void)
 	struct files *files = NEW(struct files);
 	struct file *kernel = file_new(files, MODULE_KERNEL, "[kernel]");
 
-	files->openers = pool_new(&(struct pool_options){
-		.max_threads = 16, .patience_ns = 20 * MILLISECOND, .nice = URGENT_NICE });
+	files->opener = opener_new();
 	files->special[MODULE_KERNEL] = kernel;
 	files->special[MODULE_VDSO] = file_new(files, MODULE_VDSO, "[vdso]");
 	files->special[MODULE_ANONYMOUS] = file_new(files, MODULE_ANONYMOUS, "[anonymous]");
@@ -248,13 +227,14 @@ void files_free(struct files *files)
 {
 	if (!files)
 		return;
-	pool_free(files->openers);
+	opener_stop(files->opener);
 	for (size_t kind = 0; kind < MODULE_KIND_COUNT; kind++)
 		file_unref(files->special[kind]);
 	/* What is still referred to belongs to a job that is stuck. */
 	VEC_EACH(file, &files->all)
 		if (!(*file)->refs)
-			file_free(*file);
+			file_free(files, *file);
+	opener_free(files->opener);
 	vec_done(&files->all);
 	map_done(&files->current);
 	map_done(&files->roots);
@@ -268,6 +248,8 @@ void files_expire(struct files *files, uint64_t now)
 	VEC_EACH(slot, &files->all) {
 		struct file *file = *slot;
 
+		if (file->state == FILE_OPENING && now > file->open_deadline)
+			set_problem(file, "its file system did not answer");
 		if (file->refs)
 			file->last_used = now;
 		if (file->last_used + UNUSED_LIFE > now) {
@@ -276,7 +258,7 @@ void files_expire(struct files *files, uint64_t now)
 		}
 		if (map_get_ptr(&files->current, file->key) == file)
 			map_remove(&files->current, file->key);
-		file_free(file);
+		file_free(files, file);
 	}
 	files->all.len = kept;
 }

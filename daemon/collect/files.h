@@ -28,7 +28,8 @@ struct file {
 	unsigned rule_failures;
 
 	/* Our own */
-	uint64_t key, generation, last_used;
+	uint64_t key, generation, last_used, open_deadline;
+	bool may_block_on_close;
 	uint64_t size, modified;
 	struct root *root;
 };

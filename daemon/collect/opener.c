@@ -1,118 +1,131 @@
-/*
- * /proc/PID/map_files reaches a file that was deleted, replaced or never had a name, but only while the
- * mapping lasts. After that the path is tried inside the process's root. Either way may lead to another file
- * by now, so each result is checked against what the kernel said was mapped.
- */
 #include "daemon/collect/opener.h"
 
+#include "daemon/pool.h"
 #include "lib/base/clock.h"
+#include "lib/base/map.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <linux/fs.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
-#include <stdio.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-struct probe {
-	uint64_t address;
-	struct mapped seen;
+struct opener {
+	struct pool *opening, *closing;
+	struct map last_by_device; /* the end of each file system's queue */
+	bool stopping;
 };
 
-static void note_if_probe(void *context, struct mapped *mapped)
+struct open_job {
+	struct job job;
+	struct opener *opener;
+	struct open_job *behind;
+	struct mapped mapped;
+	int root_fd;
+	opener_fn *done;
+	void *context;
+	struct opened opened;
+};
+
+struct close_job {
+	struct job job;
+	int fd;
+};
+
+static void open_run(struct job *job, struct symbols *symbols)
 {
-	struct probe *probe = context;
-
-	if (mapped->start == probe->address)
-		probe->seen = *mapped;
-}
-
-/* On overlayfs and btrfs, stat and a mapping give different numbers for one file. So map it, and look. */
-static bool maps_as(int fd, const struct mapped *mapped)
-{
-	void *memory = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
-	struct probe probe = { .address = (uintptr_t)memory };
-
-	if (memory == MAP_FAILED)
-		return false;
-	procfs_each_mapping(getpid(), getpid(), note_if_probe, &probe);
-	munmap(memory, 1);
-	return probe.seen.inode == mapped->inode && probe.seen.device == mapped->device;
-}
-
-static bool is_same_inode(int fd, const struct stat *st, const struct mapped *mapped)
-{
+	struct open_job *open = (struct open_job *)job;
+	struct opened *opened = &open->opened;
 	struct statfs fs;
-	long generation = 0;
 
-	if (fstatfs(fd, &fs))
-		return false;
-	/* A new file often gets the number of one that was just deleted. */
-	if ((fs.f_type == EXT4_SUPER_MAGIC || fs.f_type == XFS_SUPER_MAGIC) && mapped->generation &&
-	    ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
-	    (uint32_t)generation != (uint32_t)mapped->generation)
-		return false;
-	if (st->st_ino == mapped->inode && st->st_dev == mapped->device)
-		return true;
-	/* Some kernels describe an overlay's file to perf and to /proc by different layers. */
-	return (fs.f_type == OVERLAYFS_SUPER_MAGIC && st->st_ino == mapped->inode) || maps_as(fd, mapped);
+	(void)symbols;
+	opened->fd = locate_file(&open->mapped, open->root_fd, &opened->st, &opened->error);
+	/* FUSE tells its server of every close, and an overlay may lie on FUSE. */
+	opened->may_block_on_close =
+		opened->fd >= 0 && (fstatfs(opened->fd, &fs) || fs.f_type == FUSE_SUPER_MAGIC ||
+				    fs.f_type == OVERLAYFS_SUPER_MAGIC);
 }
 
-static uint64_t nanoseconds(const struct timespec *time)
+static void open_done(struct job *job)
 {
-	return time->tv_sec * SECOND + time->tv_nsec;
+	struct open_job *open = (struct open_job *)job;
+	struct opener *opener = open->opener;
+
+	if (!open->behind)
+		map_remove(&opener->last_by_device, open->mapped.device);
+	do {
+		struct open_job *behind = open->behind;
+
+		open->done(open->context, &open->opened);
+		free(open->mapped.path);
+		free(open);
+		open = behind;
+	} while (open && opener->stopping);
+	if (open)
+		pool_submit(opener->opening, &open->job);
 }
 
-/* Anyone can set mtime, and a rename moves ctime. A write moves both. */
-static bool written_since(const struct stat *st, uint64_t time)
+void opener_open(struct opener *opener, const struct mapped *mapped, int root_fd, opener_fn *done,
+		 void *context)
 {
-	uint64_t wall = clock_wall(), then = wall - (clock_now() - time) + MILLISECOND;
+	struct open_job *open = NEW(struct open_job),
+			*last = map_get_ptr(&opener->last_by_device, mapped->device);
 
-	return nanoseconds(&st->st_mtim) > then && nanoseconds(&st->st_ctim) > then &&
-	       nanoseconds(&st->st_ctim) <= wall;
+	*open = (struct open_job){
+		{ open_run, open_done, NULL }, opener, NULL, *mapped, root_fd, done, context,
+		.opened.fd = -ECANCELED
+	};
+	open->mapped.path = str_dup(mapped->path);
+	map_put_ptr(&opener->last_by_device, mapped->device, open);
+	if (last)
+		last->behind = open;
+	else
+		pool_submit(opener->opening, &open->job);
 }
 
-/* Takes an O_PATH descriptor, or -1 with errno set. Opening a FIFO or a device for reading could block or
- * harm. */
-static int open_if_same(int found, const struct mapped *mapped, struct stat *ret)
+static void close_run(struct job *job, struct symbols *symbols)
 {
-	AUTO_FD int handle = found;
-	char path[32];
-
-	if (handle < 0 || fstat(handle, ret))
-		return last_error();
-	if (!S_ISREG(ret->st_mode))
-		return -ESTALE;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-
-	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-	if (fd < 0)
-		return last_error();
-	return is_same_inode(fd, ret, mapped) && !written_since(ret, mapped->time) ? take_fd(&fd) : -ESTALE;
+	(void)symbols;
+	close(((struct close_job *)job)->fd);
 }
 
-int opener_open(const struct mapped *mapped, int root_fd, struct stat *ret, struct error *error)
+static void close_done(struct job *job)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	char path[96];
+	free(job);
+}
 
-	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapped->tid, mapped->start,
-		 mapped->end);
+void opener_close(struct opener *opener, int fd, bool may_block)
+{
+	if (!may_block) {
+		fd_close(&fd);
+		return;
+	}
 
-	int fd = open_if_same(open(path, O_PATH | O_CLOEXEC), mapped, ret);
+	struct close_job *job = NEW(struct close_job);
 
-	/* A rename or a mount anywhere on the machine can make the kernel ask for another try. */
-	for (int tries = 0; root_fd >= 0 && fd < 0 && (tries == 0 || (fd == -EAGAIN && tries < 8)); tries++)
-		fd = open_if_same(syscall(SYS_openat2, root_fd, mapped->path, &how, sizeof(how)), mapped,
-				  ret);
-	if (fd == -ENOENT || fd == -ESTALE || fd == -ESRCH)
-		return error_set(error, fd, "it was deleted or replaced before profd could open it");
-	return fd < 0 ? error_set(error, fd, "it could not be opened: %s", strerror(-fd)) : fd;
+	*job = (struct close_job){ { close_run, close_done, NULL }, fd };
+	pool_submit(opener->closing, &job->job);
+}
+
+struct opener *opener_new(void)
+{
+	struct pool_options options = { .max_threads = 16,
+					.patience_ns = 20 * MILLISECOND,
+					.nice = URGENT_NICE };
+	struct opener *opener = NEW(struct opener);
+
+	opener->opening = pool_new(&options);
+	opener->closing = pool_new(&options);
+	return opener;
+}
+
+void opener_stop(struct opener *opener)
+{
+	opener->stopping = true;
+	pool_free(take(opener->opening));
+}
+
+void opener_free(struct opener *opener)
+{
+	pool_free(opener->closing);
+	map_done(&opener->last_by_device);
+	free(opener);
 }

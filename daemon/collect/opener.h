@@ -1,10 +1,29 @@
-/* Opens the very file that a process mapped, whatever has happened to its path since. May block. */
+/*
+ * Opens and closes targets' files off the event loop. Each file system has one open under way at a time, so
+ * one that has stalled ties up one thread, however many of its files are wanted.
+ */
 #pragma once
 
-#include "daemon/collect/procfs.h"
-#include "lib/base/error.h"
+#include "daemon/collect/locate.h"
 
-#include <sys/stat.h>
+struct opened {
+	int fd; /* the callback's to keep, or a negative errno */
+	struct stat st;
+	bool may_block_on_close;
+	struct error error;
+};
 
-/* Returns a descriptor for reading a regular file. `root_fd` is the process's root, or -1. */
-int opener_open(const struct mapped *mapped, int root_fd, struct stat *ret, struct error *error);
+typedef void opener_fn(void *context, const struct opened *opened);
+
+struct opener;
+
+struct opener *opener_new(void);
+/* Fails the opens that are waiting. After it, only opener_close and opener_free may be called. */
+void opener_stop(struct opener *opener);
+void opener_free(struct opener *opener);
+
+/* Copies `mapped`. `root_fd` must stay open until `done` is called, on the loop. */
+void opener_open(struct opener *opener, const struct mapped *mapped, int root_fd, opener_fn *done,
+		 void *context);
+/* Accepts -1. */
+void opener_close(struct opener *opener, int fd, bool may_block);

@@ -40,7 +40,7 @@ static void add_own_cost(struct status_row *row)
 		for (pid_t child; (child = strtol(at, &at, 10)) > 0;) {
 			row->memory_bytes += anonymous_bytes_of(child);
 			if (clock_getcpuclockid(child, &clock) == 0 && clock_gettime(clock, &time) == 0)
-				row->cpu_ns += time.tv_sec * SECOND + time.tv_nsec;
+				row->cpu_ns += timespec_ns(&time);
 		}
 	}
 }

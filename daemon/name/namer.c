@@ -134,10 +134,12 @@ static void describe(struct namer *namer, struct module_state *module, struct mo
 	}
 	writer_describe_module(namer->writer, module->id, &symbols);
 
-	AUTO(free) char *old_build_id = module->build_id, *old_problem = module->problem;
+	char *build_id = str_dup(symbols.build_id), *problem = str_dup(symbols.problem);
 
-	module->build_id = str_dup(symbols.build_id);
-	module->problem = str_dup(symbols.problem);
+	free(module->build_id);
+	free(module->problem);
+	module->build_id = build_id;
+	module->problem = problem;
 	module->level = symbols.level;
 }
 
@@ -163,15 +165,12 @@ static void names_run(struct job *job, struct symbols *symbols)
 static void take_answer(struct namer *namer, struct module_state *module, const struct names_job *ask)
 {
 	module->job = NULL;
+	module->oldest = module->unnamed.len ? module->unnamed.at[0].frame : UINT32_MAX;
 	if (!ask->names) {
-		/* Once more, and without lines, in case it was the debug information that was too much. */
 		module->failures++;
 		describe_problem(namer, module, ask->error.text);
-		VEC_EACH(unnamed, &ask->asked)
-			vec_push(&module->unnamed, *unnamed);
 		return;
 	}
-	module->oldest = module->unnamed.len ? module->unnamed.at[0].frame : UINT32_MAX;
 	describe(namer, module, ask->names->module);
 	for (size_t i = 0; i < ask->asked.len; i++)
 		writer_name_frame(namer->writer, ask->asked.at[i].frame, &ask->names->frames[i]);
@@ -209,7 +208,7 @@ static void module_ask(struct namer *namer, struct module_state *module)
 		.file = file_ref(module->file),
 		.source = module->file->source,
 		.asked = module->unnamed,
-		.with_lines = namer->with_lines && !module->failures,
+		.with_lines = namer->with_lines,
 	};
 	module->unnamed = (unnamed_list){ 0 };
 	pool_submit(namer->workers, &ask->job);

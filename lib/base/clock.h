@@ -10,12 +10,17 @@
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
 
+static inline uint64_t timespec_ns(const struct timespec *time)
+{
+	return time->tv_sec * SECOND + time->tv_nsec;
+}
+
 static inline uint64_t clock_read(clockid_t clock)
 {
 	struct timespec now;
 
 	clock_gettime(clock, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
+	return timespec_ns(&now);
 }
 
 /* The clock of BPF, of perf's records and of every deadline. */

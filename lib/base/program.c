@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 int program_find(const char *name, char **ret_path, struct error *error)
@@ -59,6 +61,45 @@ static int spawn(char *const *argv, int channel, pid_t *ret_pid)
 	return -err;
 }
 
+struct spawn_call {
+	char *const *argv;
+	int channel;
+	pid_t pid; /* 0 if it was not tried */
+	int err;
+};
+
+static void *spawn_with_own_descriptors(void *argument)
+{
+	struct spawn_call *call = argument;
+
+	if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE))
+		return NULL;
+
+	AUTO_FD int self = syscall(SYS_pidfd_open, getpid(), 0);
+	AUTO_FD int channel = syscall(SYS_pidfd_getfd, self, call->channel, 0);
+
+	if (channel >= 0)
+		call->err = spawn(call->argv, channel, &call->pid);
+	return NULL;
+}
+
+/*
+ * A new process closes its copies of all our descriptors, and closing a file on a stalled FUSE mount never
+ * returns. So it is started from a thread that has only the lowest few, where the system allows that.
+ */
+static int spawn_cleanly(char *const *argv, int channel, pid_t *ret_pid)
+{
+	struct spawn_call call = { argv, channel, 0, 0 };
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, spawn_with_own_descriptors, &call) == 0)
+		pthread_join(thread, NULL);
+	if (!call.pid && !call.err)
+		return spawn(argv, channel, ret_pid);
+	*ret_pid = call.pid;
+	return call.err;
+}
+
 static int start(char *const *argv, pid_t *ret_pid, int *ret_channel, struct error *error)
 {
 	int pair[2];
@@ -67,7 +108,7 @@ static int start(char *const *argv, pid_t *ret_pid, int *ret_channel, struct err
 		return error_set(error, last_error(), "cannot make a socket for '%s': %m", argv[0]);
 
 	AUTO_FD int ours = pair[0], theirs = pair[1];
-	int err = spawn(argv, theirs, ret_pid);
+	int err = spawn_cleanly(argv, theirs, ret_pid);
 
 	if (err)
 		return error_set(error, err, "cannot start '%s': %s", argv[0], strerror(-err));

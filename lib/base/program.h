@@ -8,6 +8,8 @@
 
 /* Where a started program finds the socket to its parent. */
 #define PROGRAM_CHANNEL_FD 3
+/* Starting a program does not touch descriptors from here on. Keep there any whose close might block. */
+#define PROGRAM_UNCOPIED_FD 64
 
 /*
  * The path of one of our programs, which the caller frees: beside this one, as in the build folder, or else

@@ -1,0 +1,122 @@
+/*
+ * /proc/PID/map_files reaches a file that was deleted, replaced or never had a name, but only while the
+ * mapping lasts. After that the path is tried inside the process's root. Either way may lead to another file
+ * by now, so each result is checked against what the kernel said was mapped.
+ */
+#include "daemon/collect/locate.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/program.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct probe {
+	uint64_t address;
+	struct mapped seen;
+};
+
+static void note_if_probe(void *context, struct mapped *mapped)
+{
+	struct probe *probe = context;
+
+	if (mapped->start == probe->address)
+		probe->seen = *mapped;
+}
+
+/* On overlayfs and btrfs, stat and a mapping give different numbers for one file. So map it, and look. */
+static bool maps_as(int fd, const struct mapped *mapped)
+{
+	void *memory = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+	struct probe probe = { .address = (uintptr_t)memory };
+
+	if (memory == MAP_FAILED)
+		return false;
+	procfs_each_mapping(getpid(), getpid(), note_if_probe, &probe);
+	munmap(memory, 1);
+	return probe.seen.inode == mapped->inode && probe.seen.device == mapped->device;
+}
+
+static bool is_same_inode(int fd, const struct stat *st, const struct mapped *mapped)
+{
+	struct statfs fs;
+	long generation = 0;
+
+	if (fstatfs(fd, &fs))
+		return false;
+	/* A new file often gets the number of one that was just deleted. */
+	if ((fs.f_type == EXT4_SUPER_MAGIC || fs.f_type == XFS_SUPER_MAGIC) && mapped->generation &&
+	    ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
+	    (uint32_t)generation != (uint32_t)mapped->generation)
+		return false;
+	if (st->st_ino == mapped->inode && st->st_dev == mapped->device)
+		return true;
+	/* Some kernels describe an overlay's file to perf and to /proc by different layers. */
+	return (fs.f_type == OVERLAYFS_SUPER_MAGIC && st->st_ino == mapped->inode) || maps_as(fd, mapped);
+}
+
+/* Anyone can set mtime, and a rename moves ctime. A write moves both. */
+static bool written_since(const struct stat *st, uint64_t time)
+{
+	uint64_t wall = clock_wall(), then = wall - (clock_now() - time) + MILLISECOND;
+
+	return timespec_ns(&st->st_mtim) > then && timespec_ns(&st->st_ctim) > then &&
+	       timespec_ns(&st->st_ctim) <= wall;
+}
+
+static int move_up(int opened)
+{
+	AUTO_FD int low = opened;
+
+	return low < 0 || low >= PROGRAM_UNCOPIED_FD ? take_fd(&low)
+						     : fcntl(low, F_DUPFD_CLOEXEC, PROGRAM_UNCOPIED_FD);
+}
+
+/* Takes an O_PATH descriptor, or -1 with errno set. Opening a FIFO or a device for reading could block or
+ * harm. */
+static int open_if_same(int found, const struct mapped *mapped, struct stat *ret)
+{
+	AUTO_FD int handle = found;
+	char path[32];
+
+	if (handle < 0 || fstat(handle, ret))
+		return last_error();
+	if (!S_ISREG(ret->st_mode))
+		return -ESTALE;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+
+	AUTO_FD int fd = move_up(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+
+	if (fd < 0)
+		return last_error();
+	return is_same_inode(fd, ret, mapped) && !written_since(ret, mapped->time) ? take_fd(&fd) : -ESTALE;
+}
+
+int locate_file(const struct mapped *mapped, int root_fd, struct stat *ret, struct error *error)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	char path[96];
+
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapped->tid, mapped->start,
+		 mapped->end);
+
+	int fd = open_if_same(open(path, O_PATH | O_CLOEXEC), mapped, ret);
+
+	/* A rename or a mount anywhere on the machine can make the kernel ask for another try. */
+	for (int tries = 0; root_fd >= 0 && fd < 0 && (tries == 0 || (fd == -EAGAIN && tries < 8)); tries++)
+		fd = open_if_same(syscall(SYS_openat2, root_fd, mapped->path, &how, sizeof(how)), mapped,
+				  ret);
+	if (fd == -ENOENT || fd == -ESTALE || fd == -ESRCH)
+		return error_set(error, fd, "it was deleted or replaced before profd could open it");
+	return fd < 0 ? error_set(error, fd, "it could not be opened: %s", strerror(-fd)) : fd;
+}

@@ -1,0 +1,10 @@
+/* Opens the very file that a process mapped, whatever has happened to its path since. May block. */
+#pragma once
+
+#include "daemon/collect/procfs.h"
+#include "lib/base/error.h"
+
+#include <sys/stat.h>
+
+/* Returns a descriptor for reading a regular file. `root_fd` is the process's root, or -1. */
+int locate_file(const struct mapped *mapped, int root_fd, struct stat *ret, struct error *error);
