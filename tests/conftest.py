@@ -133,7 +133,7 @@ def record(scratch):
 
 @pytest.fixture
 def make_cgroup():
-    """Makes cgroups below one of the test's own. List it before `spawn`, so that they are empty at the end."""
+    """Makes cgroups below one of the test's own. List it before `spawn`, so that they end up empty."""
     mount = run("findmnt", "-n", "-o", "TARGET", "-t", "cgroup2").stdout.split("\n")[0]
     own = Path("/proc/self/cgroup").read_text().split("0::/")[1].strip()
     top = Path(tempfile.mkdtemp(prefix="profd-test-", dir=Path(mount) / own))

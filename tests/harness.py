@@ -70,6 +70,12 @@ def one_line_error(done, *words):
         assert str(word) in done.stderr, done.stderr
 
 
+def children_of(pid):
+    """Their names, by their ids."""
+    lines = run("ps", "-o", "pid=,comm=", "--ppid", pid, status=None).stdout.splitlines()
+    return {int(child): name for child, name in (line.split(None, 1) for line in lines)}
+
+
 def in_own_pid_namespace():
     return os.readlink("/proc/self/ns/pid") != "pid:[4026531836]" and "PROFD_TEST_NAMESPACE" in os.environ
 

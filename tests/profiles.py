@@ -45,5 +45,5 @@ def whole_share(source):
 
 
 def about(expected, share=0.15, slack=8):
-    """For samples against milliseconds. The timer also runs while a virtual CPU is stolen, so allow for that."""
+    """Samples for milliseconds. Allows for the timer running on while a virtual CPU is stolen."""
     return range(int(expected * (1 - share) - slack), int(expected * (1 + 2 * share) + slack) + 1)

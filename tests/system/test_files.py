@@ -1,13 +1,14 @@
 """Each sample is named from the file that was really running, whatever has become of its path."""
 
+import contextlib
 import os
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from harness import folded, profctl, run, summary, view, wait_until
-from profiles import about, samples_in, the_stack_of, user_stacks
+from harness import children_of, folded, profctl, summary, view, wait_until
+from profiles import TRUNCATED, about, samples_in, the_stack_of, user_stacks
 
 
 @pytest.fixture
@@ -117,16 +118,11 @@ def test_a_short_process_in_a_chroot_is_found_through_its_parents_root(daemon, s
     session = daemon.attach(parent.pid)
     os.kill(daemon.pid, signal.SIGSTOP)
     parent.send("processes 1 exec /child")
-    wait_until(lambda: "child" in names_of_children(parent.pid), "the child")
+    wait_until(lambda: "child" in children_of(parent.pid).values(), "the child")
     parent.ask("100")
     parent.finish()
     os.kill(daemon.pid, signal.SIGCONT)
     assert the_stack_of(daemon.detach(session), "jailed")[0] == "_start"
-
-
-def names_of_children(pid):
-    lines = run("ps", "-o", "comm=,pid=", "--ppid", pid, status=None).stdout.splitlines()
-    return dict(line.split() for line in lines)
 
 
 def test_lost_mapping_records_are_shown_and_never_give_a_stale_name(daemon, start_workload, twins):
@@ -145,7 +141,7 @@ def test_lost_mapping_records_are_shown_and_never_give_a_stale_name(daemon, star
     changing.ask("100")
     profile = daemon.detach(session)
     assert summary(profile)["lost_mappings"] > 0
-    assert "mapping" in profctl("report", profile).stdout
+    assert "records of mapped code" in " ".join(profctl("report", profile).stdout.split())
     assert the_stack_of(profile, "alpha")[0] == "_start"
     assert the_stack_of(profile, "first", "--phase", "after")[0] == "_start"
     leaves = {
@@ -154,15 +150,45 @@ def test_lost_mapping_records_are_shown_and_never_give_a_stale_name(daemon, star
     assert "[unknown]" in leaves and leaves.isdisjoint({"alpha", "beta", "omega", "sixty", "thirty", "ten"})
 
 
-def test_a_deleted_file_is_released_once_nobody_runs_it(daemon, spawn, twins, scratch):
-    def holders():
-        everyone = [daemon.pid, *run("pgrep", "-P", daemon.pid).stdout.split()]
-        links = run("find", *(f"/proc/{pid}/fd" for pid in everyone), "-printf", "%l\n", status=None).stdout
-        return links.count(str(path))
+def holders(daemon, path):
+    """How many descriptors the daemon's processes have on a file."""
+    count = 0
+    for pid in [daemon.pid, *children_of(daemon.pid)]:
+        with contextlib.suppress(FileNotFoundError):
+            count += sum(os.readlink(fd).startswith(str(path)) for fd in Path(f"/proc/{pid}/fd").iterdir())
+    return count
 
+
+def test_a_deleted_file_is_released_once_nobody_runs_it(daemon, spawn, twins, scratch):
     path = shutil.copy(twins[0], scratch / "app")
     child = started(spawn, path)
-    assert user_stacks(profile_of(daemon, child)) and holders()
+    assert user_stacks(profile_of(daemon, child)) and holders(daemon, path)
     child.finish()
     path.unlink()
-    wait_until(lambda: not holders(), "the file to be closed")
+    wait_until(lambda: not holders(daemon, path), "the file to be closed")
+
+
+@pytest.mark.parametrize("opened", [False, True], ids=["before it is opened", "after it is opened"])
+def test_a_file_on_a_stalled_mount_holds_up_nothing_else(start_daemon, spawn, build, twins, scratch, opened):
+    (scratch / "mount").mkdir()
+    server = spawn(build("stalling_fs.c"), scratch / "mount", twins[0])
+    assert server.read_line() == "mounted"
+    try:
+        stuck, healthy = started(spawn, scratch / "mount/app"), started(spawn, twins[1])
+        daemon = start_daemon("--frequency", 0) if opened else None
+        wait_until(lambda: not daemon or holders(daemon, scratch / "mount/app"), "the file to be opened")
+        server.ask(stuck.pid)
+        daemon = daemon or start_daemon("--frequency", 0)
+        held_up, free = daemon.attach(stuck.pid), daemon.attach(healthy.pid)
+        stuck.ask("100")
+        healthy.ask("100")
+        assert the_stack_of(daemon.detach(free), "second")[0] == "_start"
+        stuck.finish()
+        profile = daemon.detach(held_up)
+        assert summary(profile)["samples"] in about(100)
+        assert all(stack[:1] in [(), ("_start",), (TRUNCATED,)] for stack in user_stacks(profile))
+        # The mount is still stalled while the daemon lets go of what it holds.
+        wait_until(lambda: not opened or not holders(daemon, scratch / "mount/app"), "the file to be closed")
+        assert daemon.answers()
+    finally:
+        server.finish()

@@ -5,8 +5,9 @@ from harness import folded, summary
 from profiles import TRUNCATED, the_stack_of, user_stacks, whole_share
 from real_programs import COMMANDS
 
-OURS = """main sort compare work leaf deep recurse big_frame aligned_frame nested_signals on_altstack interrupted
-outer_handler inner_handler thread_entry no_return work_and_exit with_expression without_rules fibre_entry""".split()
+OURS = """main sort compare work leaf deep recurse big_frame aligned_frame nested_signals on_altstack
+interrupted outer_handler inner_handler thread_entry no_return work_and_exit with_expression without_rules
+fibre_entry""".split()
 SIGNALS = ["interrupted", "outer_handler", "interrupted", "inner_handler"]
 SS_AUTODISARM = 1 << 31
 
