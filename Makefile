@@ -1,5 +1,6 @@
 # make            build the programs into build/
 # make demo       profile a real program through two phases, and print the summary (root)
+# make packages   install the Debian packages that building needs (root)
 # make test       lint, unit tests and system tests (root)
 # make bench      measure profd beside its peers (root)
 # make install    and uninstall, under PREFIX and DESTDIR
@@ -38,7 +39,7 @@ lib_LIBS := -ljansson -lprotobuf-c -lz -lm
 
 PROGRAMS := $(addprefix $(BUILD)/,profd profctl profd-server profd-worker)
 
-.PHONY: all clean
+.PHONY: all clean packages demo
 .DELETE_ON_ERROR:
 .SECONDARY:
 all: $(PROGRAMS)
@@ -72,6 +73,19 @@ $(eval $(call program,profd,collector))
 $(eval $(call program,profctl,cli))
 $(eval $(call program,profd-server,server))
 $(eval $(call program,profd-worker,worker))
+
+# Packages come first and the rest is a second make, because what is set above asks the compiler.
+QUIET_MAKE = $(MAKE) --no-print-directory -s -j$(shell nproc)
+
+packages:
+	@tests/install-packages packages.txt
+
+# The socket does not exist, so profctl starts a private daemon.
+demo: packages
+	@echo "Building, then profiling sqlite3 as it runs docs/demo.sql"
+	@$(QUIET_MAKE) all
+	@PATH="$(abspath $(BUILD)):$$PATH" PROFD_HOST= PROFD_SOCKET=$(BUILD)/no-daemon \
+		profctl run -o $(BUILD)/demo.profd -- sqlite3 :memory: < docs/demo.sql 2>&1
 
 clean:
 	rm -rf $(BUILD)

@@ -2,12 +2,13 @@
 
 BPF_FLAGS = -target bpf -D__TARGET_ARCH_$(ARCH:x86_64=x86) -std=gnu11 -I. \
 	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch)
+# BPF_PROG gives every program a parameter that it may not use.
+BPF_WARNINGS := -Wall -Wextra -Wno-unused-parameter -Werror
 GENERATED := $(addprefix $(BUILD)/generated/,profd.skel.h syscalls_native.h syscalls_compat.h)
 
 $(BUILD)/obj/bpf/profd.bpf.o: bpf/profd.bpf.c $(wildcard bpf/*.h)
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Wall -Wextra -Wno-unused-parameter -Werror \
-		-c -o $@.full $<
+	$(CLANG) $(BPF_FLAGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. $(BPF_WARNINGS) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
 $(BUILD)/generated/profd.skel.h: $(BUILD)/obj/bpf/profd.bpf.o

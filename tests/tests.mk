@@ -10,5 +10,36 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ -lcmocka $(foreach part,$(UNIT_PARTS),$($(part)_LIBS))
 
-.PHONY: unit-programs format
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+.PHONY: test bench test-packages unit-programs test-programs
 unit-programs: $(UNIT_TESTS)
+test-programs: all unit-programs test-tools
+
+test-packages: packages
+	@tests/install-packages tests/packages.txt
+
+test: test-packages
+	@$(QUIET_MAKE) test-programs
+	@$(QUIET_MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' unit-programs
+	@PROFD_BUILD=$(BUILD) tests/run
+
+# BENCH names some of tests/bench/bench_*.py, as in make bench BENCH='size memory'.
+BENCH ?= $(patsubst tests/bench/bench_%.py,%,$(sort $(wildcard tests/bench/bench_*.py)))
+bench: test-packages
+	@$(QUIET_MAKE) all test-tools
+	@set -e; for name in $(BENCH); do \
+		PROFD_BUILD=$(BUILD) PYTHONPATH=tests tests/isolate /usr/bin/python3 tests/bench/bench_$$name.py; \
+	done
+
+# PostgreSQL is unpacked rather than installed, because its package would start a server.
+$(BUILD)/postgresql/unpacked:
+	@rm -rf $(@D) && mkdir -p $(@D)
+	cd $(@D) && { apt-get -qq -o APT::Sandbox::User=root download postgresql-15 2>/dev/null || \
+		{ apt-get -qq update && apt-get -qq -o APT::Sandbox::User=root download postgresql-15; }; }
+	dpkg-deb -x $(@D)/postgresql-15_*.deb $(@D)
+	@touch $@
+
+test-tools: $(BUILD)/postgresql/unpacked $(BUILD)/ask-worker
+
+include tests/lint.mk

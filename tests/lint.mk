@@ -1,0 +1,49 @@
+# make lint checks all code, tests too, and make format lays it out. Included by tests.mk.
+
+files = $(sort $(shell find bpf cli daemon lib tests .ci -type f \( $(1) \) -not -path '*/node_modules/*'))
+C_FILES = $(call files,-name '*.[ch]' -o -name '*.cpp')
+PYTHON_FILES = $(call files,-name '*.py')
+JAVASCRIPT_FILES = $(call files,-name '*.js')
+SHELL_FILES = $(shell grep -lE '^\#!/bin/(ba)?sh' $(call files,-perm -u+x))
+TIDY_FILES = $(filter %.c %.cpp,$(C_FILES))
+BLACK = /usr/bin/black -q -l 110
+
+LINTS := $(addprefix lint-,format tidy arm64 shell python javascript)
+.PHONY: lint format $(LINTS)
+lint: $(LINTS)
+
+format:
+	clang-format -i $(C_FILES)
+	$(BLACK) $(PYTHON_FILES)
+
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES)
+
+lint-tidy: $(TIDY_FILES:%=$(BUILD)/tidy/%.passed)
+
+# The analyzer gets a quarter of its usual budget for each function, which keeps lint to a few minutes.
+TIDY_FLAGS = $(LANGUAGE) -Xclang -analyzer-config -Xclang max-nodes=50000
+$(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/%.cpp.passed: TIDY_FLAGS = -std=c++17
+# Sample programs misbehave on purpose, in ways that the analyzer would take minutes to follow.
+$(BUILD)/tidy/tests/programs/%: TIDY_OPTIONS = '--checks=-clang-analyzer-*,-bugprone-exception-escape'
+
+$(BUILD)/tidy/%.passed: % .clang-tidy $(call files,-name '*.h') | $(PROGRAMS)
+	@mkdir -p $(@D)
+	clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(TIDY_FLAGS) > $@.log 2>&1 || { cat $@.log; false; }
+	@touch $@
+
+# The other architecture's files are at least compiled here.
+lint-arm64:
+	$(CLANG) $(subst TARGET_ARCH_x86,TARGET_ARCH_arm64,$(BPF_FLAGS)) $(BPF_WARNINGS) -O2 -g -c -o /dev/null bpf/profd.bpf.c
+	$(CC) $(ALL_CFLAGS) -fsyntax-only $(call files,-name '*_arm64.c')
+
+lint-shell:
+	shellcheck $(SHELL_FILES)
+
+lint-python:
+	$(BLACK) --check --diff $(PYTHON_FILES)
+	/usr/bin/flake8 $(PYTHON_FILES)
+
+lint-javascript:
+	$(foreach file,$(JAVASCRIPT_FILES),node --check $(file) &&) true
