@@ -38,9 +38,9 @@ def the_stack_of(source, leaf, *args, at_least=20):
     return list(*stacks)
 
 
-def whole_share(source):
+def whole_share(source, *args):
     """Of the samples that have a user stack, counted from the folded stacks."""
-    stacks = {stack: samples for stack, samples in user_stacks(source).items() if stack}
+    stacks = {stack: samples for stack, samples in user_stacks(source, *args).items() if stack}
     return sum(samples for stack, samples in stacks.items() if stack[0] != TRUNCATED) / sum(stacks.values())
 
 

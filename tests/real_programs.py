@@ -1,6 +1,8 @@
 """Work for Debian's own programs, shared by the tests and the benchmarks. Each takes a few seconds."""
 
-from harness import PROGRAMS
+import shutil
+
+from harness import BUILD, NOBODY, PROGRAMS, run
 
 PYTHON = """
 import json, re, zlib
@@ -30,4 +32,77 @@ COMMANDS = {
     "python3": ["/usr/bin/python3", "-c", PYTHON],
     "sqlite3": ["/usr/bin/sqlite3", ":memory:", SQL],
     "1,500 short processes": ["/bin/sh", "-c", SHELL_LOOP],
+}
+
+
+REDIS = """
+"$1/redis-server" --port 0 --unixsocket "$1/redis.sock" --save "" --dir "$1" > /dev/null &
+until redis-cli -s "$1/redis.sock" ping > /dev/null 2>&1; do kill -0 $!; done
+redis-benchmark -s "$1/redis.sock" -q -n 150000 -P 8 -r 10000 -t set,get,lpush,sadd,zadd,lrange_100 > /dev/null
+redis-cli -s "$1/redis.sock" shutdown nosave
+wait
+"""
+
+POSTGRES = """
+"$1/pg_ctl" -D data -s -w -l log -o "-h '' -k $PWD -c fsync=off" start
+"$1/pgbench" -h "$PWD" -i -q -s 2 postgres 2> /dev/null
+"$1/pgbench" -h "$PWD" -c 4 -t 1500 postgres > /dev/null 2>&1
+"$1/pg_ctl" -D data -s -w stop
+"""
+
+OPENSSL = """
+openssl speed -seconds 1 -bytes 8192 sha256 rsa2048 ecdsap256 > /dev/null 2>&1
+for cipher in aes-128-gcm chacha20-poly1305; do openssl speed -seconds 1 -bytes 8192 -evp $cipher > /dev/null 2>&1; done
+"""
+
+
+def redis(folder):
+    # Debian's redis-server is this symlink. Its own package would start a service.
+    (folder / "redis-server").symlink_to("/usr/bin/redis-check-rdb")
+    return "redis-server", ["sh", "-ec", REDIS, "sh", folder]
+
+
+def postgres(folder):
+    # It refuses to run as root, and nobody else may be able to reach the build folder.
+    shutil.copytree(
+        BUILD / "postgresql/usr",
+        folder / "usr",
+        ignore=shutil.ignore_patterns("bitcode", "locale", "doc", "man"),
+    )
+    tools = folder / "usr/lib/postgresql/15/bin"
+    run("chown", "-R", f"{NOBODY}:{NOBODY}", folder)
+    user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "env", "-i", "-C", folder]
+    run(*user, tools / "initdb", "--no-sync", "--no-locale", "-A", "trust", "data")
+    return "postgres", [*user, "/bin/sh", "-ec", POSTGRES, "sh", tools]
+
+
+def openssl(folder):
+    return "openssl", ["sh", "-ec", OPENSSL]
+
+
+def rustc(folder):
+    return "rustc", [
+        "/usr/bin/rustc",
+        "-O",
+        "--emit=obj",
+        "-o",
+        folder / "out.o",
+        PROGRAMS / "collections.rs",
+    ]
+
+
+def gofmt(folder):
+    sources = [
+        f"/usr/share/go-1.19/src/{name}" for name in ("runtime", "net", "syscall", "cmd/compile/internal/ssa")
+    ]
+    return "gofmt", ["sh", "-c", '/usr/lib/go-1.19/bin/gofmt -l "$@" > /dev/null 2>&1; true', "sh", *sources]
+
+
+# Each takes an empty folder, and returns the name of the processes to look at, and a command.
+SERVERS_AND_TOOLS = {
+    "redis-server": redis,
+    "PostgreSQL": postgres,
+    "openssl speed": openssl,
+    "rustc": rustc,
+    "gofmt": gofmt,
 }

@@ -3,7 +3,6 @@
 import pytest
 from harness import folded, summary
 from profiles import TRUNCATED, the_stack_of, user_stacks, whole_share
-from real_programs import COMMANDS
 
 OURS = """main sort compare work leaf deep recurse big_frame aligned_frame nested_signals on_altstack
 interrupted outer_handler inner_handler thread_entry no_return work_and_exit with_expression without_rules
@@ -98,15 +97,6 @@ def test_kernel_frames_follow_the_user_frames_that_led_to_them(record, workload)
 
 def test_new_threads_and_processes_are_whole_from_their_first_instruction(record, workload):
     assert whole_share(record(workload, "threads 8000 ready", "processes 1500 ready")) >= 0.995
-
-
-@pytest.mark.parametrize("name", COMMANDS)
-def test_99_percent_of_stacks_are_whole_on_debians_own_programs(record, name):
-    profile = record(*COMMANDS[name])
-    totals = summary(profile)
-    assert totals["samples"] > 300 and totals["lost_samples"] == 0
-    assert whole_share(profile) >= 0.99
-    assert totals["whole_pct"] == pytest.approx(100 * whole_share(profile))
 
 
 def test_without_stack_copies_samples_keep_their_leaf_and_say_so(start_daemon, start_workload):

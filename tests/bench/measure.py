@@ -1,0 +1,82 @@
+"""What the benchmarks share: timing, the daemon's memory, perf, and tables. Run them with make bench."""
+
+import contextlib
+import re
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import children_of, run
+
+MIB = 2**20
+MEMORY_TARGET = 32 * MIB
+
+
+@contextlib.contextmanager
+def scratch_folder():
+    with tempfile.TemporaryDirectory(prefix="profd-bench-") as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
+
+
+def cost(*command, **options):
+    """CPU seconds and peak MiB. GNU time starts it, since a child of ours would count our own memory."""
+    with tempfile.NamedTemporaryFile("r") as figures:
+        # The shell's own timer has milliseconds, where GNU time has hundredths.
+        timed = f'TIMEFORMAT="%3U %3S"; {{ time /usr/bin/time -o {figures.name} -f %M "$@" 2>&1; }}'
+        quiet = {"capture_output": False, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        seconds = run("bash", "-c", timed, "cost", *command, **{"timeout": 3600, **quiet, **options}).stderr
+        return sum(map(float, seconds.split())), float(figures.read()) / 1024
+
+
+def medians(runs):
+    return [statistics.median(figures) for figures in zip(*runs)]
+
+
+def daemon_memory(daemon):
+    """Bytes of anonymous and shared memory in all of its processes, and bytes in its BPF maps."""
+    anonymous = 0
+    for pid in [daemon.pid, *children_of(daemon.pid)]:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            status = Path(f"/proc/{pid}/status").read_text()
+            anonymous += sum(
+                int(kib) * 1024 for kib in re.findall(r"^Rss(?:Anon|Shmem):\s+(\d+)", status, re.M)
+            )
+    maps = {}
+    for descriptor in Path(f"/proc/{daemon.pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            fields = dict(re.findall(r"(\w+):\s+(\d+)\n", descriptor.read_text()))
+            if "map_id" in fields:
+                # Older kernels leave the ring out of their figure.
+                ring = int(fields["max_entries"]) if fields["map_type"] == "27" else 0
+                maps[fields["map_id"]] = max(int(fields["memlock"]), ring)
+    return anonymous, sum(maps.values())
+
+
+def perf(folder, *args):
+    """A perf command that keeps its cache out of the home folder."""
+    return ["perf", "--buildid-dir", folder / "perf-cache", *args]
+
+
+def perf_record(folder, call_graph, *command):
+    """Returns the file. The buffer is large enough for 64 KiB samples not to be lost."""
+    data = folder / "perf.data"
+    data.unlink(missing_ok=True)
+    options = ["-N", "-m", "32M", "-e", "cpu-clock", "-F", 999, "--call-graph", call_graph, "-o", data]
+    run(*perf(folder, "record", *options, "--", *command))
+    return data
+
+
+def print_row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def print_head(title, *columns):
+    print(f"\n{title}\n")
+    print_row(*columns)
+    print_row(*["---"] * len(columns))
+
+
+def verdict(met):
+    return "met" if met else "MISSED"
