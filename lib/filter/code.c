@@ -140,9 +140,11 @@ void code_init(struct code *code, const struct profile *profile)
 
 		routines[i] =
 			find_routine(&builder, (struct routine){ function->name, modules[function->module],
-								 function->named });
+								 function->named, false });
 	}
 	add_sites(&builder, routines);
+	VEC_EACH(site, &code->sites)
+		code->routines.at[site->routine].system |= site->system;
 }
 
 void code_done(struct code *code)

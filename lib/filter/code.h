@@ -22,6 +22,7 @@ struct routine {
 	const char *name;
 	uint32_t module;
 	bool named;
+	bool system; /* at any of its sites */
 };
 
 struct site {

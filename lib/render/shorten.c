@@ -73,6 +73,8 @@ static void cut_middle(struct buf *text, size_t head, size_t width)
 
 	for (size_t left = text_width(tail); *tail && head + ELLIPSIS_WIDTH + left > width;)
 		left -= step(&tail);
+	/* A path is cut at a slash if it can be. */
+	tail = head ? tail : strchr(tail, '/') ?: tail;
 	buf_add(&cut, text->data, text_fitting(buf_str(text), head));
 	buf_printf(&cut, ELLIPSIS "%s", tail);
 	replace(text, &cut);

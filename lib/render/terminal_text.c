@@ -62,7 +62,10 @@ static void share_room(struct buf *body, enum column_type type, struct buf *suff
 {
 	size_t spare = room - MIN(room, text_width(buf_str(body)));
 	size_t suffix_room = MAX(spare, room >= 2 * SUFFIX_STUB_WIDTH ? SUFFIX_STUB_WIDTH : 0);
+	const char *second = strstr(buf_str(suffix), "] [");
 
+	if (second && text_width(buf_str(suffix)) > suffix_room)
+		buf_truncate(suffix, second + 1 - suffix->data);
 	if (text_width(buf_str(suffix)) > suffix_room) {
 		shorten(suffix, TYPE_TEXT, MAX(suffix_room, SUFFIX_STUB_WIDTH) - 1);
 		buf_add_char(suffix, ']');
@@ -128,14 +131,15 @@ static void measure(struct layout *layout)
 	}
 }
 
-/* Gives text columns at most `cap`, and names three times that. Returns the width of a line. */
+/* Gives text columns at most `cap`, and paths and names more. Returns the width of a line. */
 static size_t cap_widths(struct layout *layout, size_t cap)
 {
+	static const size_t halves[] = { [TYPE_TEXT] = 2, [TYPE_NAME] = 6, [TYPE_PATH] = 3 };
 	size_t total = 0;
 
 	VEC_EACH(slot, &layout->slots) {
 		const struct column *column = slot_column(layout, slot);
-		size_t most = column->type > TYPE_PATH ? SIZE_MAX : column->type == TYPE_NAME ? 3 * cap : cap;
+		size_t most = column->type > TYPE_PATH ? SIZE_MAX : cap * halves[column->type] / 2;
 
 		slot->width = MIN(slot->natural_width, MAX(most, strlen(column->title)));
 		total += slot->width + (slot == layout->slots.at ? 0 : GAP);

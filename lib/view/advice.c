@@ -107,7 +107,7 @@ static void check_truncation(struct advisor *advisor)
 		   "%s of stacks are truncated, mostly by %s, so callers' inclusive costs are too low.",
 		   human_percent(advisor->quality.truncated_percent).text,
 		   walk_end_phrases[advisor->quality.commonest]);
-	suggest_view(advisor, "call-tree --root '^\\[truncated'");
+	suggest_view(advisor, "call-tree --root '[truncated]'");
 }
 
 static void check_symbols(struct advisor *advisor)
@@ -180,11 +180,16 @@ static void check_hot_function(struct advisor *advisor)
 		return;
 	}
 	VEC_EACH(site, &selection->code.sites)
-		has_lines |= site->routine == rows.at[0] && site->line && !site->system;
+		has_lines |= site->routine == rows.at[0] && site->line;
 	text_add_printable(&name, hottest);
 	shorten(&name, TYPE_NAME, NAME_WIDTH);
 	buf_printf(&advisor->finding, "%s of samples are in %s.", human_percent(percent).text,
 		   buf_str(&name));
+	if (selection->code.routines.at[rows.at[0]].system && !advisor->query->filter.just_my_code) {
+		buf_add_str(&advisor->finding, " That is system code, so look for the code that calls it.");
+		suggest_view(advisor, "call-tree --just-my-code");
+		return;
+	}
 	suggest_view(advisor, has_lines ? "function-details" : "caller-callee");
 	/* Without --focus those views take the hottest function, which spares typing a long name. */
 	if (str_equal(buf_str(&name), hottest) && !advisor->query->filter.focus) {

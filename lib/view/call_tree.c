@@ -26,7 +26,6 @@ struct drawing {
 	struct tree tree;
 	uint64_t least;
 	struct shown_node *shown;
-	bool *system;		 /* of each routine */
 	struct tally *own_costs; /* of each routine, for an inverted tree with a root */
 };
 
@@ -34,7 +33,6 @@ static void drawing_done(struct drawing *drawing)
 {
 	tree_done(&drawing->tree);
 	free(drawing->shown);
-	free(drawing->system);
 	free(drawing->own_costs);
 }
 
@@ -49,9 +47,6 @@ static int prepare(struct drawing *drawing, struct error *error)
 				  : calls_top_down(&drawing->tree, selection, query, error);
 
 	drawing->shown = mem_zalloc(drawing->tree.nodes.len, sizeof(*drawing->shown));
-	drawing->system = mem_zalloc(selection->code.routines.len, sizeof(*drawing->system));
-	VEC_EACH(site, &selection->code.sites)
-		drawing->system[site->routine] |= site->system;
 	if (query->inverted && query->root)
 		drawing->own_costs = selection_tally_routines(selection);
 	view_describe_weights(drawing->table, selection, query);
@@ -88,7 +83,8 @@ static void add_row(struct drawing *drawing, uint32_t index, uint32_t depth)
 
 static bool is_system(const struct drawing *drawing, uint32_t node)
 {
-	return node != TREE_ROOT && drawing->system[drawing->tree.nodes.at[node].key / 2];
+	return node != TREE_ROOT &&
+	       call_routine(&drawing->selection->code, drawing->tree.nodes.at[node].key)->system;
 }
 
 static bool is_named(const struct drawing *drawing, uint32_t node)

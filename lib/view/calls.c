@@ -17,11 +17,20 @@ uint64_t calls_least_weight(const struct selection *selection, const struct quer
 	return ceil(fmin(percent, 101) / 100 * selection->total.weight);
 }
 
-/* *ret stays NULL without --root. */
+/* *ret stays NULL without --root. A whole name means only itself, or "main" would start at __libc_start_main.
+ */
 static int find_roots(const struct selection *selection, const struct query *query, bool **ret,
 		      struct error *error)
 {
-	return query->root ? match_routines(&selection->code, "root", query->root, ret, error) : 0;
+	const struct code *code = &selection->code;
+	int err = query->root ? match_routines(code, "root", query->root, ret, error) : 0;
+	bool is_name = false;
+
+	for (size_t i = 0; *ret && i < code->routines.len; i++)
+		is_name |= str_equal(code->routines.at[i].name, query->root);
+	for (size_t i = 0; is_name && i < code->routines.len; i++)
+		(*ret)[i] = str_equal(code->routines.at[i].name, query->root);
+	return err;
 }
 
 static void merge(struct tree *tree, const struct selection *selection, const bool *roots, bool full)

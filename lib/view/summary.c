@@ -14,7 +14,7 @@
 #define SHOWN_PHASES 6
 #define SHOWN_FUNCTIONS 5
 #define SHOWN_PAUSES 2
-#define STEP_WIDTH 36
+#define STEP_WIDTH 32
 
 static const struct column columns[] = {
 	{ "phase", "PHASE", TYPE_TEXT, 0 },
@@ -179,26 +179,49 @@ static const char *text_at(const struct table *table, size_t row, const char *ke
 	return table_cell(table, row, table_find_column(table, key, &ignored))->text;
 }
 
-/* As much of its inner end as fits on a line. */
+static bool is_landmark(const struct code *code, uint32_t call, uint32_t caller)
+{
+	const struct routine *routine = call_routine(code, call);
+
+	return routine->named &&
+	       (!routine->system || (!call_is_inlined(call) && !call_routine(code, caller)->system));
+}
+
+/*
+ * As much of its inner end as fits on a line. Before the last step, it has only the program's own functions
+ * and the libraries' functions that they call.
+ */
 static char *describe_hot_path(const struct selection *selection, const struct tree *calls, size_t width)
 {
+	const struct tree_node *nodes = calls->nodes.at;
 	AUTO_DONE(vec_done) ranking path = calls_hot_path(calls);
-	const struct cost *cost = &calls->nodes.at[path.at[path.len - 1]].total;
-	char *tail = str_format(" (%s)",
-				human_percent(cell_percent(cost->weight, selection->total.weight).real).text);
+	char *text = str_format(
+		"(%s)",
+		human_percent(
+			cell_percent(nodes[path.at[path.len - 1]].total.weight, selection->total.weight).real)
+			.text);
+	const char *link = " ";
 
 	for (size_t i = path.len; i--;) {
 		AUTO_DONE(buf_done) struct buf step = { 0 };
-		AUTO(free) char *old = tail;
+		uint32_t call = nodes[path.at[i]].key;
+		bool last = i + 1 == path.len;
 
-		add_short(&step, call_routine(&selection->code, calls->nodes.at[path.at[i]].key)->name,
-			  TYPE_NAME, STEP_WIDTH);
-		if (i + 1 < path.len &&
-		    text_width(buf_str(&step)) + text_width(old) + strlen("Hot path: .. >  > ") > width)
-			return str_format(".. > %s", old);
-		tail = str_format("%s%s%s", buf_str(&step), i + 1 < path.len ? " > " : "", old);
+		if (!last && !is_landmark(&selection->code, call, nodes[path.at[i - (i > 0)]].key)) {
+			link = " >> ";
+			continue;
+		}
+
+		AUTO(free) char *inner = text;
+
+		add_short(&step, call_routine(&selection->code, call)->name, TYPE_NAME, STEP_WIDTH);
+		if (!last &&
+		    text_width(buf_str(&step)) + text_width(inner) + strlen("Hot path: >>  >> ") > width)
+			return str_format(">> %s", inner);
+		text = str_format("%s%s%s", buf_str(&step), link, inner);
+		link = " > ";
 	}
-	return tail;
+	return text;
 }
 
 static int add_hot_spots(struct table *table, const struct selection *selection, const struct query *query,
