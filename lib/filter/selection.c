@@ -5,6 +5,9 @@
 
 #include <strings.h>
 
+/* In samples. */
+#define LOOKAHEAD 16
+
 enum stack_flag {
 	HAS_FOCUS = 1 << 0,
 	HAS_IGNORED = 1 << 1,
@@ -182,12 +185,31 @@ static void add_sample(struct sieve *sieve, const struct sample *sample)
 		cost_add_sample(&selection->kernel, sample->weight);
 }
 
+/*
+ * Samples come in no order of stacks, so without this most of the time goes to waiting for memory. Unless it
+ * is inlined, GCC finds that it has no effect, and drops the call.
+ */
+__attribute__((always_inline)) static inline void prefetch(const struct sieve *sieve,
+							   const struct sample *sample)
+{
+	const struct profile *profile = sieve->selection->profile;
+
+	if (profile->samples.at + profile->samples.len - sample <= 2 * LOOKAHEAD)
+		return;
+
+	uint32_t node = sieve->known[sample[LOOKAHEAD].stack].nodes[false];
+
+	__builtin_prefetch(&sieve->known[sample[2 * LOOKAHEAD].stack]);
+	__builtin_prefetch(&sieve->selection->stacks.nodes.at[node - (node > 0)].self, true);
+}
+
 static int add_samples(struct sieve *sieve, struct error *error)
 {
 	struct selection *selection = sieve->selection;
 
 	selection->leaves = mem_zalloc(selection->profile->samples.len, sizeof(*selection->leaves));
 	VEC_EACH(sample, &selection->profile->samples) {
+		prefetch(sieve, sample);
 		if (sample->event != sieve->event)
 			continue;
 		selection->unfiltered_weight = add_saturating(selection->unfiltered_weight, sample->weight);
