@@ -1,0 +1,114 @@
+"""Reports of 1 and 10 million samples, beside go tool pprof on our export of the same data."""
+
+import itertools
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from harness import PROFCTL, profctl  # noqa: E402
+from synthetic import MS, Profile  # noqa: E402
+
+SIZES = (10**6, 10**7)
+STACKS = 100_000
+FUNCTIONS = 5_000
+THREADS = 8
+ROUNDS = 3
+PEER_VIEWS = {"functions": "-top", "call-tree": "-tree"}
+TARGET = 5
+
+
+def add_stacks(profile, rng):
+    """Each new stack branches off an earlier one, as a program's do. They average about 25 frames."""
+    frames = [
+        profile.frame((f"ns{n % 50}::function{n}", f"/src/file{n % 500}.cc", line))
+        for n in range(FUNCTIONS)
+        for line in range(1, 5)
+    ]
+    stacks = [rng.choices(frames, k=12)]
+    while len(stacks) < STACKS:
+        trunk = rng.choice(stacks)
+        stacks.append(trunk[: len(trunk) - rng.randrange(3)] + rng.choices(frames, k=rng.randint(1, 4)))
+    return [profile.stack(stack) for stack in stacks]
+
+
+def write_profile(path, count):
+    rng = random.Random(1)
+    profile = Profile()
+    tasks = [profile.task(tid=100 + n) for n in range(THREADS)]
+    ends = [f" {MS} {rng.choice(tasks)} {stack} 0 0\n" for stack in add_stacks(profile, rng)]
+    popularity = list(itertools.accumulate((rank + 1) ** -0.7 for rank in range(STACKS)))
+    drawn = rng.choices(ends, cum_weights=popularity, k=count)
+    profile.now = count * MS // THREADS
+    return profile.save(path, more=(f"sample {n * MS // THREADS}{end}" for n, end in enumerate(drawn)))
+
+
+def measure(*command):
+    """CPU seconds and peak MiB. GNU time starts it, since a child of ours would count our own memory."""
+    with tempfile.NamedTemporaryFile("r") as figures:
+        timed = ["/usr/bin/time", "-o", figures.name, "-f", "%U %S %M", *command]
+        subprocess.run(timed, stdout=subprocess.DEVNULL, check=True)
+        user, system, kib = map(float, figures.read().split())
+    return user + system, kib / 1024
+
+
+def medians(runs):
+    return [statistics.median(figures) for figures in zip(*runs)]
+
+
+def print_row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def verdict(met):
+    return "met" if met else "MISSED"
+
+
+def compare(folder, count):
+    """Prints a row for each view, and returns our figures."""
+    path, exported = write_profile(folder / "big.profd", count), folder / "big.pb.gz"
+    profctl("export", path, "-o", exported)
+    ours = {}
+    for name, flag in PEER_VIEWS.items():
+        rounds = [
+            (measure(PROFCTL, "report", path, "-v", name), measure("go", "tool", "pprof", flag, exported))
+            for _ in range(ROUNDS)
+        ]
+        ours[name], theirs = map(medians, zip(*rounds))
+        ratio = theirs[0] / ours[name][0]
+        figures = (f"{seconds:.2f} s, {mib:.0f} MiB" for seconds, mib in (ours[name], theirs))
+        print_row(
+            f"`{name}` of {count:,} samples",
+            *figures,
+            f"{ratio:.1f}x faster",
+            f"{TARGET}x",
+            verdict(ratio >= TARGET),
+        )
+    return ours
+
+
+def main():
+    print(f"\nReports of {STACKS:,} stacks: CPU time and peak memory, the median of {ROUNDS} runs\n")
+    print_row("Measure", "profd", "go tool pprof", "Ratio", "Target", "Result")
+    print_row(*["---"] * 6)
+    with tempfile.TemporaryDirectory() as folder:
+        small, large = (compare(Path(folder), count) for count in SIZES)
+    growth = SIZES[1] // SIZES[0]
+    for name in PEER_VIEWS:
+        for what, before, after in zip(("time", "memory"), small[name], large[name]):
+            print_row(
+                f"`{name}`: {what} for {growth}x the samples",
+                "",
+                "",
+                f"{after / before:.1f}x",
+                f"at most {growth}x",
+                verdict(after <= growth * before),
+            )
+
+
+if __name__ == "__main__":
+    main()
