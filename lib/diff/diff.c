@@ -55,7 +55,7 @@ static int find_format(struct diff *diff, struct error *error)
 			  : query->output_path && choice_has_extension(query->output_path, ".svg "))
 		return 0;
 	return query_find_format(query, &diff->format, &cause)
-		       ? error_set(error, -EINVAL, "%s, svg", cause.text)
+		       ? error_set(error, -EINVAL, "%s%s", cause.text, query->format ? ", svg" : "")
 		       : 0;
 }
 

@@ -28,7 +28,7 @@ static int find_exporter(const struct query *query, struct error *error)
 	for (size_t i = 0; query->output_path && i < ARRAY_LEN(exporters); i++)
 		if (choice_has_extension(query->output_path, exporters[i].extensions))
 			return i;
-	return 0;
+	return choice_check_extension(query->output_path, error);
 }
 
 int export_check(const struct query *query, struct error *error)

@@ -152,7 +152,8 @@ ranking calls_hot_path(const struct tree *tree)
 		const struct tree_node *parent = &nodes[nodes[node].parent];
 		uint64_t weight = nodes[node].total.weight;
 
-		if (path.len && (weight <= parent->self.weight || weight < parent->total.weight / 10))
+		if (path.len && (weight <= parent->self.weight || weight < parent->total.weight / 10 ||
+				 weight < nodes[TREE_ROOT].total.weight / 20))
 			break;
 		vec_push(&path, node);
 	}

@@ -19,6 +19,6 @@ uint64_t calls_least_weight(const struct selection *selection, const struct quer
 
 /*
  * The nodes of the hot path, outermost first. It follows the heaviest child for as long as that outweighs its
- * parent's own cost, and has a tenth of the parent's total.
+ * parent's own cost, and has a tenth of the parent's total and a twentieth of the tree's.
  */
 ranking calls_hot_path(const struct tree *tree);

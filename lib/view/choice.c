@@ -32,3 +32,13 @@ bool choice_has_extension(const char *path, const char *extensions)
 			return true;
 	return false;
 }
+
+int choice_check_extension(const char *path, struct error *error)
+{
+	if (!path || !choice_has_extension(path, ".html .htm .svg .png .pdf .xlsx .gz .csv .xml "))
+		return 0;
+	return error_set(
+		error, -EINVAL,
+		"this command has no format for '%s'; see its help for the extensions, or name a format with -f",
+		path);
+}

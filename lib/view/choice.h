@@ -13,3 +13,6 @@ int choice_find(const char *text, const char *what, const void *rows, size_t cou
 
 /* Whether a path ends in one of `extensions`, each of which is followed by a space. */
 bool choice_has_extension(const char *path, const char *extensions);
+
+/* For a path whose extension picked no format: fails if it promises a kind of file that plain text is not. */
+int choice_check_extension(const char *path, struct error *error);

@@ -63,8 +63,14 @@ static void add_symbolize_command(struct buf *command, const struct query *query
 	const char *source = query->source_name;
 	bool is_file = source && (strchr(source, '/') || str_ends(source, ".profd"));
 
+	if (!is_file) {
+		buf_add_str(command, source ? "profctl save " : "profctl save");
+		if (source)
+			escape_shell(command, source);
+		buf_printf(command, "%s -o saved.profd && ", query->source_flags ?: "");
+	}
 	buf_add_str(command, "profctl symbolize ");
-	escape_shell(command, is_file ? source : "FILE");
+	escape_shell(command, is_file ? source : "saved.profd");
 }
 
 bool naming_explain(const struct selection *selection, const struct query *query, double least_percent,

@@ -26,16 +26,12 @@ static const struct column process_columns[] = {
 static const struct column thread_columns[] = {
 	{ "pid", "PID", TYPE_ID, 0 },
 	{ "tid", "TID", TYPE_ID, 0 },
-	{ "thread", "THREAD", TYPE_TEXT, 0 },
+	{ "comm", "THREAD", TYPE_TEXT, 0 },
 	USAGE_COLUMNS,
-	{ "comm", "PROCESS", TYPE_TEXT, COLUMN_OPTIONAL },
+	{ "process", "PROCESS", TYPE_TEXT, COLUMN_OPTIONAL },
 };
 
-static const struct column group_columns[] = {
-	{ "processes", "PROCS", TYPE_COUNT, 0 },
-	{ "threads", "THREADS", TYPE_COUNT, COLUMN_DETAIL },
-	USAGE_COLUMNS,
-};
+static const struct column usage_columns[] = { USAGE_COLUMNS };
 
 struct census {
 	const struct selection *selection;
@@ -108,15 +104,19 @@ static struct member *gather(const struct census *census, const uint32_t *rows)
 	return members;
 }
 
-static void use_group_columns(struct table *table, enum group_by by)
+static void use_group_columns(struct table *table, enum group_by by, bool by_thread)
 {
 	bool is_path = by == GROUP_EXE || by == GROUP_CGROUP;
 
 	table->columns.len = 0;
 	vec_push(&table->columns,
 		 (struct column){ group_names[by], "GROUP", is_path ? TYPE_PATH : TYPE_TEXT, 0 });
-	for (size_t i = 0; i < ARRAY_LEN(group_columns); i++)
-		vec_push(&table->columns, group_columns[i]);
+	vec_push(&table->columns,
+		 (struct column){ "processes", "PROCS", TYPE_COUNT, by_thread ? COLUMN_DETAIL : 0 });
+	vec_push(&table->columns,
+		 (struct column){ "threads", "THREADS", TYPE_COUNT, by_thread ? 0 : COLUMN_DETAIL });
+	for (size_t i = 0; i < ARRAY_LEN(usage_columns); i++)
+		vec_push(&table->columns, usage_columns[i]);
 	table_add_fact(table, "group_by", NULL, TYPE_TEXT, cell_text(group_names[by]));
 }
 
@@ -124,7 +124,7 @@ static void use_group_columns(struct table *table, enum group_by by)
  * A process is in the group of its latest labels. Its title is the exception, since a server changes that to
  * say what it is doing: each stretch goes to the title that it had.
  */
-static void add_groups(struct table *table, const struct census *census, enum group_by by)
+static void add_groups(struct table *table, const struct census *census, enum group_by by, bool by_thread)
 {
 	const struct profile *profile = census->selection->profile;
 	AUTO(free) uint32_t *groups = mem_zalloc(profile->tasks.len, sizeof(*groups));
@@ -135,13 +135,16 @@ static void add_groups(struct table *table, const struct census *census, enum gr
 		bool titled = by == GROUP_CMDLINE && *profile->tasks.at[i].cmdline;
 
 		buf_truncate(&label, 0);
-		group_add_label(&label, by, &profile->tasks.at[titled ? i : census->processes[i]]);
+		if (by_thread && by == GROUP_COMM)
+			buf_add_str(&label, profile->tasks.at[census->threads[i]].thread_name);
+		else
+			group_add_label(&label, by, &profile->tasks.at[titled ? i : census->processes[i]]);
 		groups[i] = intern_add_str(&labels, buf_str(&label));
 	}
 
 	AUTO(free) struct member *members = gather(census, groups);
 
-	use_group_columns(table, by);
+	use_group_columns(table, by, by_thread);
 	for (size_t i = 0; i < intern_count(&labels); i++) {
 		if (!members[i].threads)
 			continue;
@@ -180,7 +183,7 @@ static int fill(const struct selection *selection, const struct query *query, st
 	census_init(&census, selection);
 	view_describe_counts(table, query);
 	if (query->group_by) {
-		add_groups(table, &census, query->group_by);
+		add_groups(table, &census, query->group_by, by_thread);
 	} else {
 		AUTO(free)
 		struct member *members = gather(&census, by_thread ? census.threads : census.processes);

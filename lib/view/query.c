@@ -267,6 +267,8 @@ int query_find_format(const struct query *query, const struct format **ret, stru
 	for (int i = 0; !query->format && query->output_path && formats[i].name; i++)
 		if (choice_has_extension(query->output_path, formats[i].extensions))
 			found = i;
+	if (!found && !query->format)
+		found = choice_check_extension(query->output_path, error);
 	if (found < 0)
 		return found;
 	*ret = &formats[found];

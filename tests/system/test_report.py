@@ -146,6 +146,10 @@ def test_hot_path_stops_where_a_function_outweighs_its_callees(known, scratch):
     assert [row["function"] for row in view(known, "hot-path")] == ["main", "parse", "lex"]
     path = Profile().sample("main;work", 6).sample("main;work;little", 4).save(scratch / "a.profd")
     assert [row["function"] for row in view(path, "hot-path")] == ["main", "work"]
+    flat = Profile()
+    for n in range(36):
+        flat.sample(f"main;part{n // 6};leaf{n}")
+    assert [row["function"] for row in view(flat.save(path), "hot-path")] == ["main", "part0"]
 
 
 def test_caller_callee(known):
@@ -238,17 +242,19 @@ def test_processes_and_threads(known):
         (100, "app", 850 * MS, 850, 640, 70, 3, 2),
         (200, "child", 150 * MS, 150, 60, 30, 0, 1),
     ]
-    assert pick(view(known, "threads"), "tid", "thread", *keys)[1] == (
+    assert pick(view(known, "threads"), "tid", "process", *keys)[1] == (
         101,
-        "helper",
-        100,
         "app",
+        100,
+        "helper",
         250 * MS,
         250,
         40,
         10,
         0,
     )
+    by_name = view(known, "threads", "--group-by", "comm")
+    assert pick(by_name, "comm", "samples") == [("app", 600), ("helper", 250), ("child", 150)]
 
 
 def test_a_process_keeps_its_row_through_exec_and_a_reused_pid_does_not(scratch):
@@ -432,6 +438,7 @@ def test_a_cut_file_gives_its_data_and_one_warning(scratch):
         (["--pid", "1x"], ["--pid", "1x"]),
         (["--limit", "-1"], ["--limit"]),
         (["--json", "-f", "csv"], ["keep one"]),
+        (["-o", "flame.svg"], ["'flame.svg'", "-f"]),
         (["-o", "copy.profd"], ["profctl save"]),
         (["--source-dir", "/nonexistent"], ["not a folder"]),
     ],
