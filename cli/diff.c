@@ -4,8 +4,8 @@
 #include "cli/source.h"
 
 static const struct option_spec options[] = {
-	{ "before", 0, "SOURCE", "Several runs of the first side", OPTION_LIST },
-	{ "after", 0, "SOURCE", "Several runs of the second side", OPTION_LIST },
+	[BEFORE] = { "before", 0, "SOURCE", "Several runs of the first side", OPTION_LIST },
+	[AFTER] = { "after", 0, "SOURCE", "Several runs of the second side", OPTION_LIST },
 	{ 0 },
 };
 
@@ -33,10 +33,10 @@ static void add_options(option_vec *all)
 static int find_sources(struct sides *sides, const struct args *args, const struct query *query,
 			struct error *error)
 {
-	VEC_EACH(arg, &args->options)
-		if (str_equal(arg->name, "before") || str_equal(arg->name, "after"))
-			vec_push(&sides->sources[str_equal(arg->name, "before") ? BEFORE : AFTER],
-				 arg->value);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		VEC_EACH(arg, &args->options)
+			if (str_equal(arg->name, options[side].name))
+				vec_push(&sides->sources[side], arg->value);
 
 	size_t before = sides->sources[BEFORE].len, after = sides->sources[AFTER].len;
 
