@@ -2,16 +2,10 @@
 
 import itertools
 import random
-import statistics
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-
-from harness import PROFCTL, profctl  # noqa: E402
-from synthetic import MS, Profile  # noqa: E402
+from harness import PROFCTL, profctl
+from measure import cost, medians, print_head, print_row, scratch_folder, verdict
+from synthetic import MS, Profile
 
 SIZES = (10**6, 10**7)
 STACKS = 100_000
@@ -47,27 +41,6 @@ def write_profile(path, count):
     return profile.save(path, more=(f"sample {n * MS // THREADS}{end}" for n, end in enumerate(drawn)))
 
 
-def measure(*command):
-    """CPU seconds and peak MiB. GNU time starts it, since a child of ours would count our own memory."""
-    with tempfile.NamedTemporaryFile("r") as figures:
-        timed = ["/usr/bin/time", "-o", figures.name, "-f", "%U %S %M", *command]
-        subprocess.run(timed, stdout=subprocess.DEVNULL, check=True)
-        user, system, kib = map(float, figures.read().split())
-    return user + system, kib / 1024
-
-
-def medians(runs):
-    return [statistics.median(figures) for figures in zip(*runs)]
-
-
-def print_row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def verdict(met):
-    return "met" if met else "MISSED"
-
-
 def compare(folder, count):
     """Prints a row for each view, and returns our figures."""
     path, exported = write_profile(folder / "big.profd", count), folder / "big.pb.gz"
@@ -75,7 +48,7 @@ def compare(folder, count):
     ours = {}
     for name, flag in PEER_VIEWS.items():
         rounds = [
-            (measure(PROFCTL, "report", path, "-v", name), measure("go", "tool", "pprof", flag, exported))
+            (cost(PROFCTL, "report", path, "-v", name), cost("go", "tool", "pprof", flag, exported))
             for _ in range(ROUNDS)
         ]
         ours[name], theirs = map(medians, zip(*rounds))
@@ -92,11 +65,10 @@ def compare(folder, count):
 
 
 def main():
-    print(f"\nReports of {STACKS:,} stacks: CPU time and peak memory, the median of {ROUNDS} runs\n")
-    print_row("Measure", "profd", "go tool pprof", "Ratio", "Target", "Result")
-    print_row(*["---"] * 6)
-    with tempfile.TemporaryDirectory() as folder:
-        small, large = (compare(Path(folder), count) for count in SIZES)
+    title = f"Reports of {STACKS:,} stacks: CPU time and peak memory (median of {ROUNDS})"
+    print_head(title, "Measure", "profd", "go tool pprof", "Ratio", "Target", "Result")
+    with scratch_folder() as folder:
+        small, large = (compare(folder, count) for count in SIZES)
     growth = SIZES[1] // SIZES[0]
     for name in PEER_VIEWS:
         for what, before, after in zip(("time", "memory"), small[name], large[name]):
