@@ -1,10 +1,10 @@
 #include "daemon/worker/binary.h"
 
 #include "daemon/worker/debug_file.h"
+#include "daemon/worker/debug_info.h"
 #include "daemon/worker/debug_sections.h"
 #include "daemon/worker/demangle.h"
 #include "daemon/worker/go_rules.h"
-#include "daemon/worker/source.h"
 #include "daemon/worker/startup.h"
 
 /* The parts that are loaded on first use. */
@@ -12,7 +12,7 @@ enum part {
 	PART_DEBUG_FILE = 1 << 0,
 	PART_DEBUG_FRAME = 1 << 1,
 	PART_SYMTAB = 1 << 2,
-	PART_SOURCE = 1 << 3,
+	PART_DEBUG_INFO = 1 << 3,
 };
 
 struct binary {
@@ -29,7 +29,7 @@ struct binary {
 
 	struct symtab symtab;
 	enum symbol_level level; /* of the symtab */
-	struct source *source;
+	struct debug_info *debug_info;
 	struct buf name; /* the last one given out */
 };
 
@@ -77,7 +77,7 @@ int binary_find(int channel, const char *build_id, struct binary **ret, struct e
 
 void binary_free(struct binary *binary)
 {
-	source_free(binary->source);
+	debug_info_free(binary->debug_info);
 	symtab_done(&binary->symtab);
 	go_table_free(binary->go);
 	startup_free(binary->startup);
@@ -164,13 +164,13 @@ static const struct symtab *get_symtab(struct binary *binary)
 	return &binary->symtab;
 }
 
-static struct source *get_source(struct binary *binary)
+static struct debug_info *get_debug_info(struct binary *binary)
 {
-	struct elf_file *file = is_first_use(binary, PART_SOURCE) ? file_with(binary, "info") : NULL;
+	struct elf_file *file = is_first_use(binary, PART_DEBUG_INFO) ? file_with(binary, "info") : NULL;
 
 	if (file)
-		binary->source = source_open(binary->channel, file, &binary->problem);
-	return binary->source;
+		binary->debug_info = debug_info_open(binary->channel, file, &binary->problem);
+	return binary->debug_info;
 }
 
 static bool find_address(const struct binary *binary, uint64_t where, uint64_t *ret)
@@ -319,8 +319,8 @@ void binary_name(struct binary *binary, uint64_t where, bool with_lines, struct 
 		} else {
 			name_without_symbol(binary, ret);
 		}
-		if (with_lines && get_source(binary))
-			source_describe(binary->source, ret);
+		if (with_lines && get_debug_info(binary))
+			debug_info_describe(binary->debug_info, ret);
 	}
 }
 
@@ -329,7 +329,7 @@ struct module_symbols binary_describe(struct binary *binary, bool with_lines)
 	struct module_symbols symbols = { binary->file->build_id, with_lines ? SYMBOLS_LINES : SYMBOLS_FULL,
 					  "" };
 
-	if (!binary->go && (!with_lines || !get_source(binary))) {
+	if (!binary->go && (!with_lines || !get_debug_info(binary))) {
 		get_symtab(binary);
 		symbols.level = binary->level;
 		symbols.problem = binary->refusal.text;

@@ -25,10 +25,12 @@ static uint64_t read_encoded(const struct elf_file *file, struct cursor *bytes, 
 		return 0;
 	}
 
-	unsigned size = format == DW_EH_PE_absptr ? word : 1U << (format - 1), unused = 64 - 8 * size;
+	unsigned size = format == DW_EH_PE_absptr ? word : 1U << (format - 1);
 	uint64_t value = cursor_uint(bytes, size);
 
-	return encoding & DW_EH_PE_signed ? (uint64_t)((int64_t)(value << unused) >> unused) : value;
+	if (!(encoding & DW_EH_PE_signed) || size == 8)
+		return value;
+	return size == 4 ? (int32_t)value : (int16_t)value;
 }
 
 static bool search_header(const struct elf_file *file, uint64_t address, uint64_t *ret)

@@ -30,23 +30,24 @@ static void read_history(const struct go_table *table, const struct elf_file *fi
 	*ret = (struct sp_history){ .keeper = NO_REGISTER, .old_sp_place = -1 };
 	code.size = MIN(code.size, MIN(function->end - function->entry, LONGEST_SWITCHER));
 	while (machine_next_sp_use(&code, &use)) {
-		bool is_past = use.end <= place, is_kept = use.reg != NO_REGISTER && copies >> use.reg & 1;
+		uint64_t bit = use.reg == NO_REGISTER ? 0 : machine.callee_saved & 1ULL << use.reg;
+		bool is_past = use.end <= place;
 
 		/* A copy is out of date once the frame is being taken down. */
 		if (use.kind == SP_COPIED && is_past &&
 		    go_table_find(table, function->entry + use.end, &then) &&
 		    then.frame_size == function->frame_size)
-			copies |= machine.callee_saved & 1ULL << use.reg;
+			copies |= bit;
 		if (use.kind == SP_STORE && is_past && use.reg == machine.go_old_sp)
 			ret->old_sp_place = use.offset;
 		if (use.kind != SP_SET)
 			continue;
-		ret->sets += is_past;
-		ret->is_back = is_past ? use.reg != NO_REGISTER && machine.callee_saved >> use.reg & 1 &&
-						 ret->sets > 1
-				       : ret->is_back;
-		ret->old_sp_place = is_past ? -1 : ret->old_sp_place;
-		ret->keeper = is_kept ? use.reg : ret->keeper;
+		if (copies & bit)
+			ret->keeper = use.reg;
+		if (is_past) {
+			ret->is_back = ret->sets++ && bit;
+			ret->old_sp_place = -1;
+		}
 	}
 }
 
@@ -128,15 +129,26 @@ static bool is_new_thread(const struct elf_file *file, const struct go_function 
 	return false;
 }
 
+static bool is_outermost(const struct elf_file *file, const struct go_function *function)
+{
+	const char *name = function->name;
+
+	if (str_equal(name, "runtime.clone"))
+		return is_new_thread(file, function);
+	/* A program's entry point. A library's is called by the loader. */
+	if (str_starts(name, "_rt0_"))
+		return !strstr(name, "_lib");
+	/* Go's own traceback cannot cross a signal frame, but ours can. */
+	return function->is_top && !str_equal(name, "runtime.sigtramp");
+}
+
 void go_rule(const struct go_table *table, const struct elf_file *file, const struct go_function *function,
 	     struct rule_draft *ret)
 {
 	const char *name = function->name;
 	struct sp_history history;
 
-	/* Go's own traceback cannot cross a signal frame, but ours can. */
-	if ((function->is_top && !str_equal(name, "runtime.sigtramp")) ||
-	    (str_equal(name, "runtime.clone") && is_new_thread(file, function))) {
+	if (is_outermost(file, function)) {
 		draft_begin(ret, RULE_OUTERMOST);
 		return;
 	}

@@ -52,12 +52,18 @@ struct reading {
 	struct buf names;
 };
 
+/* The kernel lists the best of several aliases first, but for these. Of two at one offset, the last is found.
+ */
+static bool is_poor_alias(const char *name)
+{
+	return str_starts(name, "__ia32_") || str_ends(name, "_text_start") || str_ends(name, "_text_end");
+}
+
 static void table_add(struct table *table, uint64_t offset, const char *name)
 {
 	size_t shared = 0;
 
-	/* The kernel lists the best of several aliases first. */
-	if (table->count && offset <= table->last.offset)
+	if (table->count && offset < table->last.offset + !is_poor_alias(table->last.name))
 		return;
 	if (table->count++ % BLOCK_SYMBOLS == 0) {
 		vec_push(&table->blocks, (struct block){ offset, table->packed.len });

@@ -73,7 +73,7 @@ static void add_dynamic_symbols(struct symtab *symtab, const struct elf_file *fi
 
 bool symtab_add(struct symtab *symtab, const struct elf_file *file, uint32_t type)
 {
-	GElf_Shdr header;
+	GElf_Shdr header = { 0 };
 	Elf_Data *versions =
 		type == SHT_DYNSYM ? elf_getdata(section_of_type(file, SHT_GNU_versym, &header), NULL) : NULL;
 	Elf_Data *symbols = elf_getdata(section_of_type(file, type, &header), NULL);

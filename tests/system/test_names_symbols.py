@@ -32,7 +32,7 @@ def test_symbols_are_demangled_without_parameters_hashes_or_suffixes(scratch):
         "_ZN12_GLOBAL__N_14stepEv.isra.0": "(anonymous namespace)::step",
         "_ZN5names4work5Mixer4stir17h0123456789abcdefE": "names::work::Mixer::stir",
         "_ZN5names4work5Mixer4stir17hfedcba9876543210E.llvm.12345": "names::work::Mixer::stir",
-        "_ZN41_$LT$app..part..Wheel$u20$as$u20$Spin$GT$4spin17h0123456789abcdefE": "<app::part::Wheel as Spin>::spin",
+        "_ZN32_$LT$a..part..B$u20$as$u20$C$GT$1f17h0123456789abcdefE": "<a::part::B as C>::f",
         "_RNvNtCs1234abcd_5names4work6square": "names::work::square",
         "parse.constprop.0.isra.0": "parse",
         "main.particle": "main.particle",
@@ -113,6 +113,7 @@ KALLSYMS = """\
 0000000000000000 A fixed_percpu_data
 ffffffff81000000 T _stext
 ffffffff810000f0 T __pfx_schedule
+ffffffff81000100 T __sched_text_start
 ffffffff81000100 T schedule
 ffffffff81000100 t alias_of_schedule
 {many}ffffffff81100000 T _etext

@@ -2,7 +2,7 @@
  * Three sorted lists lead to an address: of units, of the functions in a unit, and of the inlined calls in a
  * function. Each is made on first use. .debug_aranges is not used, because clang does not write it.
  */
-#include "daemon/worker/source.h"
+#include "daemon/worker/debug_info.h"
 
 #include "daemon/worker/debug_file.h"
 #include "daemon/worker/debug_sections.h"
@@ -48,7 +48,7 @@ struct unit {
 	range_vec ranges;
 };
 
-struct source {
+struct debug_info {
 	int channel;
 	struct error *problem;
 	Dwarf *dwarf, *shared; /* the second is what dwz moved out */
@@ -182,11 +182,11 @@ static uint64_t number_of(Dwarf_Die *die, unsigned name, uint64_t absent)
 }
 
 /* With -gsplit-dwarf, the unit has only its lines, and its functions are in a file of their own. */
-static void unit_join_split(struct source *source, struct unit *unit, const char *folder, const char *name)
+static void unit_join_split(struct debug_info *info, struct unit *unit, const char *folder, const char *name)
 {
 	AUTO(free)
 	char *wanted = *name == '/' || !*folder ? str_dup(name) : str_format("%s/%s", folder, name);
-	struct debug_query query = { source->channel, SEARCH_SUPPLEMENT, "", .name = wanted };
+	struct debug_query query = { info->channel, SEARCH_SUPPLEMENT, "", .name = wanted };
 	AUTO_DONE(buf_done) struct buf path = { 0 };
 	AUTO_FD int fd = debug_query_next_fd(&query, &path);
 	Dwarf_Die split = { 0 };
@@ -198,34 +198,34 @@ static void unit_join_split(struct source *source, struct unit *unit, const char
 		unit->die = split;
 	else if (fd >= 0)
 		error_format(
-			source->problem,
+			info->problem,
 			"inlined functions are missing: '%s' is from another build, or was compiled in a relative folder",
 			buf_str(&path));
 	else if (*query.refusal.text)
-		error_format(source->problem, "inlined functions are missing: %s", query.refusal.text);
+		error_format(info->problem, "inlined functions are missing: %s", query.refusal.text);
 	else
-		error_format(source->problem,
+		error_format(info->problem,
 			     "inlined functions are missing: cannot find '%s', and .dwp files are not read",
 			     wanted);
 }
 
-static void unit_read(struct source *source, struct unit *unit)
+static void unit_read(struct debug_info *info, struct unit *unit)
 {
 	const char *folder = string_of(&unit->die, DW_AT_comp_dir) ?: "";
 	const char *split =
 		string_of(&unit->die, DW_AT_dwo_name) ?: string_of(&unit->die, DW_AT_GNU_dwo_name);
 
-	unit->lines = line_table_read(&source->sections, number_of(&unit->die, DW_AT_stmt_list, UINT64_MAX),
-				      folder);
+	unit->lines =
+		line_table_read(&info->sections, number_of(&unit->die, DW_AT_stmt_list, UINT64_MAX), folder);
 	if (split)
-		unit_join_split(source, unit, folder, split);
+		unit_join_split(info, unit, folder, split);
 }
 
 /*
  * Each line so far is that of the address itself. A call moves it inwards, and leaves its own site behind.
  * One without a name keeps the rest hidden.
  */
-static void add_calls(struct source *source, struct unit *unit, struct function *function,
+static void add_calls(struct debug_info *info, struct unit *unit, struct function *function,
 		      struct code_place *place)
 {
 	VEC_EACH(range, &function->ranges) {
@@ -237,7 +237,7 @@ static void add_calls(struct source *source, struct unit *unit, struct function 
 
 		struct source_line *caller = &place->lines[place->depth - 1], *callee = caller + 1;
 
-		*callee = (struct source_line){ die_names_get(&source->names, &call->die), caller->file,
+		*callee = (struct source_line){ die_names_get(&info->names, &call->die), caller->file,
 						caller->line };
 		caller->file =
 			line_table_file(unit->lines, number_of(&call->die, DW_AT_call_file, UINT64_MAX));
@@ -248,96 +248,95 @@ static void add_calls(struct source *source, struct unit *unit, struct function 
 	}
 }
 
-void source_describe(struct source *source, struct code_place *place)
+void debug_info_describe(struct debug_info *info, struct code_place *place)
 {
-	const struct range *range = ranges_find(&source->ranges, place->address);
+	const struct range *range = ranges_find(&info->ranges, place->address);
 	uint32_t file;
 
 	if (!range)
 		return;
 
-	struct unit *unit = &source->units.at[range->index];
+	struct unit *unit = &info->units.at[range->index];
 
 	if (!unit->lines)
-		unit_read(source, unit);
+		unit_read(info, unit);
 
 	struct function *function = unit_find_function(unit, place->address);
 
 	if (!place->depth)
-		place_set_function(place, function ? die_names_get(&source->names, &function->die) : "");
+		place_set_function(place, function ? die_names_get(&info->names, &function->die) : "");
 	if (line_table_find(unit->lines, place->address, &file, &place->lines[0].line))
 		place->lines[0].file = line_table_file(unit->lines, file);
 	if (function) {
 		place->entry = place->entry ?: ranges_find(&unit->ranges, place->address)->start;
-		add_calls(source, unit, function, place);
+		add_calls(info, unit, function, place);
 	}
 }
 
-static void join_shared(struct source *source, const struct elf_file *file)
+static void join_shared(struct debug_info *info, const struct elf_file *file)
 {
 	struct cursor link = elf_file_section_bytes(file, ".gnu_debugaltlink");
 	char build_id[sizeof(file->build_id)];
-	struct debug_query query = { source->channel, SEARCH_SUPPLEMENT, build_id,
-				     .name = cursor_cstr(&link) };
+	struct debug_query query = { info->channel, SEARCH_SUPPLEMENT, build_id, .name = cursor_cstr(&link) };
 
 	if (link.failed)
 		return;
 	build_id_format(build_id, link.data + link.offset, cursor_left(&link));
-	source->shared_file = debug_query_next(&query);
-	if (source->shared_file)
-		source->shared = debug_sections_open(source->shared_file, DEBUG_SOURCE, &query.refusal);
-	if (source->shared)
-		dwarf_setalt(source->dwarf, source->shared);
+	info->shared_file = debug_query_next(&query);
+	if (info->shared_file)
+		info->shared = debug_sections_open(info->shared_file, DEBUG_SOURCE, &query.refusal);
+	if (info->shared)
+		dwarf_setalt(info->dwarf, info->shared);
 	else if (*query.refusal.text)
-		error_format(source->problem, "inlined functions are missing: %s", query.refusal.text);
+		error_format(info->problem, "inlined functions are missing: %s", query.refusal.text);
 	else
-		error_format(source->problem,
-			     "inlined functions are missing: cannot find '%s', which dwz made", query.name);
+		error_format(info->problem, "inlined functions are missing: cannot find '%s', which dwz made",
+			     query.name);
 }
 
-struct source *source_open(int channel, struct elf_file *file, struct error *problem)
+struct debug_info *debug_info_open(int channel, struct elf_file *file, struct error *problem)
 {
 	Dwarf *dwarf = debug_sections_open(file, DEBUG_SOURCE, problem);
 
 	if (!dwarf)
 		return NULL;
 
-	struct source *source = NEW(struct source);
+	struct debug_info *info = NEW(struct debug_info);
 	Dwarf_Die die;
 	int status;
 
-	*source = (struct source){ channel, problem, dwarf,
-				   .sections = { debug_section_bytes(file, "line"),
-						 debug_section_bytes(file, "line_str"),
-						 debug_section_bytes(file, "str") } };
-	join_shared(source, file);
+	*info = (struct debug_info){ channel, problem, dwarf,
+				     .sections = { debug_section_bytes(file, "line"),
+						   debug_section_bytes(file, "line_str"),
+						   debug_section_bytes(file, "str") } };
+	join_shared(info, file);
 	for (Dwarf_CU *unit = NULL;
 	     !(status = dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL));) {
-		if (die.addr && ranges_add(&source->ranges, &die, source->units.len))
-			vec_push(&source->units, (struct unit){ .die = die });
+		if (die.addr && ranges_add(&info->ranges, &die, info->units.len))
+			vec_push(&info->units, (struct unit){ .die = die });
 	}
-	if (status < 0 || !source->units.len)
+	if (status < 0 || !info->units.len)
 		error_format(problem, "its debug info is corrupt, or describes no code");
-	vec_sort(&source->ranges, range_compare);
-	if (source->units.len)
-		return source;
-	source_free(source);
+	vec_sort(&info->ranges, range_compare);
+	if (info->units.len)
+		return info;
+	debug_info_free(info);
 	return NULL;
 }
 
-void source_free(struct source *source)
+void debug_info_free(struct debug_info *info)
 {
-	if (!source)
+	if (!info)
 		return;
-	VEC_EACH(unit, &source->units) {
+	VEC_EACH(unit, &info->units) {
 		unit_forget_functions(unit);
 		line_table_free(unit->lines);
 	}
-	vec_done(&source->units);
-	vec_done(&source->ranges);
-	die_names_done(&source->names);
-	dwarf_end(source->dwarf);
-	dwarf_end(source->shared);
-	elf_file_free(source->shared_file);
-	free(source);
+	vec_done(&info->units);
+	vec_done(&info->ranges);
+	die_names_done(&info->names);
+	dwarf_end(info->dwarf);
+	dwarf_end(info->shared);
+	elf_file_free(info->shared_file);
+	free(info);
 }
