@@ -17,6 +17,7 @@
 #define GO_G_SAVED_G 72
 #define GO_M_CURG_FIRST 176
 #define GO_M_CURG_LAST 200
+#define GO_VDSO_WORDS 24 /* of the system stack, that a call into the vDSO begins with */
 
 struct stack_plan {
 	struct span own;   /* around sp */
@@ -26,6 +27,7 @@ struct stack_plan {
 
 struct go_thread {
 	__u64 goroutine; /* 0 if it runs none */
+	bool is_current; /* the runtime counts the thread as being on that goroutine's stack */
 	struct span goroutine_stack, system_stack;
 };
 
@@ -63,11 +65,33 @@ static __noinline bool go_find(__u64 g, struct go_thread *ret)
 		if (candidate && candidate != g0 && user_word(candidate + GO_G_M) == m &&
 		    user_word(candidate + GO_G_SAVED_G) == candidate) {
 			ret->goroutine = candidate;
+			ret->is_current = candidate == g;
 			bpf_probe_read_user(&ret->goroutine_stack, sizeof(struct span), (void *)candidate);
 			break;
 		}
 	}
 	return true;
+}
+
+/*
+ * A goroutine calls the vDSO on the system stack, and keeps its own sp in a register. The vDSO may have saved
+ * that in one of its frames, and used the register. Any lower address in the goroutine's stack will do.
+ */
+static __noinline __u64 go_vdso_sp(const struct go_thread *go, __u64 in_register)
+{
+	if (span_holds(&go->goroutine_stack, in_register))
+		return in_register;
+
+	__u64 top = user_word(user_word(user_word(go->goroutine + GO_G_M)) + GO_G_SAVED_SP), lowest = -1;
+
+	for (int i = 1; i <= GO_VDSO_WORDS; i++) {
+		__u64 saved = user_word(top - 8 * i);
+
+		if (saved - go->goroutine_stack.start < lowest)
+			lowest = saved - go->goroutine_stack.start;
+	}
+	lowest += go->goroutine_stack.start;
+	return span_holds(&go->goroutine_stack, lowest) ? lowest : 0;
 }
 
 /* 0 if unknown. The C libraries put a new thread's own data just above its stack. */
@@ -142,11 +166,8 @@ static __always_inline void stack_plan_make(struct task_struct *task, const stru
 		if (go.goroutine && !span_holds(&go.goroutine_stack, sp)) {
 			ret->resume_sp = other_sp = user_word(go.goroutine + GO_G_SAVED_SP);
 			ret->resume_pc = user_word(go.goroutine + GO_G_SAVED_PC);
-
-			__u64 vdso_sp = registers[GO_VDSO_SP_REGISTER];
-
-			if (span_holds(&go.goroutine_stack, vdso_sp) && (!other_sp || vdso_sp < other_sp))
-				other_sp = vdso_sp;
+			if (go.is_current)
+				other_sp = go_vdso_sp(&go, registers[GO_VDSO_SP_REGISTER]) ?: other_sp;
 		}
 	}
 	if (other_sp)

@@ -206,15 +206,24 @@ static enum walk_end restore(const struct rule *rule, const struct snapshot *sta
 	return OK;
 }
 
-static enum walk_end resume_goroutine(const struct snapshot *stack, struct cpu_frame *frame)
+static bool resume_goroutine(const struct rule *rule, const struct snapshot *stack, struct cpu_frame *frame,
+			     enum walk_end *ret_end)
 {
-	/* Once on the goroutine's stack, there is no other to switch to. */
-	if (!stack->resume_sp || !stack->resume_pc ||
-	    window_of(stack, frame->registers[arch.sp]) == &stack->windows[1])
-		return WALK_BAD_RULE;
+	bool has_frame = rule->cfa.kind != VALUE_UNDEFINED;
+
+	/* Once in the second window, there is no other to switch to. */
+	if (window_of(stack, frame->registers[arch.sp]) == &stack->windows[1]) {
+		*ret_end = WALK_BEYOND_COPY;
+		return false;
+	}
+	if (!stack->resume_sp || !stack->resume_pc) {
+		*ret_end = has_frame ? WALK_BAD_RULE : WALK_WHOLE;
+		return false;
+	}
 	*frame = (struct cpu_frame){ .pc = stack->resume_pc, .known = UINT64_C(1) << arch.sp };
 	frame->registers[arch.sp] = stack->resume_sp;
-	return OK;
+	*ret_end = has_frame ? restore(rule, stack, frame) : OK;
+	return *ret_end == OK;
 }
 
 bool step_to_caller(const struct rule *rule, const struct snapshot *stack, struct cpu_frame *frame,
@@ -232,6 +241,8 @@ bool step_to_caller(const struct rule *rule, const struct snapshot *stack, struc
 		*ret_end = frame->registers[arch.sp] == stack->first_sp ? WALK_WHOLE : WALK_NO_RULE;
 		return false;
 	}
-	*ret_end = rule->kind == RULE_SWITCH ? resume_goroutine(stack, frame) : restore(rule, stack, frame);
+	if (rule->kind == RULE_SWITCH)
+		return resume_goroutine(rule, stack, frame, ret_end);
+	*ret_end = restore(rule, stack, frame);
 	return *ret_end == OK;
 }

@@ -18,7 +18,7 @@ enum rule_kind {
 	RULE_OUTERMOST, /* a thread or goroutine begins here, so the stack is whole */
 	RULE_SIGNAL, /* as RULE_STEP, but the caller was interrupted: its address is not a return address */
 	RULE_CLONE,  /* just after clone: outermost if the result register is 0, otherwise as RULE_STEP */
-	RULE_SWITCH, /* Go's system stack: the caller is the goroutine, at its saved sp and pc */
+	RULE_SWITCH, /* Go's way onto its system stack; see below */
 	RULE_KIND_COUNT,
 };
 
@@ -54,6 +54,10 @@ struct rule_op {
 /*
  * The caller's sp is the CFA, and its other registers keep their values, unless a save says otherwise. Its pc
  * is then whatever `return_register` holds.
+ *
+ * RULE_SWITCH goes back to the goroutine. With a CFA, this frame is on the goroutine's stack, so the step
+ * starts from the goroutine's saved sp. Without one, the caller is at that sp and the saved pc; and if the
+ * thread has put the goroutine aside, this frame is the outermost.
  */
 struct rule {
 	uint8_t kind; /* enum rule_kind */

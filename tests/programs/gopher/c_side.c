@@ -1,0 +1,19 @@
+//go:build cgo
+
+#include "../spin.h"
+
+void backInGo(void);
+
+SPINNER(c_inner)
+
+void c_outer(void)
+{
+	c_inner(ROUND);
+	KEEP_FRAME();
+}
+
+void c_calls_back(void)
+{
+	backInGo();
+	KEEP_FRAME();
+}
