@@ -1,0 +1,116 @@
+"""Names a profile of a program with 100 MB of debug info, with lines and inlined functions, beside perf.
+
+To run only this one: make bench BENCH=symbols
+"""
+
+import re
+import tempfile
+import time
+from pathlib import Path
+
+from harness import BUILD, PROGRAMS, Daemon, profctl, run
+from measure import (
+    MEMORY_TARGET,
+    MIB,
+    daemon_memory,
+    perf,
+    perf_record,
+    print_head,
+    print_row,
+    scratch_folder,
+    verdict,
+)
+
+FOLDER = BUILD / "bench" / "symbols"
+DEBUG_BYTES = 100 * 10**6
+ROUNDS = 4000  # in all, shared among the units
+TARGET_RATIO = 5
+SETTLING_SECONDS = 15
+
+
+def debug_sections(path):
+    return {
+        name: int(size)
+        for name, size in re.findall(r"^(\.debug_\w+) +(\d+)", run("size", "-A", path).stdout, re.M)
+    }
+
+
+def build_program():
+    """Compiles one unit, and links enough copies of it."""
+    program, source = FOLDER / "program", PROGRAMS / "much_debug_info.cpp"
+    if program.exists() and program.stat().st_mtime > source.stat().st_mtime:
+        return program
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
+
+        def step(*command, **options):
+            run(*command, cwd=scratch, **options)
+
+        step("g++", "-O2", "-g", "-fno-gnu-unique", "-c", source, "-o", "compiled.o")
+        step("ld", "-r", "--force-group-allocation", "compiled.o", "-o", "unit.o")
+        # The linker merges the units' strings, so those do not add up.
+        each = sum(size for name, size in debug_sections(f"{scratch}/unit.o").items() if "_str" not in name)
+        units = [f"unit{i}" for i in range(DEBUG_BYTES // each + 1)]
+        for name in units:
+            step("objcopy", f"--redefine-sym=unit={name}", "-G", name, "unit.o", f"{name}.o")
+        calls = "".join(f"long {name}(int); {name}({ROUNDS // len(units)});\n" for name in units)
+        step("gcc", "-g", "-x", "c", "-c", "-", "-o", "main.o", input=f"int main(void) {{\n{calls}}}\n")
+        step("g++", "main.o", *(f"{name}.o" for name in units), "-o", "program")
+        Path(scratch, "program").rename(program)
+    return program
+
+
+def name_with_profctl(program, daemon):
+    """The recording is of a stripped copy, so all the naming is left to be done."""
+    stripped, recording = daemon.folder / "program", daemon.folder / "bare.profd"
+    run("strip", "-o", stripped, program)
+    daemon.ctl("run", "-o", recording, "--", stripped)
+    start = time.monotonic()
+    profctl("symbolize", recording, "--symbol-path", program.parent)
+    report = profctl("report", recording, "-v", "lines,call-tree").stdout
+    assert "regex_compiler.tcc" in report and "inlined" in report, report
+    return time.monotonic() - start
+
+
+def name_with_perf(program, folder):
+    """perf shows inlined functions only in stacks that it has unwound itself."""
+    data = perf_record(folder, "dwarf,16384", program)
+    options = ("--stdio", "--inline", "--no-children", "--sort", "symbol,srcline", "-g", "caller")
+    start = time.monotonic()
+    done = run(*perf(folder, "report", "-i", data, *options), timeout=3600)
+    assert "regex_compiler.tcc:" in done.stdout and "(inlined)" in done.stdout, done.stderr
+    return time.monotonic() - start
+
+
+def memory_after_a_session(program, daemon):
+    """Just after the daemon has named the program itself, and a little later."""
+    recording = daemon.folder / "live.profd"
+    daemon.ctl("run", "-o", recording, "--", program)
+    at_end = sum(daemon_memory(daemon))
+    assert "regex_compiler.tcc" in profctl("report", recording, "-v", "lines").stdout
+    time.sleep(SETTLING_SECONDS)
+    return at_end, sum(daemon_memory(daemon))
+
+
+def main():
+    program = build_program()
+    with scratch_folder() as folder:
+        daemon = Daemon(folder)
+        try:
+            ours = name_with_profctl(program, daemon)
+            at_end, settled = memory_after_a_session(program, daemon)
+        finally:
+            daemon.stop()
+        theirs = name_with_perf(program, folder)
+
+    title = f"Naming a program with {sum(debug_sections(program).values()) / 1e6:.0f} MB of debug info"
+    print_head(title, "Measure", "profd", "perf", "Ratio", "Target", "Result")
+    speed = (f"{ours:.2f} s", f"{theirs:.1f} s", f"{theirs / ours:.0f}x", f"{TARGET_RATIO}x")
+    print_row("A report with lines and inlined functions", *speed, verdict(theirs / ours >= TARGET_RATIO))
+    print_row("The daemon's memory as the session ends", f"{at_end / MIB:.1f} MiB", "", "", "", "")
+    memory = (f"{settled / MIB:.1f} MiB", "", "", f"{MEMORY_TARGET // MIB} MiB")
+    print_row(f"The same, {SETTLING_SECONDS} s later", *memory, verdict(settled <= MEMORY_TARGET))
+
+
+if __name__ == "__main__":
+    main()
