@@ -49,10 +49,12 @@ static void volunteer_for_oom_killer(void)
 static int filter_allow(scmp_filter_ctx filter)
 {
 	static const int always[] = {
-		SCMP_SYS(pread64),    SCMP_SYS(recvmsg),      SCMP_SYS(fstat),		 SCMP_SYS(brk),
-		SCMP_SYS(munmap),     SCMP_SYS(mremap),	      SCMP_SYS(madvise),	 SCMP_SYS(poll),
-		SCMP_SYS(ppoll),      SCMP_SYS(sysinfo),      SCMP_SYS(clock_gettime),	 SCMP_SYS(futex),
-		SCMP_SYS(exit_group), SCMP_SYS(rt_sigreturn), SCMP_SYS(restart_syscall),
+		SCMP_SYS(pread64),     SCMP_SYS(recvmsg),	SCMP_SYS(fstat),
+		SCMP_SYS(brk),	       SCMP_SYS(munmap),	SCMP_SYS(mremap),
+		SCMP_SYS(madvise),     SCMP_SYS(poll),		SCMP_SYS(ppoll),
+		SCMP_SYS(sysinfo),     SCMP_SYS(clock_gettime), SCMP_SYS(futex),
+		SCMP_SYS(exit_group),  SCMP_SYS(rt_sigreturn),	SCMP_SYS(restart_syscall),
+		SCMP_SYS(sigaltstack),
 	};
 	const struct {
 		int call;
