@@ -5,9 +5,7 @@
 
 #include <fcntl.h>
 #include <seccomp.h>
-#include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -96,8 +94,8 @@ int sandbox_enter(struct error *error)
 
 	if (err)
 		return err;
-	/* A change of user clears the signal, so it comes second. */
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) || chdir("/"))
+	program_end_with_parent();
+	if (chdir("/"))
 		err = last_error();
 	err = err ?: lower_limit(RLIMIT_CORE, 0) ?: lower_limit(RLIMIT_DATA, MEMORY_LIMIT) ?: filter_load();
 	return err ? error_set(error, err,

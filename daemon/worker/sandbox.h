@@ -4,7 +4,7 @@
 
 /*
  * Leaves the process able to compute, to read the descriptors that it is given, and to talk to its parent.
- * It is killed when the thread that started it ends; lib/symbols then starts another if it needs one.
+ * It is killed when that ends.
  */
 int sandbox_enter(struct error *error);
 

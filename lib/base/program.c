@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -66,12 +68,14 @@ struct spawn_call {
 	int channel;
 	pid_t pid; /* 0 if it was not tried */
 	int err;
+	pid_t thread;
 };
 
 static void *spawn_with_own_descriptors(void *argument)
 {
 	struct spawn_call *call = argument;
 
+	call->thread = gettid();
 	if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE))
 		return NULL;
 
@@ -89,11 +93,14 @@ static void *spawn_with_own_descriptors(void *argument)
  */
 static int spawn_cleanly(char *const *argv, int channel, pid_t *ret_pid)
 {
-	struct spawn_call call = { argv, channel, 0, 0 };
+	struct spawn_call call = { .argv = argv, .channel = channel };
 	pthread_t thread;
 
 	if (pthread_create(&thread, NULL, spawn_with_own_descriptors, &call) == 0)
 		pthread_join(thread, NULL);
+	/* A join returns before the kernel gives the thread's child a new parent, and signals it for that. */
+	while (call.thread && tgkill(getpid(), call.thread, 0) == 0)
+		usleep(50);
 	if (!call.pid && !call.err)
 		return spawn(argv, channel, ret_pid);
 	*ret_pid = call.pid;
@@ -127,4 +134,10 @@ int program_start(const char *name, pid_t *ret_pid, int *ret_channel, struct err
 int program_start_self(const char *argument, pid_t *ret_pid, int *ret_channel, struct error *error)
 {
 	return start((char *[]){ "/proc/self/exe", (char *)argument, NULL }, ret_pid, ret_channel, error);
+}
+
+void program_end_with_parent(void)
+{
+	TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .fd = PROGRAM_CHANNEL_FD, .events = POLLIN }, 1, -1));
+	prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
 }

@@ -26,5 +26,12 @@ int program_start(const char *name, pid_t *ret_pid, int *ret_channel, struct err
 /* Likewise starts this program again, with one argument, even if its path is now out of reach. */
 int program_start_self(const char *argument, pid_t *ret_pid, int *ret_channel, struct error *error);
 
+/*
+ * For a started program: be killed when the parent ends, even while busy or stopped. It waits for the
+ * parent's first message, because until then the end of the thread that started it would count. A change of
+ * user undoes it.
+ */
+void program_end_with_parent(void);
+
 /* Initializes `attr` for default signals, none of them blocked, and any further POSIX_SPAWN_ flags. */
 void program_spawn_attributes(posix_spawnattr_t *attr, short flags);
