@@ -34,7 +34,7 @@ cli_FOLDERS := cli
 collector_LIBS := -lbpf -linih -lsystemd
 server_LIBS := -lmicrohttpd -lgnutls
 worker_LIBS := -ldw -lelf -lseccomp -liberty -llzma -lzstd
-cli_LIBS := -lcurl -lncursesw -ltinfo
+cli_LIBS := -lncursesw -ltinfo
 lib_LIBS := -ljansson -lprotobuf-c -lz -lm
 
 PROGRAMS := $(addprefix $(BUILD)/,profd profctl profd-server profd-worker)

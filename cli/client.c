@@ -1,12 +1,12 @@
 #include "cli/client.h"
 
+#include "cli/libcurl.h"
 #include "cli/print.h"
 #include "lib/base/io.h"
 #include "lib/base/token.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <curl/curl.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -22,7 +22,8 @@ struct client {
 	char *url; /* without a final slash */
 	char *token, *ca_file;
 	bool loopback;
-	CURL *curl;
+	CURL *curl; /* from the first request on */
+	struct curl_slist *headers;
 	char curl_error[CURL_ERROR_SIZE];
 };
 
@@ -33,10 +34,6 @@ struct reply {
 	size_t size;
 	struct buf text;
 };
-
-DEFINE_AUTO(CURLU *, curl_url_cleanup)
-DEFINE_AUTO(char *, curl_free)
-DEFINE_AUTO(struct curl_slist *, curl_slist_free_all)
 
 static const char *from_environment(const char *variable)
 {
@@ -54,24 +51,42 @@ static bool is_loopback(const char *host)
 	return strcasecmp(host, "localhost") == 0 || str_equal(host, "[::1]");
 }
 
-static int set_url(struct client *client, const char *typed, struct error *error)
+static int check_url(struct client *client, CURLU *url, const char *typed, struct error *error)
 {
-	AUTO(curl_url_cleanup) CURLU *url = curl_url();
-	AUTO(curl_free) char *host = NULL, *scheme = NULL;
-	AUTO(free) char *copy = str_dup(typed);
+	char *host = NULL, *scheme = NULL;
+	bool is_valid = !strpbrk(typed, "?#@") && !libcurl.url_set(url, CURLUPART_URL, client->url, 0) &&
+			!libcurl.url_get(url, CURLUPART_HOST, &host, 0) &&
+			!libcurl.url_get(url, CURLUPART_SCHEME, &scheme, 0);
+	bool is_plain = is_valid && str_equal(scheme, "http"),
+	     is_secure = is_valid && str_equal(scheme, "https");
 
-	client->url = str_format("%s%s", strstr(typed, "://") ? "" : "https://", str_trim(copy));
-	while (str_ends(client->url, "/"))
-		client->url[strlen(client->url) - 1] = '\0';
-	if (strpbrk(typed, "?#@") || curl_url_set(url, CURLUPART_URL, client->url, 0) ||
-	    curl_url_get(url, CURLUPART_HOST, &host, 0) || curl_url_get(url, CURLUPART_SCHEME, &scheme, 0) ||
-	    (!str_equal(scheme, "http") && !str_equal(scheme, "https")))
+	client->loopback = is_valid && is_loopback(host);
+	libcurl.free(host);
+	libcurl.free(scheme);
+	if (!is_plain && !is_secure)
 		return error_set(error, -EINVAL, "bad host '%s'; give a URL such as https://db1:7447", typed);
-	client->loopback = is_loopback(host);
-	if (!client->loopback && str_equal(scheme, "http"))
+	if (is_plain && !client->loopback)
 		return error_set(error, -EINVAL, "'%s' would send the token in plain text; use https://",
 				 typed);
 	return 0;
+}
+
+static int set_url(struct client *client, const char *typed, struct error *error)
+{
+	AUTO(free) char *copy = str_dup(typed);
+	int err = libcurl_load(error);
+
+	if (err)
+		return err;
+	client->url = str_format("%s%s", strstr(typed, "://") ? "" : "https://", str_trim(copy));
+	while (str_ends(client->url, "/"))
+		client->url[strlen(client->url) - 1] = '\0';
+
+	CURLU *url = libcurl.url();
+
+	err = check_url(client, url, typed, error);
+	libcurl.url_cleanup(url);
+	return err;
 }
 
 static int set_remote(struct client *client, const char *host, const struct args *args, struct error *error)
@@ -128,7 +143,10 @@ void client_free(struct client *client)
 {
 	if (!client)
 		return;
-	curl_easy_cleanup(client->curl);
+	if (client->curl) {
+		libcurl.easy_cleanup(client->curl);
+		libcurl.slist_free_all(client->headers);
+	}
 	free(client->socket);
 	free(client->url);
 	free(client->token);
@@ -170,7 +188,7 @@ static long reply_status(const struct reply *reply)
 {
 	long status = 0;
 
-	curl_easy_getinfo(reply->curl, CURLINFO_RESPONSE_CODE, &status);
+	libcurl.easy_getinfo(reply->curl, CURLINFO_RESPONSE_CODE, &status);
 	return status;
 }
 
@@ -198,22 +216,22 @@ static void set_connection(struct client *client)
 {
 	CURL *curl = client->curl;
 
-	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->curl_error);
-	curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, client->socket);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
-	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_SECONDS);
-	curl_easy_setopt(curl, CURLOPT_USERAGENT, "profctl/" PROFD_VERSION);
-	curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+	libcurl.easy_setopt(curl, CURLOPT_ERRORBUFFER, client->curl_error);
+	libcurl.easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, client->socket);
+	libcurl.easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+	libcurl.easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+	libcurl.easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_SECONDS);
+	libcurl.easy_setopt(curl, CURLOPT_USERAGENT, "profctl/" PROFD_VERSION);
+	libcurl.easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
 	if (client->loopback)
-		curl_easy_setopt(curl, CURLOPT_PROXY, "");
+		libcurl.easy_setopt(curl, CURLOPT_PROXY, "");
 	if (client->token) {
-		curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-		curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, client->token);
+		libcurl.easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+		libcurl.easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, client->token);
 	}
 	if (client->ca_file) {
-		curl_easy_setopt(curl, CURLOPT_CAINFO, client->ca_file);
-		curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+		libcurl.easy_setopt(curl, CURLOPT_CAINFO, client->ca_file);
+		libcurl.easy_setopt(curl, CURLOPT_CAPATH, NULL);
 	}
 }
 
@@ -231,11 +249,11 @@ static const char *local_cure(const struct client *client, long os_error)
 static int explain_transfer(const struct client *client, CURLcode code, struct error *error)
 {
 	const char *address = client_address(client);
-	const char *cause = *client->curl_error ? client->curl_error : curl_easy_strerror(code);
+	const char *cause = *client->curl_error ? client->curl_error : libcurl.easy_strerror(code);
 	const char *cure = "see 'journalctl -u profd' there, and try again";
 	long os_error = 0;
 
-	curl_easy_getinfo(client->curl, CURLINFO_OS_ERRNO, &os_error);
+	libcurl.easy_getinfo(client->curl, CURLINFO_OS_ERRNO, &os_error);
 	if (code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST) {
 		cause = os_error ? strerror(os_error) : cause;
 		cure = client->socket ? local_cure(client, os_error)
@@ -280,28 +298,40 @@ static int explain_status(const struct client *client, const struct reply *reply
 	}
 }
 
+static int start_curl(struct client *client, struct error *error)
+{
+	int err = libcurl_load(error);
+
+	if (err)
+		return err;
+	client->curl = libcurl.easy_init();
+	if (!client->curl)
+		return error_set(error, -ENOMEM, "cannot start libcurl");
+	client->headers = libcurl.slist_append(NULL, "Content-Type: application/json");
+	return 0;
+}
+
 static int perform(struct client *client, const char *method, const char *path, const char *body,
 		   struct reply *reply, struct error *error)
 {
 	AUTO(free) char *url = str_format("%s%s", client->url, path);
-	AUTO(curl_slist_free_all)
-	struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
-	CURL *curl = reply->curl = client->curl = client->curl ?: curl_easy_init();
+	int err = client->curl ? 0 : start_curl(client, error);
+	CURL *curl = reply->curl = client->curl;
 
-	if (!curl)
-		return error_set(error, -ENOMEM, "cannot start libcurl");
-	curl_easy_reset(curl);
+	if (err)
+		return err;
+	libcurl.easy_reset(curl);
 	set_connection(client);
-	curl_easy_setopt(curl, CURLOPT_URL, url);
-	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
-	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, reply_add);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, reply);
+	libcurl.easy_setopt(curl, CURLOPT_URL, url);
+	libcurl.easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+	libcurl.easy_setopt(curl, CURLOPT_WRITEFUNCTION, reply_add);
+	libcurl.easy_setopt(curl, CURLOPT_WRITEDATA, reply);
 	if (str_equal(method, "POST")) {
-		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body ?: "{}");
-		curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+		libcurl.easy_setopt(curl, CURLOPT_POSTFIELDS, body ?: "{}");
+		libcurl.easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
 	}
 
-	CURLcode code = curl_easy_perform(curl);
+	CURLcode code = libcurl.easy_perform(curl);
 
 	if (reply->err)
 		return error_set(error, reply->err, "cannot take the reply from '%s': %s",
