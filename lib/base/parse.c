@@ -17,7 +17,7 @@ static const char *skip_spaces(const char *text)
 	return text + strspn(text, SPACES);
 }
 
-/* Takes the word at *text, and finds it among the units. No word is the name "-". */
+/* Takes the word at *text, and finds it among the units. The end of the text is the name "-". */
 static int parse_unit(const char **text, const struct unit *units, uint64_t *ret_scale)
 {
 	const char *word = skip_spaces(*text);
@@ -25,6 +25,8 @@ static int parse_unit(const char **text, const struct unit *units, uint64_t *ret
 
 	while (isalnum((unsigned char)word[len]) && (!len || isalpha((unsigned char)word[len])))
 		len++;
+	if (!len && *word)
+		return -EINVAL;
 	*text = skip_spaces(word + len);
 
 	AUTO(free) char *spaced = len ? str_format(" %.*s ", (int)len, word) : str_dup(" - ");
