@@ -252,3 +252,10 @@ def test_a_worker_that_is_killed_or_stalled_costs_nothing(daemon, start_workload
     profile = daemon.detach(session)
     assert the_stack_of(profile, "beta", at_least=150)[0] == "_start"
     assert summary(profile)["whole_pct"] > 99
+
+
+def test_helpers_start_every_time(daemon, start_workload):
+    # They ask to die with their parent, which for the kernel is the thread that started them.
+    session = daemon.attach(start_workload().pid)
+    address = f"http://localhost/v1/sessions/{session}/views/marks"
+    run("curl", "-sSf", "--fail-early", "--unix-socket", daemon.socket, *[address] * 100)
