@@ -6,9 +6,8 @@
 #include "lib/base/text.h"
 
 #define DEFAULT_MAX_TIME HOUR
-/* Freeing a large process takes a while, and that time is its own. */
+/* For an exiting thread's last CPU time. Freeing a large process takes a while, and so may RCU. */
 #define EXIT_WAIT (2 * SECOND)
-#define EXIT_WAIT_ON_DETACH (200 * MILLISECOND)
 #define EXIT_POLL (5 * MILLISECOND)
 /* How long a closing session waits for slow files. */
 #define CLOSE_WAIT (45 * SECOND)
@@ -310,7 +309,7 @@ static void session_advance(struct sessions *sessions, struct session *session, 
 
 	bool is_settled = collector_settle(sessions->collector, session->consumer, session->closed_at);
 
-	if (awaits_exits(sessions, session, session->closed_at + EXIT_WAIT_ON_DETACH, now))
+	if (awaits_exits(sessions, session, session->closed_at + EXIT_WAIT, now))
 		return;
 	if (is_settled || now >= session->give_up_at)
 		session_store(sessions, session);

@@ -120,7 +120,7 @@ def test_each_thread_has_its_own_counts(daemon, start_workload):
         child.ask(command)
     profile = daemon.detach(session)
     assert [calls(profile, "--tid", tid)["getppid"] for tid in (early, late, child.pid)] == [111, 222, 333]
-    assert by_key(profile, "threads", "tid")[late]["thread"] == "helper"
+    assert by_key(profile, "threads", "tid")[late]["comm"] == "helper"
     assert [row["comm"] for row in view(profile, "processes")] == ["workload"]
 
 

@@ -1,0 +1,31 @@
+"""What an earlier release stored opens whole. Add a file for each new version of the format, and change none."""
+
+from file_reader import ProfileFile
+from harness import ROOT, profctl, summary, view
+from profiles import calls, samples_in
+
+V1 = ROOT / "tests/formats/v1.profd"
+
+
+def test_version_1():
+    totals = summary(V1)
+    assert not profctl("report", V1).stderr
+    assert (totals["session_name"], totals["host"], totals["ending"]) == (
+        "sample",
+        "example",
+        "targets_exited",
+    )
+    assert (totals["samples"], totals["cpu_ns"], totals["minor_faults"]) == (1234, 1231126279, 1796)
+    assert totals["syscalls"] == sum(calls(V1).values()) == 5066
+    assert totals["samples"] == len(ProfileFile(V1).samples)
+    assert [row["text"] for row in view(V1, "marks")] == ["start", "second"]
+    assert "678 ms" in totals["paused"]
+    assert samples_in(V1, "alpha", "--phase", "second") == 0 < samples_in(V1, "beta", "--phase", "second")
+    assert {(row["function"], row["line"]) for row in view(V1, "lines")[:2]} == {("alpha", 24), ("beta", 25)}
+    assert view(V1, "processes")[0]["cmdline"].startswith("workload alpha 600")
+
+
+def test_a_later_version_is_refused_with_the_cure(scratch):
+    data = V1.read_bytes()
+    (scratch / "later.profd").write_bytes(data[:8] + b"\x63" + data[9:])
+    assert "upgrade profd" in profctl("report", scratch / "later.profd", status=1).stderr
