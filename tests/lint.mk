@@ -45,5 +45,6 @@ lint-python:
 	$(BLACK) --check --diff $(PYTHON_FILES)
 	/usr/bin/flake8 $(PYTHON_FILES)
 
+# Debian's eslint keeps its modules where only Debian's own Node.js looks.
 lint-javascript:
-	$(foreach file,$(JAVASCRIPT_FILES),node --check $(file) &&) true
+	NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs /usr/bin/eslint --format unix $(JAVASCRIPT_FILES)

@@ -38,7 +38,7 @@ COMMANDS = {
 REDIS = """
 "$1/redis-server" --port 0 --unixsocket "$1/redis.sock" --save "" --dir "$1" > /dev/null &
 until redis-cli -s "$1/redis.sock" ping > /dev/null 2>&1; do kill -0 $!; done
-redis-benchmark -s "$1/redis.sock" -q -n 150000 -P 8 -r 10000 -t set,get,lpush,sadd,zadd,lrange_100 > /dev/null
+redis-benchmark -s "$1/redis.sock" -n 150000 -P 8 -r 10000 -t set,get,lpush,sadd,zadd,lrange_100 > /dev/null
 redis-cli -s "$1/redis.sock" shutdown nosave
 wait
 """
@@ -51,8 +51,9 @@ POSTGRES = """
 """
 
 OPENSSL = """
-openssl speed -seconds 1 -bytes 8192 sha256 rsa2048 ecdsap256 > /dev/null 2>&1
-for cipher in aes-128-gcm chacha20-poly1305; do openssl speed -seconds 1 -bytes 8192 -evp $cipher > /dev/null 2>&1; done
+for what in "sha256 rsa2048 ecdsap256" "-evp aes-128-gcm" "-evp chacha20-poly1305"; do
+    openssl speed -seconds 1 -bytes 8192 $what > /dev/null 2>&1
+done
 """
 
 

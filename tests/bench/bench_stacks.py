@@ -22,7 +22,7 @@ def roots_of(profile):
 
 
 def perf_whole_share(folder, data, comm, roots):
-    """A stack of perf's is whole if it reaches a first function, by name or, in a stripped file, by address."""
+    """perf's stack is whole if it reaches a first function: by name or, in a stripped file, by address."""
 
     def is_root(address, function, path):
         near = (name == Path(path).name and abs(int(address, 16) - place) < NEAR for name, place in roots)
