@@ -55,7 +55,7 @@ void file_add_ending(struct buf *out, const struct file_row *file)
 
 static void limit_self(void)
 {
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	program_end_with_parent();
 	prctl(PR_SET_NAME, "profd-view");
 	setpriority(PRIO_PROCESS, 0, 10);
 	setrlimit(RLIMIT_CPU, &(struct rlimit){ CPU_SECONDS, CPU_SECONDS });

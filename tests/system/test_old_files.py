@@ -1,4 +1,4 @@
-"""What an earlier release stored opens whole. Add a file for each new version of the format, and change none."""
+"""What an earlier release stored opens whole. Add a file for each version of the format; change none."""
 
 from file_reader import ProfileFile
 from harness import ROOT, profctl, summary, view
