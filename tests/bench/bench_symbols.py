@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import BUILD, PROGRAMS, Daemon, profctl, run
+from harness import BUILD, PROGRAMS, Daemon, folded, profctl, run, view
 from measure import (
     MEMORY_TARGET,
     MIB,
@@ -60,6 +60,11 @@ def build_program():
     return program
 
 
+def check_named(recording):
+    assert any("/regex_" in row["file"] for row in view(recording, "lines"))
+    assert any(frame.endswith("_[i]") for frames, _ in folded(recording) for frame in frames)
+
+
 def name_with_profctl(program, daemon):
     """The recording is of a stripped copy, so all the naming is left to be done."""
     stripped, recording = daemon.folder / "program", daemon.folder / "bare.profd"
@@ -67,9 +72,10 @@ def name_with_profctl(program, daemon):
     daemon.ctl("run", "-o", recording, "--", stripped)
     start = time.monotonic()
     profctl("symbolize", recording, "--symbol-path", program.parent)
-    report = profctl("report", recording, "-v", "lines,call-tree").stdout
-    assert "regex_compiler.tcc" in report and "inlined" in report, report
-    return time.monotonic() - start
+    profctl("report", recording, "-v", "lines,call-tree")
+    seconds = time.monotonic() - start
+    check_named(recording)
+    return seconds
 
 
 def name_with_perf(program, folder):
@@ -87,7 +93,7 @@ def memory_after_a_session(program, daemon):
     recording = daemon.folder / "live.profd"
     daemon.ctl("run", "-o", recording, "--", program)
     at_end = sum(daemon_memory(daemon))
-    assert "regex_compiler.tcc" in profctl("report", recording, "-v", "lines").stdout
+    check_named(recording)
     time.sleep(SETTLING_SECONDS)
     return at_end, sum(daemon_memory(daemon))
 

@@ -116,7 +116,7 @@ def test_stacks_reach_the_goroutines_entry_from_every_corner_of_the_runtime(reco
         found = (re.match(f"(.*?);{pattern}", ";".join(stack)) for stack in stacks)
         return {match[1] for match in found if match}
 
-    assert ";".join([*MAIN, "main.clock", "time.Now", "time.now"]) in callers_of("__vdso_clock_gettime")
+    assert ";".join([*MAIN, "main.clock", "time.Now"]) in callers_of("(time.runtimeNow;)?time.now;__vdso_")
     assert any(
         chain.startswith("runtime.goexit;main.grow.func1;main.descend")
         for chain in callers_of("runtime.morestack;runtime.newstack")

@@ -25,6 +25,7 @@ def places(frames):
     "compiler, flags",
     [
         ("g++", "-gdwarf-5"),
+        ("g++", "-gdwarf-2"),
         ("g++", "-gdwarf-4 -flto"),
         ("g++", "-gdwarf-5 -gdwarf64 -fdebug-types-section"),
         ("clang++", "-gdwarf-5"),
