@@ -1,4 +1,4 @@
-/* Serves the API with libmicrohttpd: a thread for each connection, and separate limits for each listener. */
+/* The daemon's two listeners, and who may call on each. */
 #pragma once
 
 #include "daemon/control.h"

@@ -1,7 +1,8 @@
-#include "daemon/server/call.h"
+#include "lib/http/call.h"
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <strings.h>
 
 #define JSON_TYPE "application/json"
 
@@ -47,4 +48,16 @@ void call_fail(struct call *call, unsigned status, const char *format, ...)
 	call->file_size = 0;
 	buf_truncate(&call->text, 0);
 	call_reply(call, json_pack("{so}", "error", json_text(error.text)));
+}
+
+char *call_bearer_token(const struct call *call)
+{
+	static const char scheme[] = "Bearer ";
+
+	if (strncasecmp(call->authorization, scheme, strlen(scheme)) != 0)
+		return NULL;
+
+	AUTO(free) char *padded = str_dup(call->authorization + strlen(scheme));
+
+	return str_dup(str_trim(padded));
 }

@@ -1,0 +1,43 @@
+/* One HTTP request and its reply, as the routes see them. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/json.h"
+#include "lib/base/vec.h"
+
+struct parameter {
+	const char *name, *value; /* "" where the query has only the name */
+};
+
+struct call {
+	const char *method, *path;
+	const char *authorization, *host, *origin; /* headers; "" if absent */
+	int socket;
+	VEC(struct parameter) parameters;
+	struct buf body;
+
+	/* Set by whoever admits the call. */
+	char who[80];
+	uint32_t peer_pid;
+	bool remote;
+
+	/* The reply's body is the first `file_size` bytes of `file`, and then `text`. */
+	unsigned status;
+	char type[64];
+	const char *policy; /* its content security policy; NULL lets it load and run nothing */
+	int file;	    /* or -1 */
+	uint64_t file_size;
+	struct buf text;
+	struct buf allowed; /* the methods, for a 405 */
+};
+
+struct call *call_new(void);
+void call_free(struct call *call);
+
+/* Takes the value. */
+void call_reply(struct call *call, json_t *value);
+/* Replaces the reply with {"error": TEXT}. */
+void call_fail(struct call *call, unsigned status, const char *format, ...) PRINTF(3, 4);
+
+/* The token of "Authorization: Bearer TOKEN", which the caller frees, or NULL. */
+char *call_bearer_token(const struct call *call);

@@ -1,0 +1,216 @@
+#include "lib/http/listener.h"
+
+#include "lib/base/io.h"
+#include "lib/base/parse.h"
+#include "lib/http/microhttpd.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <pthread.h>
+
+#define CONNECTION_MEMORY (32 * KIB) /* bounds a request's line and headers */
+#define THREAD_STACK_SIZE (512 * KIB)
+#define INERT_POLICY "default-src 'none'; frame-ancestors 'none'"
+#define FINISH_SECONDS 2
+/* Most clients read no reply until they have sent all, so this much of a refused body is read and dropped. */
+#define MAX_DRAINED (64 * MIB)
+
+struct exchange {
+	struct call *call;
+	uint64_t received;
+	bool replied;
+};
+
+static struct {
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	size_t count;
+} under_way = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0 };
+
+static void count_under_way(int change)
+{
+	pthread_mutex_lock(&under_way.lock);
+	under_way.count += change;
+	pthread_cond_signal(&under_way.changed);
+	pthread_mutex_unlock(&under_way.lock);
+}
+
+static const char *header(struct MHD_Connection *connection, const char *name)
+{
+	return mhd.lookup_connection_value(connection, MHD_HEADER_KIND, name) ?: "";
+}
+
+static void check_size(const struct listener *listener, struct call *call, uint64_t size)
+{
+	if (size > listener->max_body_size && !call->status)
+		call_fail(call, MHD_HTTP_CONTENT_TOO_LARGE,
+			  "the request's body is over %zu KiB, the limit; send less",
+			  listener->max_body_size / KIB);
+}
+
+/* Returns whether to read the body. */
+static bool admit(const struct listener *listener, struct MHD_Connection *connection, struct call *call)
+{
+	uint64_t declared = 0;
+
+	call->socket = mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+	call->authorization = header(connection, MHD_HTTP_HEADER_AUTHORIZATION);
+	call->host = header(connection, MHD_HTTP_HEADER_HOST);
+	call->origin = header(connection, MHD_HTTP_HEADER_ORIGIN);
+	listener->admit(call, listener->context);
+	parse_uint(header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH), 0, UINT64_MAX, &declared);
+	check_size(listener, call, declared);
+	return !call->status || (declared <= MAX_DRAINED && !*header(connection, MHD_HTTP_HEADER_EXPECT));
+}
+
+static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+				     const char *value)
+{
+	struct call *call = context;
+
+	(void)kind;
+	if (*name || value)
+		vec_push(&call->parameters, (struct parameter){ name, value ?: "" });
+	return MHD_YES;
+}
+
+static ssize_t read_reply(void *context, uint64_t offset, char *out, size_t size)
+{
+	const struct call *call = context;
+
+	if (offset < call->file_size) {
+		ssize_t got = io_read_at(call->file, out, MIN(size, call->file_size - offset), offset);
+
+		return got > 0 ? got : MHD_CONTENT_READER_END_WITH_ERROR;
+	}
+	offset -= call->file_size;
+	size = MIN(size, call->text.len - offset);
+	memcpy(out, buf_str(&call->text) + offset, size);
+	return size;
+}
+
+/* The call lasts until the request completes, which is after the last read of its reply. */
+static enum MHD_Result send_reply(struct MHD_Connection *connection, struct exchange *exchange)
+{
+	struct call *call = exchange->call;
+	struct MHD_Response *response = mhd.create_response_from_callback(call->file_size + call->text.len,
+									  32 * KIB, read_reply, call, NULL);
+
+	if (!response)
+		return MHD_NO;
+	mhd.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, call->type);
+	mhd.add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+	mhd.add_response_header(response, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
+	mhd.add_response_header(response, "Content-Security-Policy", call->policy ?: INERT_POLICY);
+	mhd.add_response_header(response, "Cross-Origin-Resource-Policy", "same-origin");
+	mhd.add_response_header(response, "Cross-Origin-Opener-Policy", "same-origin");
+	if (call->status == MHD_HTTP_METHOD_NOT_ALLOWED)
+		mhd.add_response_header(response, MHD_HTTP_HEADER_ALLOW, buf_str(&call->allowed));
+	if (call->status == MHD_HTTP_UNAUTHORIZED) {
+		mhd.add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer realm=\"profd\"");
+		mhd.add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+	}
+
+	enum MHD_Result result = mhd.queue_response(connection, call->status, response);
+
+	mhd.destroy_response(response);
+	exchange->replied = true;
+	return result;
+}
+
+static enum MHD_Result take_body(const struct listener *listener, struct exchange *exchange, const char *data,
+				 size_t *size)
+{
+	exchange->received += *size;
+	check_size(listener, exchange->call, exchange->received);
+	if (!exchange->call->status)
+		buf_add(&exchange->call->body, data, *size);
+	*size = 0;
+	return exchange->received > MAX_DRAINED ? MHD_NO : MHD_YES;
+}
+
+/* Called once with the headers, then with each piece of the body, then once more. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
+				  const char *method, const char *version, const char *data, size_t *size,
+				  void **state)
+{
+	const struct listener *listener = context;
+	struct exchange *exchange = *state;
+
+	(void)version;
+	if (!exchange) {
+		*state = exchange = NEW(struct exchange);
+		exchange->call = call_new();
+		exchange->call->method = str_equal(method, "HEAD") ? "GET" : method;
+		exchange->call->path = path;
+		count_under_way(1);
+		return admit(listener, connection, exchange->call) ? MHD_YES
+								   : send_reply(connection, exchange);
+	}
+	if (*size || exchange->replied)
+		return take_body(listener, exchange, data, size);
+
+	struct call *call = exchange->call;
+
+	if (!call->status) {
+		mhd.get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, call);
+		listener->serve(call, listener->context);
+	}
+	return send_reply(connection, exchange);
+}
+
+static void on_completed(void *context, struct MHD_Connection *connection, void **state,
+			 enum MHD_RequestTerminationCode why)
+{
+	struct exchange *exchange = take(*state);
+
+	(void)context, (void)connection, (void)why;
+	if (!exchange)
+		return;
+	call_free(exchange->call);
+	free(exchange);
+	count_under_way(-1);
+	/* After a crowd of connections, the holes that it left would stay resident. */
+	malloc_trim(0);
+}
+
+int listener_start(const struct listener *listener, struct error *error)
+{
+	bool tls = listener->tls_cert;
+	struct MHD_OptionItem options[] = {
+		{ MHD_OPTION_LISTEN_SOCKET, listener->socket, NULL },
+		{ MHD_OPTION_CONNECTION_LIMIT, listener->connections, NULL },
+		{ MHD_OPTION_PER_IP_CONNECTION_LIMIT, listener->connections_per_address, NULL },
+		{ MHD_OPTION_CONNECTION_TIMEOUT, listener->idle_seconds, NULL },
+		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL },
+		{ MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_SIZE, NULL },
+		{ tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, (void *)listener->tls_cert },
+		{ MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)listener->tls_key },
+		{ MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2" },
+		{ MHD_OPTION_END, 0, NULL },
+	};
+	unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
+			 (tls ? MHD_USE_TLS : 0);
+	int err = microhttpd_load(error);
+
+	if (err)
+		return err;
+	if (fcntl(listener->socket, F_SETFL, O_NONBLOCK) ||
+	    !mhd.start_daemon(flags, 0, NULL, NULL, on_request, (void *)listener, MHD_OPTION_NOTIFY_COMPLETED,
+			      on_completed, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END))
+		return error_set(error, last_error(), "cannot serve HTTP on %s: %m", listener->name);
+	return 0;
+}
+
+void listeners_finish(void)
+{
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec += FINISH_SECONDS;
+	pthread_mutex_lock(&under_way.lock);
+	while (under_way.count &&
+	       pthread_cond_clockwait(&under_way.changed, &under_way.lock, CLOCK_MONOTONIC, &deadline) == 0)
+		;
+	pthread_mutex_unlock(&under_way.lock);
+}
