@@ -4,8 +4,7 @@ import itertools
 import subprocess
 import time
 
-from harness import Daemon
-from measure import MEMORY_TARGET, MIB, daemon_memory, print_head, print_row, scratch_folder, verdict
+from measure import MEMORY_TARGET, MIB, daemon_memory, mib, print_head, print_row, running_daemon, verdict
 from real_programs import COMMANDS
 
 SLEEPERS = 200
@@ -29,12 +28,10 @@ def peak_under_load(daemon):
 
 def main():
     sleepers = [subprocess.Popen(["sleep", "infinity"]) for _ in range(SLEEPERS)]
-    with scratch_folder() as folder:
-        daemon = Daemon(folder)
+    with running_daemon() as daemon:
         before = daemon.json("status")
         anonymous, maps = peak_under_load(daemon)
         after = daemon.json("status")
-        daemon.stop()
     for sleeper in sleepers:
         sleeper.kill()
 
@@ -44,9 +41,9 @@ def main():
     target = f"Total (target {MEMORY_TARGET // MIB} MiB)"
     print_head(title, "Peak anonymous", "BPF maps", target, "The daemon's CPU")
     print_row(
-        f"{anonymous / MIB:.1f} MiB",
-        f"{maps / MIB:.1f} MiB",
-        f"{total / MIB:.1f} MiB, {verdict(total <= MEMORY_TARGET)}",
+        mib(anonymous),
+        mib(maps),
+        f"{mib(total)}, {verdict(total <= MEMORY_TARGET)}",
         f"{100 * cores:.2f}% of a core",
     )
 

@@ -1,22 +1,22 @@
-"""Names a profile of a program with 100 MB of debug info, with lines and inlined functions, beside perf.
-
-To run only this one: make bench BENCH=symbols
-"""
+"""Names a profile of a program with 100 MB of debug info, with lines and inlined functions, beside perf."""
 
 import re
 import tempfile
 import time
 from pathlib import Path
 
-from harness import BUILD, PROGRAMS, Daemon, folded, profctl, run, view
+from harness import BUILD, PROFCTL, PROGRAMS, folded, run, view
 from measure import (
     MEMORY_TARGET,
     MIB,
+    cost,
     daemon_memory,
+    mib,
     perf,
     perf_record,
     print_head,
     print_row,
+    running_daemon,
     scratch_folder,
     verdict,
 )
@@ -70,10 +70,8 @@ def name_with_profctl(program, daemon):
     stripped, recording = daemon.folder / "program", daemon.folder / "bare.profd"
     run("strip", "-o", stripped, program)
     daemon.ctl("run", "-o", recording, "--", stripped)
-    start = time.monotonic()
-    profctl("symbolize", recording, "--symbol-path", program.parent)
-    profctl("report", recording, "-v", "lines,call-tree")
-    seconds = time.monotonic() - start
+    seconds = cost(PROFCTL, "symbolize", recording, "--symbol-path", program.parent)[0]
+    seconds += cost(PROFCTL, "report", recording, "-v", "lines,call-tree")[0]
     check_named(recording)
     return seconds
 
@@ -82,10 +80,12 @@ def name_with_perf(program, folder):
     """perf shows inlined functions only in stacks that it has unwound itself."""
     data = perf_record(folder, "dwarf,16384", program)
     options = ("--stdio", "--inline", "--no-children", "--sort", "symbol,srcline", "-g", "caller")
-    start = time.monotonic()
-    done = run(*perf(folder, "report", "-i", data, *options), timeout=3600)
-    assert "regex_compiler.tcc:" in done.stdout and "(inlined)" in done.stdout, done.stderr
-    return time.monotonic() - start
+    with open(folder / "report", "w+") as report:
+        seconds = cost(*perf(folder, "report", "-i", data, *options), stdout=report)[0]
+        report.seek(0)
+        text = report.read()
+    assert "regex_compiler.tcc:" in text and "(inlined)" in text, text[:1000]
+    return seconds
 
 
 def memory_after_a_session(program, daemon):
@@ -100,21 +100,22 @@ def memory_after_a_session(program, daemon):
 
 def main():
     program = build_program()
+    with running_daemon() as daemon:
+        ours = name_with_profctl(program, daemon)
+        at_end, settled = memory_after_a_session(program, daemon)
     with scratch_folder() as folder:
-        daemon = Daemon(folder)
-        try:
-            ours = name_with_profctl(program, daemon)
-            at_end, settled = memory_after_a_session(program, daemon)
-        finally:
-            daemon.stop()
         theirs = name_with_perf(program, folder)
 
     title = f"Naming a program with {sum(debug_sections(program).values()) / 1e6:.0f} MB of debug info"
     print_head(title, "Measure", "profd", "perf", "Ratio", "Target", "Result")
     speed = (f"{ours:.2f} s", f"{theirs:.1f} s", f"{theirs / ours:.0f}x", f"{TARGET_RATIO}x")
-    print_row("A report with lines and inlined functions", *speed, verdict(theirs / ours >= TARGET_RATIO))
-    print_row("The daemon's memory as the session ends", f"{at_end / MIB:.1f} MiB", "", "", "", "")
-    memory = (f"{settled / MIB:.1f} MiB", "", "", f"{MEMORY_TARGET // MIB} MiB")
+    print_row(
+        "CPU time to a report with lines and inlined functions",
+        *speed,
+        verdict(theirs / ours >= TARGET_RATIO),
+    )
+    print_row("The daemon's memory as the session ends", mib(at_end), "", "", "", "")
+    memory = (mib(settled), "", "", f"{MEMORY_TARGET // MIB} MiB")
     print_row(f"The same, {SETTLING_SECONDS} s later", *memory, verdict(settled <= MEMORY_TARGET))
 
 

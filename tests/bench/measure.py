@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import children_of, run
+from harness import Daemon, children_of, run
 
 MIB = 2**20
 MEMORY_TARGET = 32 * MIB
@@ -18,6 +18,17 @@ def scratch_folder():
     with tempfile.TemporaryDirectory(prefix="profd-bench-") as folder:
         Path(folder).chmod(0o755)
         yield Path(folder)
+
+
+@contextlib.contextmanager
+def running_daemon(*flags):
+    """A profd in a scratch folder of its own."""
+    with scratch_folder() as folder:
+        daemon = Daemon(folder, *flags)
+        try:
+            yield daemon
+        finally:
+            daemon.stop()
 
 
 def cost(*command, **options):
@@ -66,6 +77,10 @@ def perf_record(folder, call_graph, *command):
     options = ["-N", "-m", "32M", "-e", "cpu-clock", "-F", 999, "--call-graph", call_graph, "-o", data]
     run(*perf(folder, "record", *options, "--", *command))
     return data
+
+
+def mib(size):
+    return f"{size / MIB:,.1f} MiB"
 
 
 def print_row(*cells):
