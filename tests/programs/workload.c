@@ -28,12 +28,15 @@ SPINNER(omega)
 static char **arguments;
 static long run_command(const char *line);
 
+/* Cycles of one length would last a millisecond at 3 GHz, in step with the timer. */
 static long split(long ms)
 {
 	for (long end = cpu_ms() + ms; cpu_ms() < end;) {
-		sixty(6 * ROUND);
-		thirty(3 * ROUND);
-		ten(ROUND);
+		long tenth = 2 * ROUND + random() % (2 * ROUND);
+
+		sixty(6 * tenth);
+		thirty(3 * tenth);
+		ten(tenth);
 	}
 	return 0;
 }

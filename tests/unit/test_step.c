@@ -112,7 +112,7 @@ static void test_the_system_stack_leads_to_the_goroutine_once(void **state)
 	(void)state;
 	assert_int_equal(step(rule_of(RULE_SWITCH, 0), &frame), GOES_ON);
 	assert_int_equal(frame.pc, stack.resume_pc);
-	assert_int_equal(step(rule_of(RULE_SWITCH, 0), &frame), WALK_BAD_RULE);
+	assert_int_equal(step(rule_of(RULE_SWITCH, 0), &frame), WALK_BEYOND_COPY);
 }
 
 static unsigned step_by_expression(const struct rule_op *ops, size_t count, struct cpu_frame *frame)

@@ -1,4 +1,6 @@
+// clang-format off
 //go:build cgo
+//  clang-format on
 
 #include "../spin.h"
 
