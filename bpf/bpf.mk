@@ -1,19 +1,20 @@
-# The BPF object, its skeleton, and the tables of system call names. Included by the Makefile.
+# The BPF objects, their skeletons, and the tables of system call names. Included by the Makefile.
 
 BPF_FLAGS = -target bpf -D__TARGET_ARCH_$(ARCH:x86_64=x86) -std=gnu11 -I. \
 	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch)
 # BPF_PROG gives every program a parameter that it may not use.
 BPF_WARNINGS := -Wall -Wextra -Wno-unused-parameter -Werror
-GENERATED := $(addprefix $(BUILD)/generated/,profd.skel.h syscalls_native.h syscalls_compat.h)
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+GENERATED := $(addprefix $(BUILD)/generated/,$(BPF_SOURCES:bpf/%.bpf.c=%.skel.h) syscalls_native.h syscalls_compat.h)
 
-$(BUILD)/obj/bpf/profd.bpf.o: bpf/profd.bpf.c $(wildcard bpf/*.h)
+$(BUILD)/obj/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. $(BPF_WARNINGS) -c -o $@.full $<
+	$(CLANG) $(BPF_FLAGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. $(BPF_WARNINGS) -MD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
-$(BUILD)/generated/profd.skel.h: $(BUILD)/obj/bpf/profd.bpf.o
+$(BUILD)/generated/%.skel.h: $(BUILD)/obj/bpf/%.bpf.o
 	@mkdir -p $(@D)
-	$(BPFTOOL) gen skeleton $< name profd_bpf > $@
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
 native_UNISTD := asm/unistd.h
 compat_UNISTD := $(if $(filter x86_64,$(ARCH)),asm/unistd_32.h,stddef.h)
@@ -26,4 +27,4 @@ $(BUILD)/generated/syscalls_%.h:
 		-e 's/^#define __NR_([a-z0-9_]+) .*/SYSCALL(__NR_\1, "\1")/p' $@.macros > $@.calls
 	$(CC) -E -P -imacros $($*_UNISTD) -xc $@.calls -o $@
 
-$(call objects,daemon/collect): | $(GENERATED)
+$(call objects,daemon/collect daemon/method daemon/probe): | $(GENERATED)

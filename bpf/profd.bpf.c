@@ -1,4 +1,5 @@
-/* All of profd's BPF programs, in one object because they share each task's state. */
+/* The programs that always run. Each method has an object of its own, which is loaded when a session wants
+ * it. */
 #include "bpf/samples.h"
 #include "bpf/syscalls.h"
 #include "bpf/tasks.h"

@@ -26,7 +26,11 @@
 
 /* The collector writes these while the programs run. */
 struct settings {
-	__u64 sampling;	  /* consumers that take samples now */
+	__u64 ring_size;
+	__u64 read_user_memory;
+
+	__u64 recording;  /* consumers that are open and not paused */
+	__u64 sampling;	  /* of those, the ones that take the timer's samples */
 	__u64 everything; /* those that watch every task */
 	__u64 by_cgroup;  /* those in the `cgroups` map */
 	__u64 by_task;	  /* those that tasks join, and pass on to their threads */
@@ -53,6 +57,7 @@ enum record_type {
 	RECORD_SAMPLE,
 	RECORD_WINDOW, /* more stack, for the sample that follows it from the same thread */
 	RECORD_TITLE,
+	RECORD_METHOD,
 	RECORD_WAKE, /* only a header, sent to wake the collector */
 	/* The rest are task records. */
 	RECORD_COUNTS, /* from a sweep, a rename or a move to another cgroup */
@@ -102,9 +107,30 @@ struct task_record {
 #define SAMPLE_HAS_USER (1 << 1)
 #define SAMPLE_FOREIGN_ABI (1 << 2)
 
+/* Which session's method a program was loaded for. */
+struct owner {
+	__u64 consumer; /* its bit */
+	__u32 method;	/* never 0 */
+};
+
+/* What a method's program tells the method. All but `method` are the method's own to define. */
+struct note {
+	__u32 method; /* 0 for the timer */
+	__u32 kind;
+	__u64 weight;
+	__u64 values[5];
+};
+
+/* A note without a stack. The method may have more follow it. */
+struct method_record {
+	struct record_header header;
+	struct note note;
+};
+
 /* For RECORD_SAMPLE and RECORD_WINDOW. */
 struct sample_record {
 	struct record_header header;
+	struct note note;
 	__u64 pc;
 	__u64 registers[MAX_REGISTERS]; /* by DWARF number */
 	__u64 first_sp;			/* what the process started with */

@@ -1,4 +1,7 @@
-/* The maps and globals that every program uses. */
+/*
+ * The maps and globals that every program uses. A method's object gets the main one's maps, wherever it has
+ * one of the same name, and of its globals those in SHARED_DATA.
+ */
 #pragma once
 
 #include "bpf/kernel.h"
@@ -15,6 +18,7 @@ struct span {
 struct task_state {
 	__u64 consumers; /* that watch it now */
 	__u64 joined;	 /* those among them that follow it rather than its cgroup */
+	__u64 muted;	 /* those that are to get no samples of it for now; written from its own context */
 	__u64 key;
 	__u64 exec_id; /* the kernel's count of its execs, as of the last one that finished */
 	__u64 syscalls;
@@ -39,13 +43,21 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-const volatile __u64 ring_size = 0;
-struct settings settings;
-struct totals totals;
+#define SHARED_DATA SEC(".data.shared")
+
+struct settings settings SHARED_DATA = { 0 };
+struct totals totals SHARED_DATA = { 0 };
 
 static __always_inline struct task_state *task_state_of(struct task_struct *task)
 {
 	return bpf_task_storage_get(&task_states, task, NULL, 0);
+}
+
+static __always_inline __u32 syscall_key(struct task_struct *task, __u32 number)
+{
+	if (number >= SYSCALL_COMPAT - 1)
+		return SYSCALL_INVALID;
+	return arch_in_compat_syscall(task) ? number + SYSCALL_COMPAT : number;
 }
 
 static __always_inline __u64 ring_used(void)
@@ -56,7 +68,15 @@ static __always_inline __u64 ring_used(void)
 /* The collector reads on a timer, and is woken only when a batch has built up. */
 static __always_inline void ring_submit(void *record)
 {
-	bpf_ringbuf_submit(record, ring_used() > ring_size / 8 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	bpf_ringbuf_submit(record,
+			   ring_used() > settings.ring_size / 8 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+__noinline int count_lost(__u64 consumers)
+{
+	for (__u64 i = 0; i < MAX_CONSUMERS && consumers >> i; i++)
+		__sync_fetch_and_add(&totals.lost_samples[i], consumers >> i & 1);
+	return 0;
 }
 
 /* Sends the command line, or the title that the process wrote over it. Never a byte of its environment. */

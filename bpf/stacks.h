@@ -134,18 +134,6 @@ static __noinline __u64 interrupted_sp(const struct span *altstack)
 	return 0;
 }
 
-/* With SS_AUTODISARM, the kernel forgets the alternate stack for just as long as it is in use. */
-SEC("tp_btf/signal_deliver")
-int BPF_PROG(profd_signal)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct task_state *state = task->sas_ss_size ? task_state_of(task) : NULL;
-
-	if (state)
-		state->altstack = altstack_of(task);
-	return 0;
-}
-
 static __always_inline void stack_plan_make(struct task_struct *task, const struct task_state *state,
 					    const __u64 *registers, struct stack_plan *ret)
 {

@@ -85,12 +85,8 @@ int BPF_PROG(profd_syscall, void *registers, long number)
 	if (!state)
 		return 0;
 
-	__u64 key = (__u32)number;
+	__u64 key = syscall_key(task, number);
 
-	if (key >= SYSCALL_COMPAT - 1)
-		key = SYSCALL_INVALID;
-	else if (arch_in_compat_syscall(task))
-		key += SYSCALL_COMPAT;
 	if (!count_among_few(state, key) && !count_among_more(task, state, key))
 		__sync_fetch_and_add(&totals.uncounted_syscalls, 1);
 	state->syscalls++;

@@ -120,6 +120,9 @@ static __always_inline struct task_state *task_refresh(struct task_struct *task,
 		return NULL;
 	state->joined = (state->joined | joining) & settings.by_task;
 	state->consumers = state->joined | by_place;
+	/* The number of a consumer that has gone will be used again. */
+	if (state->muted & ~state->consumers)
+		state->muted &= state->consumers;
 	return state;
 }
 

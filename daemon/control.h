@@ -60,6 +60,9 @@ enum target_kind {
 	TARGET_KIND_COUNT,
 };
 
+#define MAX_EVENTS 16
+#define EVENT_SIZE 48
+
 struct attach_request {
 	uint32_t kind; /* enum target_kind */
 	uint32_t pid_count, name_count;
@@ -69,6 +72,9 @@ struct attach_request {
 	uint32_t frequency;			   /* 0 for the default */
 	uint64_t max_time_ns;			   /* when there is no duration; 0 for the default */
 	uint8_t no_children, paused, cmdline;
+	/* As typed, such as "faults:10". A list ends at its first "". No events means cpu. */
+	char events[MAX_EVENTS][EVENT_SIZE], counted[MAX_EVENTS][EVENT_SIZE];
+	uint32_t sampler_pacing; /* for a command that preloads the allocation sampler: its id plus one */
 };
 
 struct control_request {

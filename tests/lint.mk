@@ -35,7 +35,9 @@ $(BUILD)/tidy/%.passed: % .clang-tidy $(call files,-name '*.h') | $(PROGRAMS)
 
 # The other architecture's files are at least compiled here.
 lint-arm64:
-	$(CLANG) $(subst TARGET_ARCH_x86,TARGET_ARCH_arm64,$(BPF_FLAGS)) $(BPF_WARNINGS) -O2 -g -c -o /dev/null bpf/profd.bpf.c
+	set -e; for source in $(BPF_SOURCES); do \
+		$(CLANG) $(subst TARGET_ARCH_x86,TARGET_ARCH_arm64,$(BPF_FLAGS)) $(BPF_WARNINGS) -O2 -g -c -o /dev/null $$source; \
+	done
 	$(CC) $(ALL_CFLAGS) -fsyntax-only $(call files,-name '*_arm64.c')
 
 lint-shell:

@@ -119,13 +119,20 @@ static void recount(struct collector *collector)
 		tasks_drop_unseen(&collector->tasks, began);
 }
 
-static uint64_t drain(struct collector *collector, bool thorough)
+static uint64_t drain(struct collector *collector, bool is_sync)
 {
+	if (is_sync)
+		sweep(collector);
+	BITS_EACH(consumer, collector->open)
+		methods_before_drain(&collector->methods[consumer], is_sync);
+
 	uint64_t time = clock_now();
 
 	stream_drain(collector->stream);
-	if (deliver_losses(collector, time - 1, thorough))
+	if (deliver_losses(collector, time - 1, is_sync))
 		recount(collector);
+	BITS_EACH(consumer, collector->open)
+		methods_after_drain(&collector->methods[consumer], is_sync, time);
 	return time;
 }
 
@@ -136,7 +143,6 @@ void collector_drain(struct collector *collector)
 
 uint64_t collector_sync(struct collector *collector)
 {
-	sweep(collector);
 	return drain(collector, true);
 }
 
@@ -144,6 +150,7 @@ static void sample_for(struct collector *collector, uint64_t consumers)
 {
 	struct settings *settings = probes_settings(collector->probes);
 
+	settings->recording = consumers;
 	BITS_EACH(consumer, consumers)
 		consumers &= settings->periods[consumer] ? UINT64_MAX : ~consumer_bit(consumer);
 	settings->sampling = consumers;
@@ -165,7 +172,7 @@ uint64_t collector_pause(struct collector *collector, bool all, uint64_t consume
 {
 	/* Counting resumes at the sweep, so sampling must be on by then. */
 	sample_for(collector,
-		   probes_settings(collector->probes)->sampling | unpaused(collector, all, consumers));
+		   probes_settings(collector->probes)->recording | unpaused(collector, all, consumers));
 
 	uint64_t time = collector_sync(collector);
 
@@ -267,6 +274,7 @@ uint64_t collector_close(struct collector *collector, unsigned consumer)
 	struct settings *settings = probes_settings(collector->probes);
 	uint64_t others = ~consumer_bit(consumer), time = collector_sync(collector);
 
+	methods_stop(&collector->methods[consumer]);
 	settings->everything &= others;
 	settings->by_cgroup &= others;
 	settings->by_task &= others;
@@ -285,7 +293,8 @@ uint64_t collector_close(struct collector *collector, unsigned consumer)
 bool collector_settle(struct collector *collector, unsigned consumer, uint64_t time)
 {
 	struct recorder *recorder = collector->recorders[consumer];
-	bool is_unwound = !unwinder_owes(collector->unwinder, consumer_bit(consumer), time);
+	bool is_unwound = methods_settle(&collector->methods[consumer], time) &&
+			  !unwinder_owes(collector->unwinder, consumer_bit(consumer), time);
 
 	/* Another caller's earlier hold must not keep these samples out. */
 	if (!is_unwound || recorder_holds_before(recorder, time))
@@ -298,6 +307,7 @@ bool collector_settle(struct collector *collector, unsigned consumer, uint64_t t
 void collector_release(struct collector *collector, unsigned consumer)
 {
 	unwinder_cut_short(collector->unwinder, consumer_bit(consumer));
+	methods_free(&collector->methods[consumer]);
 	tasks_forget_consumer(&collector->tasks, consumer);
 	collector->recorders[consumer] = NULL;
 	collector->taken &= ~consumer_bit(consumer);

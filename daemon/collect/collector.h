@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/collect/method.h"
 #include "daemon/collect/pacer.h"
 #include "daemon/collect/stream.h"
 #include "daemon/collect/tasks.h"
@@ -29,7 +30,7 @@ void watch_list_done(struct watch_list *list);
 struct consumer_options {
 	const struct watch_list *list;
 	struct recorder *recorder; /* may be NULL */
-	uint64_t period_ns;	   /* 0 for counts alone */
+	uint64_t period_ns;	   /* of the timer; 0 for none of its samples */
 	bool paused, titled;
 };
 
@@ -42,6 +43,7 @@ struct collector {
 	struct tasks tasks;
 	struct cgroups *cgroups;
 	struct recorder *recorders[MAX_CONSUMERS];
+	method_list methods[MAX_CONSUMERS];
 	uint64_t taken;	 /* consumers between collector_open and collector_release */
 	uint64_t open;	 /* of those, the ones that are not closed yet */
 	uint64_t paused; /* each by itself */
@@ -61,12 +63,14 @@ struct collector {
 	unsigned last_consumer;
 	uint64_t cgroup_of[MAX_CONSUMERS]; /* for a session on a cgroup */
 	uint64_t lost_samples[MAX_CONSUMERS];
-	struct map windows; /* by thread: a RECORD_WINDOW that awaits its sample */
+	struct map windows;		    /* by thread: a RECORD_WINDOW that awaits its sample */
+	const struct sample_record *window; /* that of the sample which is being delivered, or NULL */
+	uint32_t methods_made;
 	struct delta delta;
 };
 
 int collector_new(const struct collector_options *options, struct collector **ret, struct error *error);
-/* The recorders must have been freed. */
+/* Consumers with methods must have been released, and the recorders freed. */
 void collector_free(struct collector *collector);
 
 /* Fills in the options that the collector knows. */

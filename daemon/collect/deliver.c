@@ -101,6 +101,19 @@ static void deliver_task(struct collector *collector, const struct task_record *
 			  thread, header->time);
 	if (thread->process->is_gauged && !thread->process->live_threads)
 		end_gauge(collector, thread, header->time);
+	BITS_EACH(consumer, thread->consumers & collector->open)
+		VEC_EACH(method, &collector->methods[consumer])
+			if ((*method)->hooks->task)
+				(*method)->hooks->task(*method, thread, record);
+}
+
+static void deliver_note(struct collector *collector, const struct method_record *record)
+{
+	struct thread *thread = map_get_ptr(&collector->tasks.threads, record->header.thread);
+	struct method *method = method_find(collector, record->note.method);
+
+	if (thread && method && !method->stopped && method->hooks->record)
+		method->hooks->record(method, thread, record);
 }
 
 static void deliver_sample(struct collector *collector, const struct sample_record *record)
@@ -118,12 +131,15 @@ static void deliver_sample(struct collector *collector, const struct sample_reco
 
 	uint64_t takers = header->consumers & collector_takers_of(collector, thread);
 
-	if (!takers)
-		return;
-	thread->usage.samples += takers >> ALWAYS_ON & 1;
-	unwinder_add(collector->unwinder, record,
-		     window && window->header.time == header->time ? window : NULL, takers,
-		     tasks_space(&collector->tasks, thread), thread_labels(thread));
+	collector->window = window && window->header.time == header->time ? window : NULL;
+	if (record->note.method) {
+		deliver_note(collector, (const struct method_record *)record);
+	} else if (takers) {
+		thread->usage.samples += takers >> ALWAYS_ON & 1;
+		unwinder_add(collector->unwinder, record, collector->window, &record->note, takers,
+			     tasks_space(&collector->tasks, thread), thread_labels(thread));
+	}
+	collector->window = NULL;
 }
 
 static void keep_window(struct collector *collector, const struct sample_record *record)
@@ -149,22 +165,33 @@ void deliver_record(void *collector, const struct record_header *record)
 		keep_window(collector, (const struct sample_record *)record);
 	else if (record->type == RECORD_TITLE)
 		deliver_title(collector, (const struct title_record *)record);
+	else if (record->type == RECORD_METHOD)
+		deliver_note(collector, (const struct method_record *)record);
 	else if (record->type != RECORD_WAKE)
 		deliver_task(collector, (const struct task_record *)record);
 }
 
-void deliver_change(void *collector, struct change *change)
+void deliver_change(void *context, struct change *change)
 {
-	tasks_change_mappings(&((struct collector *)collector)->tasks, change);
+	struct collector *collector = context;
+	struct process *process = tasks_change_mappings(&collector->tasks, change);
+
+	BITS_EACH(consumer, process ? collector->open : 0)
+		VEC_EACH(method, &collector->methods[consumer])
+			if ((*method)->hooks->mapped)
+				(*method)->hooks->mapped(*method, process, change);
 }
 
 void deliver_walk(void *context, const struct walk *walk)
 {
 	struct collector *collector = context;
+	struct method *method = method_find(collector, walk->note.method);
 
 	collector->samples++;
 	collector->walks[walk->end]++;
-	BITS_EACH(consumer, walk->consumers)
+	if (method && method->hooks->walked)
+		method->hooks->walked(method, walk);
+	BITS_EACH(consumer, walk->note.method ? 0 : walk->consumers)
 		if (collector->recorders[consumer])
 			recorder_add_sample(collector->recorders[consumer], walk);
 }

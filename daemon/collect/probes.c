@@ -22,8 +22,8 @@ static int load(struct probes *probes, const struct probes_options *options, str
 	probes->bpf = profd_bpf__open();
 	if (!probes->bpf)
 		return error_set(error, last_error(), "cannot open the BPF programs: %m; build profd again");
-	probes->bpf->rodata->ring_size = options->ring_size;
-	probes->bpf->rodata->read_user_memory = options->read_user_memory;
+	probes_settings(probes)->ring_size = options->ring_size;
+	probes_settings(probes)->read_user_memory = options->read_user_memory;
 
 	int err = bpf_map__set_max_entries(probes->bpf->maps.ring, options->ring_size);
 
@@ -86,20 +86,39 @@ void probes_free(struct probes *probes)
 
 struct settings *probes_settings(struct probes *probes)
 {
-	return &probes->bpf->bss->settings;
+	return &probes->bpf->data_shared->settings;
 }
 
 const volatile struct totals *probes_totals(const struct probes *probes)
 {
-	return &probes->bpf->bss->totals;
+	return &probes->bpf->data_shared->totals;
 }
 
-uint64_t probes_skipped(const struct probes *probes)
+int probes_share(const struct probes *probes, struct bpf_object *object, struct owner owner)
+{
+	struct bpf_map *map;
+	int err = 0;
+
+	bpf_object__for_each_map(map, object)
+	{
+		const char *name = bpf_map__name(map);
+		const struct bpf_map *ours = bpf_object__find_map_by_name(probes->bpf->obj, name);
+
+		if (str_equal(name, ".data.owner"))
+			err = err ?: bpf_map__set_initial_value(map, &owner, sizeof(owner));
+		else if (ours && (bpf_map__is_internal(map) ? str_equal(name, ".data.shared")
+							    : !str_starts(name, "own_")))
+			err = err ?: bpf_map__reuse_fd(map, bpf_map__fd(ours));
+	}
+	return err;
+}
+
+uint64_t bpf_object_skipped(const struct bpf_object *object)
 {
 	struct bpf_program *program;
 	uint64_t skipped = 0;
 
-	bpf_object__for_each_program(program, probes->bpf->obj) {
+	bpf_object__for_each_program(program, object) {
 		struct bpf_prog_info info = { 0 };
 		uint32_t size = sizeof(info);
 
@@ -107,6 +126,11 @@ uint64_t probes_skipped(const struct probes *probes)
 			skipped += info.recursion_misses;
 	}
 	return skipped;
+}
+
+uint64_t probes_skipped(const struct probes *probes)
+{
+	return bpf_object_skipped(probes->bpf->obj);
 }
 
 int probes_ring_fd(const struct probes *probes)
@@ -167,7 +191,12 @@ void probes_clear_targets(struct probes *probes)
 
 int probes_sweep(struct probes *probes, struct buf *out)
 {
-	AUTO_FD int iterator = bpf_iter_create(bpf_link__fd(probes->bpf->links.profd_sweep));
+	return bpf_iterate(probes->bpf->links.profd_sweep, out);
+}
+
+int bpf_iterate(const struct bpf_link *link, struct buf *out)
+{
+	AUTO_FD int iterator = bpf_iter_create(bpf_link__fd(link));
 	int err = iterator < 0 ? iterator : -EAGAIN;
 
 	/* The kernel pauses after a million tasks that had nothing to say. */

@@ -5,6 +5,8 @@
 #include "lib/base/buf.h"
 #include "lib/base/error.h"
 
+struct bpf_link;
+struct bpf_object;
 struct probes;
 
 struct probes_options {
@@ -34,3 +36,9 @@ int probes_add_target(struct probes *probes, uint32_t pid);
 void probes_clear_targets(struct probes *probes);
 /* Appends a task record for each task that changed. */
 int probes_sweep(struct probes *probes, struct buf *out);
+
+/* Gives a method's object, before it is loaded, its owner and the maps that bpf/shared.h says it shares. */
+int probes_share(const struct probes *probes, struct bpf_object *object, struct owner owner);
+/* As probes_skipped and probes_sweep, for any object or iterator. */
+uint64_t bpf_object_skipped(const struct bpf_object *object);
+int bpf_iterate(const struct bpf_link *link, struct buf *out);

@@ -244,16 +244,19 @@ void tasks_update(struct tasks *tasks, struct thread *thread, const struct task_
 	}
 }
 
-void tasks_change_mappings(struct tasks *tasks, struct change *change)
+struct process *tasks_change_mappings(struct tasks *tasks, struct change *change)
 {
 	struct process *process = map_get_ptr(&tasks->processes, change->mapped.pid);
 
-	if (change->kind == CHANGE_GAP)
+	if (change->kind == CHANGE_GAP) {
 		tasks->gap_end = MAX(tasks->gap_end, change->gap_end);
-	else if (change->kind == CHANGE_KERNEL)
+	} else if (change->kind == CHANGE_KERNEL) {
 		files_kernel_changed(tasks->files);
-	else if (process && process->live_threads)
+	} else if (process && process->live_threads) {
 		image_change(&process->image, tasks->files, change);
+		return process;
+	}
+	return NULL;
 }
 
 struct space *tasks_space(struct tasks *tasks, const struct thread *thread)

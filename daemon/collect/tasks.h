@@ -92,7 +92,8 @@ bool thread_take_counts(struct thread *thread, const struct task_record *record,
 /* Takes the rest of the record: labels, consumers and state. The thread may be freed. */
 void tasks_update(struct tasks *tasks, struct thread *thread, const struct task_record *record,
 		  uint64_t consumers);
-void tasks_change_mappings(struct tasks *tasks, struct change *change);
+/* Returns the live process that it was a change to, if any. */
+struct process *tasks_change_mappings(struct tasks *tasks, struct change *change);
 
 /* The mappings to unwind the thread's sample with. */
 struct space *tasks_space(struct tasks *tasks, const struct thread *thread);

@@ -82,8 +82,20 @@ static int attach(struct call *call, const struct control_request *request)
 	if (err)
 		return err;
 	pauses_greet(&call->daemon->pauses, session, request);
-	add_session_row(call, session);
-	return 0;
+	str_copy(call->session, sizeof(call->session), session->row.id);
+	return NOT_YET;
+}
+
+static int finish_attach(struct call *call)
+{
+	struct sessions *sessions = &call->daemon->sessions;
+	struct session *session;
+	int result = sessions_find(sessions, call->session, "", &session, &call->error)
+			     ?: sessions_await_start(sessions, session, &call->error);
+
+	if (!result)
+		add_session_row(call, session);
+	return result > 0 ? NOT_YET : result;
 }
 
 /* For CONTROL_DETACH and CONTROL_OPEN. It is kept by its id, because it may be removed meanwhile. */
@@ -214,7 +226,7 @@ static const struct {
 	[CONTROL_PROCESSES] = { get_processes, NULL },
 	[CONTROL_SESSIONS] = { get_sessions, NULL },
 	[CONTROL_SESSION] = { get_session, NULL },
-	[CONTROL_ATTACH] = { attach, NULL },
+	[CONTROL_ATTACH] = { attach, finish_attach },
 	[CONTROL_DETACH] = { await_session, finish_session },
 	[CONTROL_REMOVE] = { remove_session, NULL },
 	[CONTROL_MARK] = { mark, NULL },
@@ -257,6 +269,10 @@ static bool make_safe(struct control_request *request)
 	TERMINATE(targets->name);
 	for (size_t i = 0; i < MAX_TARGETS; i++)
 		TERMINATE(targets->names[i]);
+	for (size_t i = 0; i < MAX_EVENTS; i++) {
+		TERMINATE(targets->events[i]);
+		TERMINATE(targets->counted[i]);
+	}
 	return request->op < CONTROL_OP_COUNT && targets->pid_count <= MAX_TARGETS &&
 	       targets->name_count <= MAX_TARGETS;
 }

@@ -2,7 +2,17 @@
 
 #include "lib/base/clock.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <sys/utsname.h>
+
+#define MAX_NOTICES 8
+
+struct entry {
+	struct sample sample;
+	struct detail detail; /* unless it has no kind */
+	uint64_t id;
+};
 
 struct recorder {
 	struct writer *writer;
@@ -15,7 +25,9 @@ struct recorder {
 	VEC(uint32_t) frames;
 	bool holding;
 	uint32_t frames_before_hold;
-	VEC(struct sample) held;
+	VEC(struct entry) held;
+	uint64_t last_id;
+	struct intern notices;
 };
 
 struct recorder *recorder_new(const struct recorder_options *options)
@@ -43,8 +55,9 @@ struct recorder *recorder_new(const struct recorder_options *options)
 	};
 
 	recorder->writer = writer_new(options->fd, &recording);
-	recorder->cpu_event =
-		writer_add_event(recorder->writer, &(struct event){ "cpu", "ns", recorder->period });
+	if (recorder->period)
+		recorder->cpu_event =
+			writer_add_event(recorder->writer, &(struct event){ "cpu", "ns", recorder->period });
 	recorder->namer = namer_new(options->namers, options->files, recorder->writer, options->with_lines);
 	return recorder;
 }
@@ -58,6 +71,7 @@ void recorder_free(struct recorder *recorder)
 	map_done(&recorder->tasks);
 	vec_done(&recorder->frames);
 	vec_done(&recorder->held);
+	intern_done(&recorder->notices);
 	free(recorder);
 }
 
@@ -66,7 +80,7 @@ static uint64_t since_start(const struct recorder *recorder, uint64_t time)
 	return time - MIN(time, recorder->start);
 }
 
-static uint32_t task_of(struct recorder *recorder, const struct labels *labels)
+uint32_t recorder_task(struct recorder *recorder, const struct labels *labels)
 {
 	uint64_t key = recorder->with_cmdlines ? labels->titled_key : labels->key;
 	uint64_t known = map_get(&recorder->tasks, key);
@@ -86,34 +100,85 @@ static uint32_t task_of(struct recorder *recorder, const struct labels *labels)
 	return number;
 }
 
-void recorder_add_sample(struct recorder *recorder, const struct walk *walk)
+uint8_t recorder_add_event(struct recorder *recorder, const struct event *event)
 {
-	size_t depth = walk->places.len;
+	return writer_add_event(recorder->writer, event);
+}
+
+struct sample recorder_draft(struct recorder *recorder, const struct walk *walk, size_t skip)
+{
+	size_t depth = walk->places.len - MIN(skip, walk->places.len);
 
 	vec_reserve(&recorder->frames, depth);
 	for (size_t i = 0; i < depth; i++)
-		recorder->frames.at[i] = namer_frame(recorder->namer, &walk->places.at[depth - 1 - i]);
-
-	struct sample sample = {
-		.time_ns = since_start(recorder, walk->time),
-		.weight = recorder->period,
-		.task = task_of(recorder, walk->labels),
+		recorder->frames.at[i] =
+			namer_frame(recorder->namer, &walk->places.at[walk->places.len - 1 - i]);
+	return (struct sample){
+		.time_ns = walk->time,
+		.task = recorder_task(recorder, walk->labels),
 		.stack = writer_find_stack(recorder->writer, recorder->frames.at, depth),
-		.event = recorder->cpu_event,
 		.end = walk->end,
 		.in_kernel = walk->in_kernel,
 	};
+}
 
-	if (recorder->holding)
-		vec_push(&recorder->held, sample);
+static void write_entry(struct recorder *recorder, const struct entry *entry)
+{
+	if (entry->detail.kind)
+		writer_add_detailed_sample(recorder->writer, &entry->sample, &entry->detail, entry->id);
 	else
-		writer_add_sample(recorder->writer, &sample);
+		writer_add_sample(recorder->writer, &entry->sample);
+}
+
+void recorder_add(struct recorder *recorder, struct sample sample, const struct detail *detail, uint64_t id)
+{
+	struct entry entry = { sample, detail ? *detail : (struct detail){ 0 }, id };
+
+	entry.sample.time_ns = since_start(recorder, sample.time_ns);
+	if (recorder->holding)
+		vec_push(&recorder->held, entry);
+	else
+		write_entry(recorder, &entry);
+}
+
+void recorder_add_sample(struct recorder *recorder, const struct walk *walk)
+{
+	struct sample sample = recorder_draft(recorder, walk, 0);
+
+	sample.event = recorder->cpu_event;
+	sample.weight = recorder->period;
+	recorder_add(recorder, sample, NULL, 0);
+}
+
+uint64_t recorder_new_id(struct recorder *recorder)
+{
+	return ++recorder->last_id;
+}
+
+void recorder_add_fate(struct recorder *recorder, uint64_t id, enum fate fate, uint64_t lifetime_ns)
+{
+	writer_add_fate(recorder->writer, id, fate, lifetime_ns);
+}
+
+void recorder_add_notice(struct recorder *recorder, const char *format, ...)
+{
+	uint32_t known = intern_count(&recorder->notices);
+	char text[512];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	if (known < MAX_NOTICES && intern_add_str(&recorder->notices, text) == known)
+		writer_add_notice(recorder->writer,
+				  &(struct notice){ since_start(recorder, clock_now()), text });
 }
 
 void recorder_add_counts(struct recorder *recorder, const struct labels *labels, uint64_t time,
 			 const struct delta *delta)
 {
-	struct counts counts = { .time_ns = since_start(recorder, time), .task = task_of(recorder, labels) };
+	struct counts counts = { .time_ns = since_start(recorder, time),
+				 .task = recorder_task(recorder, labels) };
 
 	memcpy(counts.values, delta->values, sizeof(counts.values));
 	writer_add_counts(recorder->writer, &counts, delta->calls, delta->call_count);
@@ -122,7 +187,7 @@ void recorder_add_counts(struct recorder *recorder, const struct labels *labels,
 void recorder_add_gauge(struct recorder *recorder, const struct labels *labels, struct gauge gauge)
 {
 	gauge.time_ns = since_start(recorder, gauge.time_ns);
-	gauge.task = labels ? task_of(recorder, labels) : 0;
+	gauge.task = labels ? recorder_task(recorder, labels) : 0;
 	writer_add_gauge(recorder->writer, &gauge);
 }
 
@@ -162,15 +227,15 @@ void recorder_hold(struct recorder *recorder, bool hold)
 	recorder->holding = hold;
 	if (hold)
 		return;
-	VEC_EACH(sample, &recorder->held)
-		writer_add_sample(recorder->writer, sample);
+	VEC_EACH(entry, &recorder->held)
+		write_entry(recorder, entry);
 	vec_done(&recorder->held);
 }
 
 bool recorder_holds_before(const struct recorder *recorder, uint64_t time)
 {
-	VEC_EACH(sample, &recorder->held)
-		if (sample->time_ns <= since_start(recorder, time))
+	VEC_EACH(entry, &recorder->held)
+		if (entry->sample.time_ns <= since_start(recorder, time))
 			return true;
 	return false;
 }

@@ -9,7 +9,7 @@ struct recorder;
 struct recorder_options {
 	int fd; /* the caller keeps it */
 	const char *id, *name, *owner, *targets;
-	uint64_t period_ns;
+	uint64_t period_ns; /* of the timer; 0 for no cpu event */
 	unsigned cpus;
 	bool with_lines, with_cmdlines;
 	struct pool *namers;
@@ -20,7 +20,22 @@ struct recorder_options {
 struct recorder *recorder_new(const struct recorder_options *options);
 void recorder_free(struct recorder *recorder);
 
+/* One of the timer's. */
 void recorder_add_sample(struct recorder *recorder, const struct walk *walk);
+
+/* These are for methods, and number things as the file does. */
+uint8_t recorder_add_event(struct recorder *recorder, const struct event *event);
+uint32_t recorder_task(struct recorder *recorder, const struct labels *labels);
+/* A sample of the walk's time, task and stack, less `skip` of its innermost places. It lacks event and
+ * weight. */
+struct sample recorder_draft(struct recorder *recorder, const struct walk *walk, size_t skip);
+/* `detail` may be NULL, and its kind must last for ever. `id` is as for writer_add_detailed_sample. */
+void recorder_add(struct recorder *recorder, struct sample sample, const struct detail *detail, uint64_t id);
+uint64_t recorder_new_id(struct recorder *recorder);
+void recorder_add_fate(struct recorder *recorder, uint64_t id, enum fate fate, uint64_t lifetime_ns);
+/* Every report warns of it. Only the first few different ones are kept. */
+void recorder_add_notice(struct recorder *recorder, const char *format, ...) PRINTF(2, 3);
+
 void recorder_add_counts(struct recorder *recorder, const struct labels *labels, uint64_t time,
 			 const struct delta *delta);
 /* `labels` is NULL for the machine's gauges. */

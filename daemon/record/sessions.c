@@ -1,6 +1,7 @@
 #include "daemon/record/sessions.h"
 
 #include "daemon/collect/kernel.h"
+#include "daemon/method/methods.h"
 #include "daemon/record/targets.h"
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
@@ -42,6 +43,8 @@ static void session_free(struct session *session)
 
 void sessions_done(struct sessions *sessions)
 {
+	VEC_EACH(session, &sessions->live)
+		collector_release(sessions->collector, (*session)->consumer);
 	VEC_EACH(session, &sessions->all)
 		session_free(*session);
 	vec_done(&sessions->all);
@@ -85,7 +88,7 @@ static int check_request(const struct sessions *sessions, const struct attach_re
 		return error_set(error, -EUSERS,
 				 "%d sessions are live, which is the limit; end one with 'profctl detach'",
 				 MAX_SESSIONS);
-	return kernel_check_frequency(frequency, error) ?: check_name(sessions, attach->name, error);
+	return kernel_check_frequency(frequency, error) ?: check_name(sessions, attach->name, error) ?: methods_check(attach, error);
 }
 
 static int session_start(struct sessions *sessions, struct session *session,
@@ -94,7 +97,9 @@ static int session_start(struct sessions *sessions, struct session *session,
 {
 	struct session_row *row = &session->row;
 	struct consumer_options options = { .list = &targets->list,
-					    .period_ns = SECOND / row->frequency,
+					    .period_ns = methods_use_timer(&request->attach)
+								 ? SECOND / row->frequency
+								 : 0,
 					    .paused = request->attach.paused,
 					    .titled = request->attach.cmdline };
 
@@ -124,6 +129,12 @@ static int session_start(struct sessions *sessions, struct session *session,
 	err = collector_open(sessions->collector, session->consumer, &options, error);
 	if (err)
 		return err;
+	err = methods_start(sessions->collector, session->consumer, request, error);
+	if (err) {
+		collector_close(sessions->collector, session->consumer);
+		collector_release(sessions->collector, session->consumer);
+		return err;
+	}
 
 	/* A cgroup that is empty now is waiting for its work to arrive. */
 	session->ends_with_targets =
@@ -309,7 +320,7 @@ static void session_advance(struct sessions *sessions, struct session *session, 
 
 	bool is_settled = collector_settle(sessions->collector, session->consumer, session->closed_at);
 
-	if (awaits_exits(sessions, session, session->closed_at + EXIT_WAIT, now))
+	if (awaits_exits(sessions, session, MIN(session->closed_at + EXIT_WAIT, session->give_up_at), now))
 		return;
 	if (is_settled || now >= session->give_up_at)
 		session_store(sessions, session);
@@ -370,6 +381,21 @@ int sessions_remove(struct sessions *sessions, struct session *session, struct e
 	vec_remove(&sessions->all, index, 1);
 	session_free(session);
 	return 0;
+}
+
+int sessions_await_start(struct sessions *sessions, struct session *session, struct error *error)
+{
+	int result = session->state == SESSION_RECORDING
+			     ? methods_ready(&sessions->collector->methods[session->consumer], error)
+			     : 0;
+
+	if (result >= 0)
+		return result;
+	sessions_close(sessions, session, ENDING_DETACHED);
+	session->give_up_at = 0;
+	sessions_advance(sessions);
+	sessions_remove(sessions, session, &(struct error){ "" });
+	return result;
 }
 
 const struct session_row *sessions_row(struct sessions *sessions, struct session *session)

@@ -39,6 +39,8 @@ void sessions_done(struct sessions *sessions);
 
 int sessions_attach(struct sessions *sessions, const struct control_request *request, struct session **ret,
 		    struct error *error);
+/* Returns METHOD_NOT_YET until its methods are collecting. If one fails, the session is gone. */
+int sessions_await_start(struct sessions *sessions, struct session *session, struct error *error);
 /* By id, name or process, or the latest of `who`, as struct control_request describes. */
 int sessions_find(struct sessions *sessions, const char *text, const char *who, struct session **ret,
 		  struct error *error);

@@ -4,8 +4,6 @@
 #include "lib/base/json.h"
 #include "lib/base/parse.h"
 
-#include <strings.h>
-
 #define MAX_DURATION (3650 * (24 * HOUR))
 
 /* One key. `read` checks its value, and stores it at `offset` in the request. */
@@ -107,28 +105,14 @@ static int read_names(const struct field *field, const json_t *value, struct con
 			 TARGET_NAME_SIZE, value, request, error);
 }
 
-static int read_event(const struct field *field, const json_t *value, struct control_request *request,
-		      struct error *error)
-{
-	const char *name = json_string_value(value);
-
-	(void)request;
-	if (!name)
-		return error_set(error, -EINVAL, "'%s' must be a list of names, such as [\"cpu\"]",
-				 field->key);
-	if (strncasecmp(name, "cpu:", 4) == 0)
-		return error_set(error, -EINVAL,
-				 "the event 'cpu' takes no period; set its frequency (-F HZ)");
-	if (strcasecmp(name, "cpu") != 0)
-		return error_set(error, -EINVAL, "cannot sample the event '%.64s'; the events are: cpu",
-				 name);
-	return 0;
-}
-
 static int read_events(const struct field *field, const json_t *value, struct control_request *request,
 		       struct error *error)
 {
-	return read_list((struct field){ .key = field->key, .read = read_event }, 0, value, request, error);
+	if (json_array_size(value) > MAX_EVENTS)
+		return error_set(error, -EINVAL, "'%s' takes at most %d; leave some out", field->key,
+				 MAX_EVENTS);
+	return read_list((struct field){ field->key, read_text, field->offset, EVENT_SIZE }, EVENT_SIZE,
+			 value, request, error);
 }
 
 static const struct field attach_fields[] = {
@@ -140,7 +124,9 @@ static const struct field attach_fields[] = {
 	{ "command", read_flag, 0, 0 },
 	{ "no_children", read_flag, AT(attach.no_children), 0 },
 	{ "name", read_text, AT(attach.name), SESSION_NAME_SIZE },
-	{ "events", read_events, 0, 0 },
+	{ "events", read_events, AT(attach.events), 0 },
+	{ "count", read_events, AT(attach.counted), 0 },
+	{ "sampler_pacing", read_number, AT(attach.sampler_pacing), INT32_MAX },
 	{ "frequency", read_number, AT(attach.frequency), MAX_FREQUENCY },
 	{ "duration", read_duration, AT(duration_ns), 0 },
 	{ "max_time", read_duration, AT(attach.max_time_ns), 0 },

@@ -117,11 +117,12 @@ static void line_resume(struct unwinder *unwinder, struct line *line)
 }
 
 void unwinder_add(struct unwinder *unwinder, const struct sample_record *record,
-		  const struct sample_record *window, uint64_t consumers, struct space *space,
-		  struct labels *labels)
+		  const struct sample_record *window, const struct note *note, uint64_t consumers,
+		  struct space *space, struct labels *labels)
 {
 	struct walk *walk = &unwinder->current;
 
+	walk->note = *note;
 	walk->consumers = consumers;
 	walk->space = space;
 	walk->labels = labels;
@@ -253,6 +254,11 @@ bool unwinder_owes(const struct unwinder *unwinder, uint64_t consumers, uint64_t
 			if ((*walk)->consumers & consumers && (*walk)->time <= time)
 				return true;
 	return false;
+}
+
+size_t unwinder_backlog(const struct unwinder *unwinder)
+{
+	return unwinder->waiting_bytes;
 }
 
 void unwinder_cut_short(struct unwinder *unwinder, uint64_t consumers)

@@ -17,11 +17,13 @@ void unwinder_free(struct unwinder *unwinder);
 
 /* `window` is the record that came before `record` with more of its stack, or NULL. */
 void unwinder_add(struct unwinder *unwinder, const struct sample_record *record,
-		  const struct sample_record *window, uint64_t consumers, struct space *space,
-		  struct labels *labels);
+		  const struct sample_record *window, const struct note *note, uint64_t consumers,
+		  struct space *space, struct labels *labels);
 /* Asks for the rules that samples are waiting for. Call it after each batch, and after each job. */
 void unwinder_advance(struct unwinder *unwinder);
 /* Whether a sample from before `time` is still waiting for any of these consumers. */
 bool unwinder_owes(const struct unwinder *unwinder, uint64_t consumers, uint64_t time);
+/* The memory of the samples that are waiting. */
+size_t unwinder_backlog(const struct unwinder *unwinder);
 /* Ends those samples' walks where they stand. */
 void unwinder_cut_short(struct unwinder *unwinder, uint64_t consumers);

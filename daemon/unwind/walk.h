@@ -15,6 +15,7 @@ struct walk {
 	/* The sample */
 	uint64_t time, consumers;
 	struct labels *labels;
+	struct note note;
 	bool in_kernel;
 	VEC(struct place) places; /* innermost first, so the kernel's come before the program's */
 	enum walk_end end;

@@ -29,6 +29,9 @@ enum chunk_type {
 	CHUNK_COUNTS,
 	CHUNK_GAUGES,
 	CHUNK_PROGRESS, /* with an ending, it is the end chunk */
+	CHUNK_DETAILED_SAMPLES = 20,
+	CHUNK_FATES,
+	CHUNK_NOTICES,
 	CHUNK_TYPE_COUNT,
 };
 

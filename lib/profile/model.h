@@ -134,13 +134,40 @@ static inline bool walk_is_truncated(enum walk_end end)
 #define NO_STACK 0
 
 struct sample {
-	uint64_t time_ns; /* stored to the microsecond */
+	uint64_t time_ns; /* stored to the microsecond, unless it has a detail */
 	uint64_t weight;  /* in the event's unit */
 	uint32_t task;
-	uint32_t stack; /* its innermost node, or NO_STACK */
+	uint32_t stack;	 /* its innermost node, or NO_STACK */
+	uint32_t detail; /* its index plus one, or 0 */
 	uint8_t event;
 	uint8_t end;	/* enum walk_end */
 	bool in_kernel; /* true also when the kernel's frames are unknown */
+};
+
+/* What became of a sampled system call or block of memory. */
+enum fate {
+	FATE_OPEN,	/* nothing, by the end of the recording */
+	FATE_ENDED,	/* it returned, or was freed */
+	FATE_ABANDONED, /* its process exited, or began another program */
+	FATE_COUNT,
+};
+
+/* What some events know of the one thing that a sample was taken of. A sample stands for weight / size such.
+ */
+struct detail {
+	const char *kind;     /* "major", a system call's name, "lock" */
+	uint64_t size;	      /* a block's bytes, or how long a wait has lasted so far; otherwise 0 */
+	uint64_t lock;	      /* the address of the lock that was waited for, or 0 */
+	uint64_t lifetime_ns; /* from the sample's time to its fate */
+	uint32_t waker;	      /* the task that ended a wait, plus one, or 0 */
+	uint8_t fate;	      /* enum fate */
+	bool continues;	      /* a wait that an earlier sample has the beginning of */
+};
+
+/* Something that every reader of the recording must be told, as one line. */
+struct notice {
+	uint64_t time_ns;
+	const char *text;
 };
 
 enum counter {

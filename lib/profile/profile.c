@@ -19,7 +19,7 @@ void profile_free(struct profile *profile)
 		&profile->events,    &profile->tasks,	 &profile->modules, &profile->functions,
 		&profile->locations, &profile->frames,	 &profile->stacks,  &profile->samples,
 		&profile->counts,    &profile->syscalls, &profile->gauges,  &profile->marks,
-		&profile->pauses,    &profile->losses,
+		&profile->pauses,    &profile->losses,	 &profile->details, &profile->notices,
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(vectors); i++)

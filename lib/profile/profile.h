@@ -61,6 +61,8 @@ struct profile {
 
 	/* Only marks and pauses are sure to be in time order. No time exceeds progress.duration_ns. */
 	VEC(struct sample) samples;
+	VEC(struct detail) details;
+	VEC(struct notice) notices;
 	VEC(struct counts) counts;
 	VEC(struct syscall_count) syscalls;
 	VEC(struct gauge) gauges;
@@ -76,6 +78,14 @@ struct profile {
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 DEFINE_AUTO(struct profile *, profile_free)
+
+/* A sample without one gets an empty one. */
+static inline const struct detail *profile_detail(const struct profile *profile, const struct sample *sample)
+{
+	static const struct detail none = { .kind = "" };
+
+	return sample->detail ? &profile->details.at[sample->detail - 1] : &none;
+}
 
 /* The profile's own copy of a string. */
 const char *profile_string(struct profile *profile, const char *text);

@@ -25,6 +25,7 @@ struct reader {
 		uint8_t index;
 		uint64_t period;
 	}) events;
+	struct map details; /* by id, as a sample has it: those whose sample or whose fate is still to come */
 	uint64_t previous[3]; /* the current chunk's delta fields */
 };
 
@@ -33,6 +34,7 @@ static void reader_done(struct reader *r)
 	vec_done(&r->strings);
 	vec_done(&r->modules);
 	vec_done(&r->events);
+	map_done(&r->details);
 }
 
 static const char *take_string(struct reader *r)
@@ -233,15 +235,15 @@ static void read_loss(struct reader *r)
 		r->profile->progress.lost_samples += count;
 }
 
-static void read_sample(struct reader *r)
+static struct sample take_sample(struct reader *r, uint64_t time_unit)
 {
-	struct sample sample = { .time_ns = place_time(r, take_delta(r, 0), MICROSECOND) };
+	struct sample sample = { .time_ns = place_time(r, take_delta(r, 0), time_unit) };
 	uint64_t flags = cursor_below(r->c, r->events.len << 7);
 
 	sample.task = take_task(r);
 	sample.stack = take_node(r);
 	if (r->c->failed)
-		return;
+		return sample;
 
 	const struct event_ref *event = &r->events.at[flags >> 7];
 
@@ -249,8 +251,73 @@ static void read_sample(struct reader *r)
 	sample.weight = flags & 0x40 ? cursor_varint(r->c) : event->period;
 	sample.in_kernel = flags & 0x20;
 	sample.end = (flags & 0x1f) < WALK_END_COUNT ? flags & 0x1f : WALK_NO_RULE;
+	return sample;
+}
+
+static void read_sample(struct reader *r)
+{
+	struct sample sample = take_sample(r, MICROSECOND);
+
 	if (!r->c->failed)
 		vec_push(&r->profile->samples, sample);
+}
+
+/* A sample and its fate come in either order, and the first adds their detail. Returns its index plus one. */
+static uint32_t pair_detail(struct reader *r, uint64_t id)
+{
+	uint32_t waiting = map_get(&r->details, id);
+
+	if (waiting) {
+		map_remove(&r->details, id);
+		return waiting;
+	}
+	vec_push(&r->profile->details, (struct detail){ .kind = "" });
+	if (id)
+		map_put(&r->details, id, r->profile->details.len);
+	return r->profile->details.len;
+}
+
+static void read_detailed_sample(struct reader *r)
+{
+	struct sample sample = take_sample(r, 1);
+	const char *kind = take_string(r);
+	uint64_t size = cursor_varint(r->c), lock = cursor_varint(r->c);
+	uint32_t waker = cursor_below(r->c, r->profile->tasks.len - r->task_base + 1);
+	uint64_t flags = cursor_varint(r->c), id = flags & 2 ? take_delta(r, 1) : 0;
+
+	if (r->c->failed)
+		return;
+	sample.detail = pair_detail(r, id);
+	vec_push(&r->profile->samples, sample);
+
+	struct detail *detail = &r->profile->details.at[sample.detail - 1];
+
+	*detail = (struct detail){
+		kind,	      size,	lock, detail->lifetime_ns, waker ? r->task_base + waker : 0,
+		detail->fate, flags & 1
+	};
+}
+
+static void read_fate(struct reader *r)
+{
+	uint64_t id = take_delta(r, 0), fate = cursor_varint(r->c), lifetime = cursor_below(r->c, MAX_TIME);
+
+	if (r->c->failed || !id || fate >= FATE_COUNT)
+		return;
+
+	uint32_t index = pair_detail(r, id) - 1;
+
+	r->profile->details.at[index].fate = fate;
+	r->profile->details.at[index].lifetime_ns = lifetime;
+}
+
+static void read_notice(struct reader *r)
+{
+	struct notice notice = { .time_ns = take_time(r) };
+
+	notice.text = take_string(r);
+	if (!r->c->failed)
+		vec_push(&r->profile->notices, notice);
 }
 
 static void read_counts(struct reader *r)
@@ -347,6 +414,9 @@ static const struct {
 	[CHUNK_COUNTS] = { read_counts, LAYOUT_PACKED },
 	[CHUNK_GAUGES] = { read_gauge, LAYOUT_PACKED },
 	[CHUNK_PROGRESS] = { read_progress, LAYOUT_SINGLE },
+	[CHUNK_DETAILED_SAMPLES] = { read_detailed_sample, LAYOUT_PACKED },
+	[CHUNK_FATES] = { read_fate, LAYOUT_PACKED },
+	[CHUNK_NOTICES] = { read_notice, LAYOUT_SIZED },
 };
 
 static int read_chunk(struct reader *r, struct chunk_reader *chunks)

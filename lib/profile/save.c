@@ -31,6 +31,18 @@ static uint32_t save_stack(struct writer *writer, const struct profile *profile,
 	return writer_find_stack(writer, frames, depth);
 }
 
+static void save_sample(struct writer *writer, const struct sample *sample, const struct detail *detail)
+{
+	uint64_t id = detail->fate == FATE_OPEN ? 0 : sample->detail;
+
+	if (sample->detail)
+		writer_add_detailed_sample(writer, sample, detail, id);
+	else
+		writer_add_sample(writer, sample);
+	if (id)
+		writer_add_fate(writer, id, detail->fate, detail->lifetime_ns);
+}
+
 static void save_samples(struct writer *writer, const struct profile *profile)
 {
 	AUTO(free) uint32_t *saved = mem_zalloc(profile->stacks.len, sizeof(*saved));
@@ -41,7 +53,7 @@ static void save_samples(struct writer *writer, const struct profile *profile)
 		if (!saved[sample.stack])
 			saved[sample.stack] = save_stack(writer, profile, sample.stack);
 		sample.stack = saved[sample.stack];
-		writer_add_sample(writer, &sample);
+		save_sample(writer, &sample, profile_detail(profile, &sample));
 	}
 }
 
@@ -82,6 +94,8 @@ int profile_write(const struct profile *profile, int fd)
 		writer_add_loss(writer, loss);
 	VEC_EACH(gauge, &profile->gauges)
 		writer_add_gauge(writer, gauge);
+	VEC_EACH(notice, &profile->notices)
+		writer_add_notice(writer, notice);
 	save_samples(writer, profile);
 	save_counts(writer, profile);
 	return writer_flush(writer, profile->progress.duration_ns,

@@ -13,6 +13,7 @@
 /* Fields that are stored as the difference from the record before. They start at zero in each chunk. */
 struct previous {
 	uint64_t sample_us, counts_ns, gauge_ns;
+	uint64_t detailed_ns, sample_id, fate_id;
 	uint64_t named_frame, address, entry;
 };
 
@@ -233,18 +234,57 @@ uint32_t writer_find_stack(struct writer *writer, const uint32_t *frames, size_t
 	return node;
 }
 
-void writer_add_sample(struct writer *writer, const struct sample *sample)
+/* What follows a sample's time. */
+static void add_sample_fields(struct writer *writer, struct buf *out, const struct sample *sample)
 {
-	struct buf *out = begin(writer, CHUNK_SAMPLES);
 	bool own_weight = sample->weight != writer->periods.at[sample->event];
 
-	add_delta(out, &writer->previous.sample_us, sample->time_ns / MICROSECOND);
 	buf_add_varint(out, sample->event << 7 | own_weight << 6 | sample->in_kernel << 5 | sample->end);
 	buf_add_varint(out, sample->task);
 	buf_add_varint(out, sample->stack);
 	if (own_weight)
 		buf_add_varint(out, sample->weight);
 	writer->progress.samples++;
+}
+
+void writer_add_sample(struct writer *writer, const struct sample *sample)
+{
+	struct buf *out = begin(writer, CHUNK_SAMPLES);
+
+	add_delta(out, &writer->previous.sample_us, sample->time_ns / MICROSECOND);
+	add_sample_fields(writer, out, sample);
+}
+
+void writer_add_detailed_sample(struct writer *writer, const struct sample *sample,
+				const struct detail *detail, uint64_t id)
+{
+	struct buf *out = begin(writer, CHUNK_DETAILED_SAMPLES);
+
+	add_delta(out, &writer->previous.detailed_ns, sample->time_ns);
+	add_sample_fields(writer, out, sample);
+	buf_add_varint(out, string_id(writer, detail->kind));
+	buf_add_varint(out, detail->size);
+	buf_add_varint(out, detail->lock);
+	buf_add_varint(out, detail->waker);
+	buf_add_varint(out, (id != 0) << 1 | detail->continues);
+	if (id)
+		add_delta(out, &writer->previous.sample_id, id);
+}
+
+void writer_add_fate(struct writer *writer, uint64_t id, enum fate fate, uint64_t lifetime_ns)
+{
+	struct buf *out = begin(writer, CHUNK_FATES);
+
+	add_delta(out, &writer->previous.fate_id, id);
+	buf_add_varint(out, fate);
+	buf_add_varint(out, lifetime_ns);
+}
+
+void writer_add_notice(struct writer *writer, const struct notice *notice)
+{
+	field_number(writer, notice->time_ns);
+	field_string(writer, notice->text);
+	end_sized(writer, CHUNK_NOTICES);
 }
 
 void writer_add_counts(struct writer *writer, const struct counts *counts, const struct syscall_count *calls,

@@ -27,6 +27,14 @@ void writer_describe_module(struct writer *writer, uint32_t module, const struct
 void writer_name_frame(struct writer *writer, uint32_t frame, const struct frame_name *name);
 
 void writer_add_sample(struct writer *writer, const struct sample *sample);
+/*
+ * Without the detail's fate and lifetime. For those, give the sample an `id` that no other has, and at any
+ * time, before or after, call writer_add_fate. Otherwise `id` is 0.
+ */
+void writer_add_detailed_sample(struct writer *writer, const struct sample *sample,
+				const struct detail *detail, uint64_t id);
+void writer_add_fate(struct writer *writer, uint64_t id, enum fate fate, uint64_t lifetime_ns);
+void writer_add_notice(struct writer *writer, const struct notice *notice);
 /* Of each call only the name and count are used. */
 void writer_add_counts(struct writer *writer, const struct counts *counts, const struct syscall_count *calls,
 		       size_t call_count);

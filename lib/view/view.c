@@ -154,6 +154,8 @@ void view_warn(struct answer *answer, const struct selection *selection, const s
 
 	if (*selection->profile->damage.text)
 		answer_warn(answer, "%s", selection->profile->damage.text);
+	VEC_EACH(notice, &selection->profile->notices)
+		answer_warn(answer, "%s", notice->text);
 	if (selection->total.samples || !query->filter_flags.len)
 		return;
 	add_hint(&hint, selection, &query->filter);

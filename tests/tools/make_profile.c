@@ -71,7 +71,8 @@ static void add_stack(struct maker *m, const uint64_t *n)
 
 static void add_sample(struct maker *m, const uint64_t *n)
 {
-	writer_add_sample(m->writer, &(struct sample){ n[0], n[1], n[2], m->stacks.at[n[3]], 0, n[4], n[5] });
+	writer_add_sample(m->writer,
+			  &(struct sample){ n[0], n[1], n[2], m->stacks.at[n[3]], 0, 0, n[4], n[5] });
 }
 
 static void add_counts(struct maker *m, const uint64_t *n)

@@ -55,7 +55,7 @@ static void add_moment(struct writer *writer, uint64_t time)
 	for (uint32_t i = 0; i < depth; i++)
 		frames[i] = below(FRAMES);
 	writer_add_sample(writer, &(struct sample){ time, below(4) ? MILLISECOND : below(SECOND),
-						    below(TASKS), writer_find_stack(writer, frames, depth),
+						    below(TASKS), writer_find_stack(writer, frames, depth), 0,
 						    below(2), below(WALK_END_COUNT), below(2) });
 	if (below(4))
 		return;

@@ -1,0 +1,199 @@
+/*
+ * Sends a sample of the current task, with its registers and stack, from any kind of program:
+ *
+ *	draft_begin(draft, state, consumers);
+ *	draft_add_kernel_stack(draft, ctx);	(if it is wanted)
+ *	draft_send(draft);
+ *
+ * The steps are global functions so that the verifier checks each once, rather than once for each path to it.
+ */
+#pragma once
+
+#include "bpf/stacks.h"
+
+/* Larger stacks are likely to have pages that were never touched, which would fail a single read. */
+#define SINGLE_READ_LIMIT (16 * 1024ul)
+
+/* All that a record needs. It is too big for BPF's stack. */
+struct draft {
+	struct saved_registers user;
+	struct sample_record record;
+};
+
+/* Not shared with other objects, whose programs may interrupt these. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct draft);
+} own_drafts SEC(".maps");
+
+/* For programs that nothing preempts: those of perf events and of the scheduler. */
+static __always_inline struct draft *cpu_draft(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&own_drafts, &zero);
+}
+
+static __always_inline void draft_begin(struct draft *draft, const struct task_state *state, __u64 consumers)
+{
+	draft->record.header =
+		(struct record_header){ RECORD_SAMPLE, 0, bpf_ktime_get_ns(), state->key, consumers };
+	draft->record.kernel_depth = 0;
+}
+
+static __always_inline void draft_add_kernel_stack(struct draft *draft, void *ctx)
+{
+	long size = bpf_get_stack(ctx, draft->record.kernel, sizeof(draft->record.kernel), 0);
+
+	draft->record.kernel_depth = size > 0 ? (__u64)size / sizeof(__u64) : 0;
+	draft->record.header.flags |= SAMPLE_IN_KERNEL;
+}
+
+enum copy_result {
+	COPY_SENT,
+	COPY_NO_ROOM,
+	COPY_UNREADABLE,
+};
+
+static __always_inline enum copy_result send_copy(const struct sample_record *draft, __u64 start, __u64 size,
+						  __u64 capacity, bool by_page)
+{
+	struct sample_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + capacity, 0);
+
+	if (!record)
+		return COPY_NO_ROOM;
+	barrier_var(size);
+	if (size > capacity)
+		size = capacity;
+	if (by_page) {
+		for (__u64 offset = 0; offset < capacity && offset < size; offset += PAGE)
+			bpf_probe_read_user(record->stack + offset, PAGE, (void *)(start + offset));
+	} else if (size && bpf_probe_read_user(record->stack, size, (void *)start)) {
+		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+		return COPY_UNREADABLE;
+	}
+
+	__u64 used = offsetof(struct sample_record, kernel) + (draft->kernel_depth & 127) * sizeof(__u64);
+
+	bpf_probe_read_kernel(record, used, draft);
+	record->stack_base = start;
+	record->stack_size = size;
+	ring_submit(record);
+	return COPY_SENT;
+}
+
+/* The verifier wants a constant size for each reservation. */
+#define SEND_IF_WITHIN(kib, by_page) \
+	if (size <= (kib)*1024)      \
+	return send_copy(&draft->record, start, size, (kib)*1024, by_page)
+
+__noinline int send_in_one_read(const struct draft *draft, __u64 start, __u64 size)
+{
+	if (!draft)
+		return COPY_NO_ROOM;
+	SEND_IF_WITHIN(1, false);
+	SEND_IF_WITHIN(2, false);
+	SEND_IF_WITHIN(4, false);
+	SEND_IF_WITHIN(8, false);
+	return send_copy(&draft->record, start, size, SINGLE_READ_LIMIT, false);
+}
+
+__noinline int send_by_page(const struct draft *draft, __u64 start, __u64 size)
+{
+	if (!draft)
+		return COPY_NO_ROOM;
+	SEND_IF_WITHIN(8, true);
+	SEND_IF_WITHIN(24, true);
+	SEND_IF_WITHIN(36, true);
+	SEND_IF_WITHIN(48, true);
+	SEND_IF_WITHIN(72, true);
+	SEND_IF_WITHIN(128, true);
+	SEND_IF_WITHIN(224, true);
+	SEND_IF_WITHIN(352, true);
+	return send_copy(&draft->record, start, size, MAX_STACK_COPY, true);
+}
+
+/* Sends the draft with a copy of user memory. The last eighth of the ring is kept for task records. */
+__noinline int send_span(const struct draft *draft, __u64 start, __u64 end)
+{
+	__u64 size = end - start;
+
+	if (size > MAX_STACK_COPY)
+		size = MAX_STACK_COPY;
+	if (ring_used() + size > settings.ring_size - settings.ring_size / 8)
+		return COPY_NO_ROOM;
+
+	int result = size <= SINGLE_READ_LIMIT ? send_in_one_read(draft, start, size) : COPY_UNREADABLE;
+
+	return result == COPY_UNREADABLE ? send_by_page(draft, start & -PAGE, size + start % PAGE) : result;
+}
+
+/* From the point of no return in an exec, the saved registers belong to a program that has gone. */
+static __always_inline bool has_user_context(struct task_struct *task, const struct task_state *state)
+{
+	if (task->flags & (PF_KTHREAD | PF_EXITING) || !task->mm || !task->mm->start_code)
+		return false;
+	return state->exec_id == task->self_exec_id || !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
+/* Also for a task that is not running. */
+static __always_inline void draft_add_registers(struct draft *draft, struct task_struct *task,
+						const struct task_state *state)
+{
+	struct sample_record *record = &draft->record;
+
+	if (!has_user_context(task, state) ||
+	    bpf_probe_read_kernel(&draft->user, sizeof(draft->user), (void *)bpf_task_pt_regs(task)))
+		return;
+	record->pc = arch_pc(&draft->user);
+	arch_number_registers(&draft->user, record->registers);
+	/* io_uring's workers share a process's memory, but never run its code. */
+	if (!record->pc)
+		return;
+	record->first_sp = task->mm->start_stack;
+	record->header.flags |= SAMPLE_HAS_USER | (arch_is_foreign(&draft->user) ? SAMPLE_FOREIGN_ABI : 0);
+}
+
+__noinline int send_with_user_stack(struct draft *draft)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = task_state_of(task);
+	struct stack_plan plan = { 0 };
+
+	if (!draft || !state)
+		return COPY_NO_ROOM;
+	stack_plan_make(task, state, draft->record.registers, &plan);
+	draft->record.resume_sp = plan.resume_sp;
+	draft->record.resume_pc = plan.resume_pc;
+	if (plan.other.end) {
+		draft->record.header.type = RECORD_WINDOW;
+		if (send_span(draft, plan.other.start, plan.other.end) != COPY_SENT)
+			return COPY_NO_ROOM;
+		draft->record.header.type = RECORD_SAMPLE;
+	}
+	return send_span(draft, plan.own.start, plan.own.end);
+}
+
+/* Returns whether it was sent. If not, it has been counted as lost. */
+__noinline int draft_send(struct draft *draft)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = task_state_of(task);
+
+	if (!draft || !state)
+		return false;
+	draft_add_registers(draft, task, state);
+
+	const struct record_header *header = &draft->record.header;
+	bool readable = settings.read_user_memory && header->flags & SAMPLE_HAS_USER;
+
+	if (readable)
+		send_title(task, header);
+	if ((readable && !(header->flags & SAMPLE_FOREIGN_ABI) ? send_with_user_stack(draft)
+							       : send_span(draft, 0, 0)) == COPY_SENT)
+		return true;
+	count_lost(header->consumers);
+	return false;
+}

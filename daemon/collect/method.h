@@ -1,0 +1,78 @@
+/*
+ * A method is a way of collecting other than the timer, at work for one session. The collector calls its
+ * hooks, on the loop; any may be NULL. daemon/method/ has the methods themselves.
+ */
+#pragma once
+
+#include "daemon/collect/tasks.h"
+#include "daemon/unwind/walk.h"
+
+#define METHOD_NOT_YET 1
+
+struct bpf_object_skeleton;
+struct method;
+
+struct method_hooks {
+	/* Tried until it returns 0 or a failure, rather than METHOD_NOT_YET. The attach waits for that. */
+	int (*ready)(struct method *method, struct error *error);
+
+	/* In time order: a RECORD_METHOD or RECORD_SAMPLE of its own, whether or not the thread is paused. */
+	void (*record)(struct method *method, struct thread *thread, const struct method_record *record);
+	/* Likewise a task record of a thread in the session, after the table has taken it; never RECORD_FREE.
+	 */
+	void (*task)(struct method *method, struct thread *thread, const struct task_record *record);
+	/* Likewise a change to the mappings of any watched process, after its image has taken it. */
+	void (*mapped)(struct method *method, struct process *process, const struct change *change);
+	/* A stack that it gave to method_unwind is done. These come in no order. */
+	void (*walked)(struct method *method, const struct walk *walk);
+
+	/* Around each reading of the ring. `is_sync` means a barrier: a mark, a pause, the end or the tick.
+	 */
+	void (*before_drain)(struct method *method, bool is_sync);
+	void (*after_drain)(struct method *method, bool is_sync, uint64_t time);
+
+	/* Returns true once it has nothing from before `time` that it has yet to record or to unwind. */
+	bool (*settle)(struct method *method, uint64_t time);
+	/* The session has ended, after a last barrier. Stacks may still be walked. */
+	void (*stop)(struct method *method);
+	/* The recorder still takes records. It frees what it holds, but not the method, which may be half
+	 * built. */
+	void (*done)(struct method *method);
+};
+
+/* The first member of each method's own struct. */
+struct method {
+	const struct method_hooks *hooks;
+	struct collector *collector;
+	struct recorder *recorder;
+	unsigned consumer;
+	uint32_t number; /* in its notes; no other method has it */
+	bool stopped;
+	const struct bpf_object *object; /* once it is loaded */
+	uint64_t skipped;
+};
+
+typedef VEC(struct method *) method_list;
+
+/* Adds a method, as `size` bytes of zeroes, to an open consumer. Releasing the consumer frees it. */
+void *method_new(struct collector *collector, unsigned consumer, const struct method_hooks *hooks,
+		 size_t size);
+/* Loads an opened skeleton, which is NULL if opening failed. `what` names the method in messages. */
+int method_load(struct method *method, struct bpf_object_skeleton *skeleton, const char *what,
+		struct error *error);
+int method_attach(struct bpf_object_skeleton *skeleton, const char *what, struct error *error);
+/* Whether the session takes what the thread does now. */
+bool method_takes(const struct method *method, const struct thread *thread);
+/* From the `record` hook: has a RECORD_SAMPLE's stack walked. The walk carries `note`, or for NULL its own.
+ */
+void method_unwind(struct method *method, struct thread *thread, const struct method_record *record,
+		   const struct note *note);
+
+/* For the collector */
+struct method *method_find(const struct collector *collector, uint32_t number);
+int methods_ready(const method_list *methods, struct error *error);
+void methods_before_drain(const method_list *methods, bool is_sync);
+void methods_after_drain(const method_list *methods, bool is_sync, uint64_t time);
+bool methods_settle(const method_list *methods, uint64_t time);
+void methods_stop(const method_list *methods);
+void methods_free(method_list *methods);
