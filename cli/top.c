@@ -87,7 +87,8 @@ static int run_top(const struct args *args, struct error *error)
 	if (err != -ENOTTY)
 		return err;
 	err = print_once(args, client, &options, interval, error);
-	if (!err && !args_has(args, "json"))
+	/* In a shared pipe, the warning must not land in mid-row. */
+	if (!err && !args_has(args, "json") && fflush(stdout) == 0)
 		warn_of_pauses(client);
 	return err;
 }

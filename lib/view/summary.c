@@ -189,7 +189,7 @@ static bool is_landmark(const struct code *code, uint32_t call, uint32_t caller)
 
 /*
  * As much of its inner end as fits on a line. Before the last step, it has only the program's own functions
- * and the libraries' functions that they call.
+ * and the libraries' functions that they call. With a `width` of 0, names are whole.
  */
 static char *describe_hot_path(const struct selection *selection, const struct tree *calls, size_t width)
 {
@@ -214,9 +214,10 @@ static char *describe_hot_path(const struct selection *selection, const struct t
 
 		AUTO(free) char *inner = text;
 
-		add_short(&step, call_routine(&selection->code, call)->name, TYPE_NAME, STEP_WIDTH);
-		if (!last &&
-		    text_width(buf_str(&step)) + text_width(inner) + strlen("Hot path: >>  >> ") > width)
+		add_short(&step, call_routine(&selection->code, call)->name, TYPE_NAME,
+			  width ? STEP_WIDTH : SIZE_MAX);
+		if (!last && text_width(buf_str(&step)) + text_width(inner) + strlen("Hot path: >>  >> ") >
+				     (width ?: SCREEN_WIDTH))
 			return str_format(">> %s", inner);
 		text = str_format("%s%s%s", buf_str(&step), link, inner);
 		link = " > ";
@@ -239,9 +240,12 @@ static int add_hot_spots(struct table *table, const struct selection *selection,
 	table_limit(functions, SHOWN_FUNCTIONS);
 	while (table_rows(functions) && !cell_is_set(table_cell(functions, table_rows(functions) - 1, 0)))
 		functions->cells.len -= functions->columns.len;
+	/* In 80 columns, the room is better spent on whole names. */
+	functions->columns.at[table_find_column(functions, "inclusive", error)].flags |= COLUMN_DETAIL;
+	functions->columns.at[table_find_column(functions, "module", error)].flags |= COLUMN_OPTIONAL;
 	if (calls.nodes.len > 1) {
 		AUTO(free)
-		char *path = describe_hot_path(selection, &calls, query->render.width ?: SCREEN_WIDTH);
+		char *path = describe_hot_path(selection, &calls, query->render.width);
 
 		table_add_intro(functions, "Hot path: %s", path);
 		table_add_fact(table, "hot_path", NULL, TYPE_TEXT, cell_text(path));
@@ -255,10 +259,20 @@ static struct human flaw(double percent)
 	return percent > 0 && percent < 0.1 ? (struct human){ "<0.1%" } : human_percent(percent);
 }
 
+static bool has_losses(const struct quality *quality)
+{
+	for (size_t i = 0; i < LOSS_KIND_COUNT; i++)
+		if (quality->losses[i])
+			return true;
+	return false;
+}
+
 static void add_quality(struct table *table, const struct selection *selection, const struct quality *quality)
 {
 	AUTO_DONE(buf_done) struct buf line = { 0 };
 
+	if (!selection->total.samples && !has_losses(quality))
+		return;
 	buf_printf(&line, "Stacks: %s whole", human_percent(floor(quality->whole_percent * 10) / 10).text);
 	if (quality->truncated)
 		buf_printf(&line, " (%s cut, most by %s)", human_count(quality->truncated).text,
@@ -277,6 +291,10 @@ static void add_quality(struct table *table, const struct selection *selection, 
 static int add_next_step(struct table *table, const struct selection *selection, const struct query *query,
 			 struct error *error)
 {
+	/* It is the filter that needs changing, and a warning says so. */
+	if (query->filter_flags.len && selection_is_empty(selection))
+		return 0;
+
 	AUTO(table_free) struct table *advice = NULL;
 	int err = view_make(&advice_view, selection, query, &advice, error);
 
