@@ -1,6 +1,10 @@
 #include "daemon/record/gauges.h"
 
+#include "lib/base/clock.h"
 #include "lib/base/io.h"
+
+#define FIRST_EARLY_STEP (20 * MILLISECOND)
+#define LONGEST_EARLY_STEP (100 * MILLISECOND)
 
 static void add(struct collector *collector, uint64_t consumers, const struct labels *labels,
 		struct gauge gauge)
@@ -45,10 +49,10 @@ static bool cpu_permille(struct gauges *gauges, const char *stat, uint64_t *ret)
 	return before.total != 0;
 }
 
-static void read_machine(struct gauges *gauges, struct collector *collector, uint64_t time)
+static void read_machine(struct gauges *gauges, struct collector *collector, uint64_t takers, uint64_t time)
 {
 	AUTO_DONE(buf_done) struct buf text = { 0 };
-	uint64_t takers = collector_takers(collector), permille;
+	uint64_t permille;
 
 	if (cpu_permille(gauges, read_text("/proc/stat", &text), &permille))
 		add(collector, takers, NULL, (struct gauge){ time, GAUGE_MACHINE_CPU_PERMILLE, 0, permille });
@@ -67,21 +71,52 @@ static void read_machine(struct gauges *gauges, struct collector *collector, uin
 				    (uint64_t)(strtod(load, NULL) * 1000) });
 }
 
+/* Returns whether any of `consumers` is recording it. */
+static bool read_process(struct process *process, struct collector *collector, uint64_t consumers,
+			 uint64_t time)
+{
+	struct thread *thread = process->active ? process_live_thread(process) : NULL;
+	uint64_t takers = thread ? collector_takers_of(collector, thread) & consumers : 0;
+
+	if (!takers)
+		return false;
+	process->is_gauged = true;
+	add(collector, takers, thread_labels(thread),
+	    (struct gauge){ time, GAUGE_RESIDENT_BYTES, 0, procfs_resident_bytes(thread->tid) });
+	return true;
+}
+
 void gauges_read(struct gauges *gauges, struct collector *collector, uint64_t time)
 {
 	struct process *process;
 
-	read_machine(gauges, collector, time);
-	TAILQ_FOREACH(process, &collector->tasks.present, link) {
-		struct thread *thread = process->active ? process_live_thread(process) : NULL;
-		uint64_t takers =
-			thread ? collector_takers_of(collector, thread) & ~consumer_bit(ALWAYS_ON) : 0;
+	read_machine(gauges, collector, collector_takers(collector), time);
+	TAILQ_FOREACH(process, &collector->tasks.present, link)
+		if (read_process(process, collector, ~consumer_bit(ALWAYS_ON), time))
+			process->active = false;
+}
 
-		if (!takers)
-			continue;
-		process->active = false;
-		process->is_gauged = true;
-		add(collector, takers, thread_labels(thread),
-		    (struct gauge){ time, GAUGE_RESIDENT_BYTES, 0, procfs_resident_bytes(thread->tid) });
+uint64_t gauges_read_early(struct early_gauges *early, struct collector *collector, unsigned consumer,
+			   uint64_t now)
+{
+	uint64_t age = now - MIN(now, recorder_start(collector->recorders[consumer]));
+	struct process *process;
+
+	if (age >= SECOND)
+		return UINT64_MAX;
+	if (now < early->next)
+		return early->next;
+	if (early->next) {
+		/* A copy, so that each reading of the CPU covers the whole session so far. */
+		struct gauges since = early->at_start;
+
+		now = collector_sync(collector);
+		read_machine(&since, collector, collector_takers(collector) & consumer_bit(consumer), now);
+		TAILQ_FOREACH(process, &collector->tasks.present, link)
+			read_process(process, collector, consumer_bit(consumer), now);
+	} else {
+		read_machine(&early->at_start, collector, 0, now);
 	}
+	early->next = now + MIN(MAX(age, FIRST_EARLY_STEP), LONGEST_EARLY_STEP);
+	return early->next;
 }

@@ -10,3 +10,16 @@ struct gauges {
 
 /* The machine's load, and the memory of each process that has run since the last call. */
 void gauges_read(struct gauges *gauges, struct collector *collector, uint64_t time);
+
+/* All zeroes when a session starts. */
+struct early_gauges {
+	struct gauges at_start;
+	uint64_t next;
+};
+
+/*
+ * Further readings in a session's first second, without which a short command would have none. Call it as
+ * often as you like; it returns when it is next due, or UINT64_MAX.
+ */
+uint64_t gauges_read_early(struct early_gauges *early, struct collector *collector, unsigned consumer,
+			   uint64_t now);

@@ -51,7 +51,9 @@ def test_an_unnamed_function_shows_its_nearest_named_caller(scratch):
     text = profctl("report", path, "-v", "functions").stdout
     assert "libc.so.6+0x500 [under qsort]" in text
     assert "No symbols for 100.0% of samples in libc.so.6" in text
-    assert f"profctl symbolize {path}" in text and "--symbol-path" in text and "--debuginfod" in text
+    assert f"profctl symbolize {path} --debuginfod https://" in text
+    Profile().sample("main;0x40").save(path)
+    assert f"profctl symbolize {path} --symbol-path DIR" in profctl("report", path, "-v", "functions").stdout
 
 
 def test_symbols_gives_each_module_s_share_and_problem(scratch):
@@ -380,6 +382,28 @@ def test_summary_fits_a_screen(scratch):
         "Next: profctl",
     ):
         assert part in text
+
+
+def test_summary_cuts_names_only_to_fit_a_terminal(scratch):
+    name, library = "a_function_with_" + "a_very_" * 6 + "long_name", "libwith-a-long-name.so.1.2.3"
+    path = Profile().sample(f"main;{library}!{name}", 500).save(scratch / "a.profd")
+    whole = profctl("report", path).stdout
+    assert whole.count(name) == 2 and f"{name}  {library}" in whole
+    fitted = profctl("report", path, "--width", 80).stdout.split("Next: ")[0]
+    assert max(map(len, fitted.splitlines())) <= 80
+
+
+def test_summary_of_nothing_claims_no_whole_stacks_and_blames_no_recording(known):
+    done = profctl("report", known, "--comm", "absent")
+    assert "whole" not in done.stdout and "Record" not in done.stdout and "--comm absent" in done.stderr
+
+
+def test_a_command_that_ends_within_a_second_has_memory_and_machine_readings(record):
+    script = "import time; held = bytearray(b'x') * 2**25; time.sleep(0.3)"
+    path = record("/usr/bin/python3", "-S", "-c", script)
+    first = view(path, "counters")[0]
+    assert all(first[key] is not None for key in ("resident_bytes", "machine_cpu_pct", "machine_load"))
+    assert 2**25 < view(path, "processes")[0]["peak_resident_bytes"] < 2**26
 
 
 ADVICE = {
