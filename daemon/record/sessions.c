@@ -307,12 +307,14 @@ static bool awaits_exits(struct sessions *sessions, const struct session *sessio
 static void session_advance(struct sessions *sessions, struct session *session, uint64_t now)
 {
 	if (session->state == SESSION_RECORDING) {
+		uint64_t next = gauges_read_early(&session->early_gauges, sessions->collector,
+						  session->consumer, now);
 		uint64_t last_exit = sessions->collector->tasks.last_exit[session->consumer];
 
 		if (now < session->deadline &&
 		    (!has_lost_its_targets(sessions, session) ||
 		     awaits_exits(sessions, session, last_exit + EXIT_WAIT, now))) {
-			watch_fire_by(&sessions->timer, session->deadline);
+			watch_fire_by(&sessions->timer, MIN(session->deadline, next));
 			return;
 		}
 		sessions_close(sessions, session, session->ending);

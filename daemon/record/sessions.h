@@ -19,6 +19,7 @@ struct session {
 	unsigned consumer;
 	int fd;
 	struct recorder *recorder;
+	struct early_gauges early_gauges;
 	bool ends_with_targets;
 	uint64_t deadline;
 	enum ending ending; /* what the deadline will mean, and then why it ended */

@@ -81,7 +81,7 @@ struct table {
 	VEC(const char *) notes;   /* sentences below them: what was left out, and what to do next */
 	VEC(struct table *) parts; /* owned, and one level deep. In JSON, each one's rows under its name */
 	enum column_type value_type;
-	unsigned width; /* if not 0, text keeps within it also when it does not go to a terminal */
+	unsigned width; /* if not 0, sentences keep within it also when they do not go to a terminal */
 	struct intern strings;
 };
 

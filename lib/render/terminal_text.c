@@ -248,9 +248,11 @@ static void add_break(struct buf *out, size_t start)
 		buf_add_char(out, '\n');
 }
 
-static void add_table(struct buf *out, size_t start, const struct table *table, size_t width, bool color)
+static void add_table(struct buf *out, size_t start, const struct table *table, size_t width,
+		      const struct render_options *options)
 {
-	AUTO_DONE(layout_done) struct layout layout = { .table = table, .width = width, .color = color };
+	AUTO_DONE(layout_done)
+	struct layout layout = { .table = table, .width = options->width, .color = options->color };
 
 	measure(&layout);
 	if (table->intro.len)
@@ -260,7 +262,7 @@ static void add_table(struct buf *out, size_t start, const struct table *table, 
 	add_facts(out, table, width);
 	if (!table_rows(table) || !layout.slots.len)
 		return;
-	if (width)
+	if (layout.width)
 		fit(&layout);
 	else
 		cap_widths(&layout, MAX_PADDED_WIDTH / 2);
@@ -278,9 +280,9 @@ void render_text(const struct table *table, const struct render_options *options
 
 	size_t start = out->len;
 
-	add_table(out, start, table, width, options->color);
+	add_table(out, start, table, width, options);
 	VEC_EACH(part, &table->parts)
-		add_table(out, start, *part, width, options->color);
+		add_table(out, start, *part, width, options);
 	if (table->notes.len)
 		add_break(out, start);
 	VEC_EACH(note, &table->notes)

@@ -4,6 +4,8 @@
 
 #define LISTED_MODULES 3
 #define NOTED_PERCENT 1
+/* It passes each request on to the servers of Debian, Fedora and other distributions. */
+#define PUBLIC_DEBUGINFOD "https://debuginfod.elfutils.org"
 
 static uint32_t unnamed_module(const void *code, const struct tree_node *node)
 {
@@ -73,6 +75,12 @@ static void add_symbolize_command(struct buf *command, const struct query *query
 	escape_shell(command, is_file ? source : "saved.profd");
 }
 
+static bool is_packaged(const char *path)
+{
+	return (str_starts(path, "/usr/") && !str_starts(path, "/usr/local/")) || str_starts(path, "/lib") ||
+	       str_starts(path, "/bin/") || str_starts(path, "/sbin/");
+}
+
 bool naming_explain(const struct selection *selection, const struct query *query, double least_percent,
 		    struct buf *finding, struct buf *command)
 {
@@ -81,7 +89,7 @@ bool naming_explain(const struct selection *selection, const struct query *query
 
 	AUTO(free) struct tally *tallies = naming_tally_unnamed(selection);
 	AUTO_DONE(vec_done) ranking modules = view_rank(tallies, selection->code.modules.len);
-	bool curable = false;
+	const char *curable = NULL; /* the path of the worst such module */
 
 	buf_add_str(finding, "No symbols for ");
 	for (size_t i = 0; i < MIN(modules.len, LISTED_MODULES); i++) {
@@ -92,12 +100,16 @@ bool naming_explain(const struct selection *selection, const struct query *query
 			break;
 		buf_printf(finding, "%s%s%s in %s", i ? ", " : "", human_percent(percent).text,
 			   i ? "" : " of samples", *module->name ? module->name : "no known code");
-		curable |= module->kind == MODULE_FILE;
+		if (!curable && module->kind == MODULE_FILE)
+			curable = module->path;
 	}
 	if (curable) {
-		buf_add_str(finding,
-			    ". Install debug symbols, or add --symbol-path DIR or --debuginfod URL.");
+		bool packaged = is_packaged(curable);
+
+		buf_add_str(finding, packaged ? ". Install its debug package, or ask a public server."
+					      : ". Give the folder of its debug file or unstripped build.");
 		add_symbolize_command(command, query);
+		buf_add_str(command, packaged ? " --debuginfod " PUBLIC_DEBUGINFOD : " --symbol-path DIR");
 	} else {
 		AUTO(free) char *report = view_command(query, symbols_view.name);
 
