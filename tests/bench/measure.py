@@ -1,6 +1,8 @@
 """What the benchmarks share: timing, the daemon's memory, perf, and tables. Run them with make bench."""
 
 import contextlib
+import ctypes
+import os
 import re
 import statistics
 import subprocess
@@ -11,6 +13,7 @@ from harness import Daemon, children_of, run
 
 MIB = 2**20
 MEMORY_TARGET = 32 * MIB
+PR_SET_CHILD_SUBREAPER = 36
 
 
 @contextlib.contextmanager
@@ -31,14 +34,33 @@ def running_daemon(*flags):
             daemon.stop()
 
 
+@contextlib.contextmanager
+def adopting_orphans():
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        yield
+    finally:
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+
+
+def orphans_seconds(group):
+    """The CPU time of children that a command never waited for, as perf does not for addr2line."""
+    seconds = 0
+    with contextlib.suppress(ChildProcessError):
+        while usage := os.wait4(-group, 0)[2]:
+            seconds += usage.ru_utime + usage.ru_stime
+    return seconds
+
+
 def cost(*command, **options):
     """CPU seconds and peak MiB. GNU time starts it, since a child of ours would count our own memory."""
-    with tempfile.NamedTemporaryFile("r") as figures:
+    with tempfile.NamedTemporaryFile("r") as figures, adopting_orphans():
         # The shell's own timer has milliseconds, where GNU time has hundredths.
-        timed = f'TIMEFORMAT="%3U %3S"; {{ time /usr/bin/time -o {figures.name} -f %M "$@" 2>&1; }}'
+        timed = f'TIMEFORMAT="$$ %3U %3S"; {{ time /usr/bin/time -o {figures.name} -f %M "$@" 2>&1; }}'
         quiet = {"capture_output": False, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-        seconds = run("bash", "-c", timed, "cost", *command, **{"timeout": 3600, **quiet, **options}).stderr
-        return sum(map(float, seconds.split())), float(figures.read()) / 1024
+        options = {"timeout": 3600, "process_group": 0, **quiet, **options}
+        group, *seconds = run("bash", "-c", timed, "cost", *command, **options).stderr.split()
+        return sum(map(float, seconds)) + orphans_seconds(int(group)), float(figures.read()) / 1024
 
 
 def medians(runs):
