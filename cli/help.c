@@ -1,8 +1,10 @@
 #include "cli/command.h"
+#include "cli/complete.h"
+#include "cli/print.h"
 
 #include <stdio.h>
 
-#define OPTION_WIDTH 26
+#define OPTION_WIDTH 27
 
 static const char overview_examples[] =
 	"sudo profctl run -o app.profd -- ./app   # profile a command; needs no daemon\n"
@@ -72,21 +74,59 @@ void help_print(const struct command *command)
 		print_overview();
 }
 
+/* The commands, or the options of one. */
+static void print_as_json(const struct command *command)
+{
+	AUTO(json_decref)
+	json_t *result = json_pack("{ss s[]}", "view", command ? "options" : "commands", "rows");
+	json_t *rows = json_object_get(result, "rows");
+	AUTO_DONE(vec_done) option_vec options = { 0 };
+
+	for (const struct command *const *each = commands; !command && *each; each++)
+		json_array_append_new(rows, json_pack("{ss ss? ss}", "command", (*each)->name, "operands",
+						      (*each)->operands, "help", (*each)->summary));
+	if (command) {
+		command_add_options(command, &options);
+		options_add(&options, global_options);
+	}
+	VEC_EACH(option, &options)
+		json_array_append_new(rows, json_pack("{ss ss ss? ss}", "option", option->name, "letter",
+						      (char[]){ option->letter, 0 }, "value", option->value,
+						      "help", option->help));
+	print_json(stdout, result);
+}
+
 static int run_help(const struct args *args, struct error *error)
 {
 	const struct command *command = NULL;
+
+	if (args_has(args, "complete")) {
+		complete_print(args->operands.at, args->operands.len);
+		return 0;
+	}
+	if (args->operands.len > 1)
+		return error_set(error, -EINVAL, "unexpected argument '%s'; usage: profctl help [COMMAND]",
+				 args_operand(args, 1));
+
 	int err = args->operands.len ? command_find(args_operand(args, 0), &command, error) : 0;
 
 	if (!err)
-		help_print(command);
+		(args_has(args, "json") ? print_as_json : help_print)(command);
 	return err;
 }
+
+static const struct option_spec help_options[] = {
+	{ "complete", 0, NULL, "For shells: print what the last of the words after -- could become",
+	  OPTION_ONCE },
+	{ 0 },
+};
 
 const struct command help_command = {
 	.name = "help",
 	.operands = "[COMMAND]",
-	.max_operands = 1,
+	.max_operands = ANY_NUMBER,
 	.summary = "Show a command's examples and options",
 	.examples = "profctl help attach\n",
+	.options = help_options,
 	.run = run_help,
 };
