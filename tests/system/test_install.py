@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness import BUILD, ROOT, run, view
+from harness import BUILD, ROOT, profctl, run, view
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def files_in(folder):
 
 
 def test_installed_programs_find_each_other_and_uninstall_removes_all(root, scratch):
-    assert {name for name in files_in(root) if "/doc/" not in name} == {
+    assert {name for name in files_in(root) if not name.startswith("usr/share/")} == {
         "etc/profd/profd.conf",
         "usr/bin/profctl",
         "usr/sbin/profd",
@@ -66,14 +66,42 @@ def test_the_unit_is_valid_and_sandboxed(root, scratch):
     assert "\nType=notify\nExecStart=/usr/sbin/profd\n" in text
     unit = scratch / "profd.service"
     unit.write_text(text.replace("ExecStart=", f"ExecStart={root}"))
-    assert "profd" not in run("systemd-analyze", "verify", unit).stderr
+    assert "profd" not in run("systemd-analyze", "verify", "--man=no", unit).stderr
     assert json.loads(
-        run("systemd-analyze", "security", "--offline=true", "--threshold=45", "--json=short", unit).stdout
+        run("systemd-analyze", "security", "--offline=true", "--threshold=35", "--json=short", unit).stdout
     )
 
 
 def test_the_helpers_user_is_outside_the_group(root):
     run("systemd-sysusers", f"--root={root}")
     groups = {line.split(":")[0]: line.split(":") for line in (root / "etc/group").read_text().splitlines()}
-    (helper,) = (line.split(":") for line in (root / "etc/passwd").read_text().splitlines())
-    assert helper[0] == "profd-helper" and helper[3] != groups["profd"][2] and groups["profd"][3] == ""
+    users = {line.split(":")[0]: line.split(":") for line in (root / "etc/passwd").read_text().splitlines()}
+    assert users["profd"][3] == groups["profd"][2] != users["profd-helper"][3] and groups["profd"][3] == ""
+
+
+def test_man_pages_are_clean_and_have_every_command_and_option(root):
+    def page(name):
+        done = run("man", "--warnings", "-M", root / "usr/share/man", name, env={"MANWIDTH": "200"})
+        assert done.stderr == ""
+        return done.stdout
+
+    overview, daemon = page("profctl"), page("profd")
+    for command in (row["command"] for row in help_rows()):
+        text = page(f"profctl-{command}")
+        assert f" {command}\n" in overview and "EXAMPLES" in text
+        for row in help_rows(command):
+            assert f"--{row['option']}" in text and row["help"] in text
+    flags = re.findall(r"^  (--\S+)", run(root / "usr/sbin/profd", "--help").stdout, re.M)
+    assert len(flags) >= 10 and all(flag in daemon for flag in flags)
+
+
+def help_rows(*command):
+    return json.loads(profctl("help", "--json", *command).stdout)["rows"]
+
+
+def test_the_package_asks_for_what_the_build_needs():
+    listed = re.findall(r"^[^#].*", (ROOT / "packages.txt").read_text(), re.M)
+    control = (ROOT / "debian/control").read_text().replace(" | ", "|")
+    assert {name for name in listed if f"\n {name},\n" not in control} == {"gcc", "libc6-dev", "sqlite3"}
+    version = profctl("--version").stdout.split()[1]
+    assert (ROOT / "debian/changelog").read_text().startswith(f"profd ({version})")

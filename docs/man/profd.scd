@@ -1,0 +1,26 @@
+# FILES
+
+_/etc/profd/profd.conf_
+	Lines of *key = value*, read once at the start. The keys are the options above.
+
+_/run/profd/profd.sock_
+	The socket, open to root and the group *profd*.
+
+_/var/lib/profd_
+	The recordings. Removing profd leaves them.
+
+# SECURITY
+
+The group *profd* and the token of *--token-file* are as powerful as root. Give them to no one else.
+
+# SIGNALS
+
+SIGTERM and SIGINT complete the files of live sessions, and then stop profd.
+
+# EXIT STATUS
+
+2 for a bad option or line of configuration, 1 for any other failure, and otherwise 0.
+
+# SEE ALSO
+
+*profctl*(1). The whole manual is in _share/doc/profd_ under the same prefix as this page.
