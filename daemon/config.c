@@ -128,7 +128,7 @@ static void print_help(void)
 	for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
 		AUTO(free) char *flag = str_format("%s %s", settings[i].name, settings[i].value_name ?: "");
 
-		printf("  --%-20s%s\n", flag, settings[i].help);
+		printf("  --%-18s  %s\n", flag, settings[i].help);
 	}
 	printf("  --%-20s%s\n", "version", "Print the version");
 }
@@ -219,8 +219,9 @@ static char *unquote(char *value)
 
 static int apply_key(struct reading *r, const char *section, const char *key, const char *typed)
 {
-	AUTO(free) char *name = str_dup(key), *value = str_dup(typed), *heading = str_dup(section);
+	AUTO(free) char *spelt = str_dup(key), *value = str_dup(typed), *heading = str_dup(section);
 	AUTO_DONE(config_done) struct config overruled = { 0 };
+	char *name = str_trim(spelt);
 
 	for (char *c = name; *c; c++)
 		*c = *c == '_' || *c == ' ' ? '-' : tolower((unsigned char)*c);
@@ -236,7 +237,7 @@ static int apply_key(struct reading *r, const char *section, const char *key, co
 				 r->path, r->line, key);
 
 	struct config *config = r->by_flag[setting - settings] ? &overruled : r->config;
-	const char *expected = setting->parse((char *)config + setting->offset, unquote(value));
+	const char *expected = setting->parse((char *)config + setting->offset, unquote(str_trim(value)));
 
 	if (expected)
 		return error_set(r->error, -EINVAL, "%s line %d: %s cannot be '%s'; give %s", r->path,

@@ -5,29 +5,20 @@
 #include "lib/base/io.h"
 #include "lib/base/map.h"
 #include "lib/base/parse.h"
+#include "lib/base/privilege.h"
 
 #include <linux/capability.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define VERSION(major, minor, patch) ((uint64_t)(major) << 32 | (uint64_t)(minor) << 16 | (patch))
-
-static bool has_capability(unsigned capability)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	return syscall(SYS_capget, &header, sets) == 0 &&
-	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
 
 int kernel_check(struct error *error)
 {
 	char self[16] = "";
 	uint64_t pid = 0;
 
-	if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+	if (!privilege_has(CAP_SYS_ADMIN) && !(privilege_has(CAP_BPF) && privilege_has(CAP_PERFMON)))
 		return error_set(error, -EPERM,
 				 "no privilege to load BPF programs; run profd as root, or start it with "
 				 "'sudo systemctl start profd'");

@@ -33,10 +33,19 @@ bool str_copy(char *to, size_t size, const char *from)
 
 char *str_trim(char *text)
 {
-	while (isspace((unsigned char)*text))
-		text++;
-	for (size_t len = strlen(text); len && isspace((unsigned char)text[len - 1]); len--)
-		text[len - 1] = '\0';
+	/* Text that was pasted from a web page has no-break spaces. */
+	static const char no_break[] = "\xc2\xa0";
+
+	while (isspace((unsigned char)*text) || str_starts(text, no_break))
+		text += str_starts(text, no_break) ? 2 : 1;
+	for (size_t len = strlen(text); len; text[len] = '\0') {
+		if (len >= 2 && str_equal(text + len - 2, no_break))
+			len -= 2;
+		else if (isspace((unsigned char)text[len - 1]))
+			len--;
+		else
+			break;
+	}
 	return text;
 }
 

@@ -9,7 +9,16 @@
 
 #define NOBODY 65534
 
-static int leave_root(void)
+bool privilege_has(unsigned capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return syscall(SYS_capget, &header, sets) == 0 &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+static int become_helper(void)
 {
 	const struct passwd *helper = getpwnam("profd-helper");
 	uid_t uid = helper && helper->pw_uid ? helper->pw_uid : NOBODY;
@@ -24,8 +33,9 @@ int privilege_drop(struct error *error)
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
 	/* Capabilities can survive a change of user, so they are cleared as well. */
-	if ((geteuid() == 0 && leave_root()) || syscall(SYS_capset, &header, none) ||
-	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0))
+	if (((geteuid() == 0 || privilege_has(CAP_SETUID)) && become_helper()) ||
+	    syscall(SYS_capset, &header, none) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0))
 		return error_set(error, last_error(),
 				 "cannot drop privileges: %m; profd needs CAP_SETUID and CAP_SETGID");
 	return 0;

@@ -20,6 +20,11 @@ static const struct exporter exporters[] = {
 	{ "svg", ".svg ", "image/svg+xml", export_svg, false },
 };
 
+const char *export_format_name(size_t index)
+{
+	return index < ARRAY_LEN(exporters) ? exporters[index].name : NULL;
+}
+
 static int find_exporter(const struct query *query, struct error *error)
 {
 	if (query->format)

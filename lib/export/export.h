@@ -12,6 +12,9 @@ typedef int export_fn(const struct selection *selection, const struct query *que
 
 export_fn export_folded, export_pprof, export_speedscope, export_firefox, export_svg;
 
+/* NULL past the last. */
+const char *export_format_name(size_t index);
+
 /* As report_check and report_answer. */
 int export_check(const struct query *query, struct error *error);
 int export_answer(const struct profile *profile, const struct query *query, struct answer *answer,
