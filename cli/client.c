@@ -114,22 +114,45 @@ struct client *client_new_local(const char *socket_path)
 	return client;
 }
 
-int client_new(const struct args *args, struct client **ret, struct error *error)
+void hosts_done(host_list *hosts)
 {
-	const char *socket = args_value(args, "socket"), *host = args_value(args, "host");
+	VEC_EACH(host, hosts)
+		free(*host);
+	vec_done(hosts);
+}
 
-	if (socket && host)
-		return error_set(error, -EINVAL, "--socket and -H name two daemons; keep one");
-	if (!socket && !host)
-		host = from_environment("PROFD_HOST");
-	if (!host) {
-		socket = socket ?: from_environment("PROFD_SOCKET") ?: DEFAULT_SOCKET;
-		if (!*socket || strlen(socket) >= sizeof((struct sockaddr_un){ 0 }.sun_path))
-			return error_set(error, -EINVAL, "bad socket path '%s'; give one of 1 to 107 bytes",
-					 socket);
-		*ret = client_new_local(socket);
-		return 0;
+static void add_hosts(host_list *hosts, const char *list)
+{
+	AUTO(free) char *copy = str_dup(list);
+
+	for (char *rest = copy; rest;) {
+		const char *host = str_trim(strsep(&rest, ","));
+		bool is_new = *host || !hosts->len;
+
+		VEC_EACH(known, hosts)
+			is_new &= strcasecmp(*known, host) != 0;
+		if (is_new)
+			vec_push(hosts, str_dup(host));
 	}
+}
+
+host_list client_hosts(const struct args *args)
+{
+	const char *inherited = from_environment("PROFD_HOST");
+	host_list hosts = { 0 };
+
+	VEC_EACH(arg, &args->options)
+		if (str_equal(arg->name, "remote"))
+			add_hosts(&hosts, arg->value);
+	if (!hosts.len && inherited && !args_has(args, "socket"))
+		add_hosts(&hosts, inherited);
+	return hosts;
+}
+
+int client_new_remote(const struct args *args, const char *host, struct client **ret, struct error *error)
+{
+	if (args_has(args, "socket"))
+		return error_set(error, -EINVAL, "--socket and -H name two daemons; keep one");
 
 	AUTO(client_free) struct client *client = NEW(struct client);
 	int err = set_remote(client, host, args, error);
@@ -137,6 +160,22 @@ int client_new(const struct args *args, struct client **ret, struct error *error
 	if (!err)
 		*ret = take(client);
 	return err;
+}
+
+int client_new(const struct args *args, struct client **ret, struct error *error)
+{
+	const char *socket = args_value(args, "socket") ?: from_environment("PROFD_SOCKET") ?: DEFAULT_SOCKET;
+	AUTO_DONE(hosts_done) host_list hosts = client_hosts(args);
+
+	if (hosts.len > 1)
+		return error_set(error, -EINVAL,
+				 "this command talks to one daemon, and -H names %zu; keep one", hosts.len);
+	if (hosts.len)
+		return client_new_remote(args, hosts.at[0], ret, error);
+	if (!*socket || strlen(socket) >= sizeof((struct sockaddr_un){ 0 }.sun_path))
+		return error_set(error, -EINVAL, "bad socket path '%s'; give one of 1 to 107 bytes", socket);
+	*ret = client_new_local(socket);
+	return 0;
 }
 
 void client_free(struct client *client)
@@ -288,6 +327,7 @@ static int explain_status(const struct client *client, const struct reply *reply
 	case 413:
 		return -EINVAL;
 	case 401:
+	case 403:
 		return -EACCES;
 	case 404:
 		return -ENOENT;

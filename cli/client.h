@@ -8,8 +8,15 @@
 
 struct client;
 
+typedef VEC(char *) host_list;
+
+/* The remote daemons that the options or the environment name, each once. */
+host_list client_hosts(const struct args *args);
+void hosts_done(host_list *hosts);
+
 /* For the daemon that the options or the environment name. It connects at the first call. */
 int client_new(const struct args *args, struct client **ret, struct error *error);
+int client_new_remote(const struct args *args, const char *host, struct client **ret, struct error *error);
 struct client *client_new_local(const char *socket_path);
 void client_free(struct client *client);
 DEFINE_AUTO(struct client *, client_free)

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/fleet.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,6 +9,19 @@ static const struct option_spec leading_options[] = {
 	{ "version", 'V', NULL, "Show the version", OPTION_ONCE },
 	{ 0 },
 };
+
+/* Another name for -H, unless the command has a filter of that name and the value has no port or scheme. */
+static const struct option_spec host_option[] = {
+	{ "host", 0, "URL", "", OPTION_REPEATED },
+	{ 0 },
+};
+
+static void tell_hosts_apart(struct args *args, bool has_filter)
+{
+	VEC_EACH(arg, &args->options)
+		if (str_equal(arg->name, "host") && (!has_filter || strchr(arg->value, ':')))
+			arg->name = "remote";
+}
 
 /* Keeps our files off descriptors 0 to 2. Those that were closed still fail, and stay closed in a child. */
 static void hold_standard_descriptors(void)
@@ -35,9 +49,14 @@ static int check_operands(const struct command *command, const struct args *args
 static int parse_and_run(const struct command *command, struct args *args, char **words, struct error *error)
 {
 	AUTO_DONE(vec_done) option_vec options = { 0 };
+	bool has_host_filter = false;
 
 	command_add_options(command, &options);
+	VEC_EACH(option, &options)
+		has_host_filter |= str_equal(option->name, "host");
 	options_add(&options, global_options);
+	options_add(&options, host_option);
+	tell_hosts_apart(args, false);
 	args->command = command->name;
 	args->operands.len = 0;
 
@@ -49,7 +68,11 @@ static int parse_and_run(const struct command *command, struct args *args, char 
 		help_print(command);
 		return 0;
 	}
-	return check_operands(command, args, error) ?: command->run(args, error);
+	tell_hosts_apart(args, has_host_filter);
+	err = check_operands(command, args, error);
+	if (err)
+		return err;
+	return fleet_is_wanted(command, args) ? fleet_run(command, args, error) : command->run(args, error);
 }
 
 static int dispatch(int argc, char **argv, struct error *error)
@@ -59,6 +82,7 @@ static int dispatch(int argc, char **argv, struct error *error)
 	const struct command *command;
 
 	options_add(&options, global_options);
+	options_add(&options, host_option);
 	options_add(&options, leading_options);
 
 	int err = args_parse(&args, argv + 1, &options, true, error);
@@ -80,13 +104,6 @@ static int dispatch(int argc, char **argv, struct error *error)
 	return err < 0 && command->wraps_program ? EXIT_WRAPPER_FAILED : err;
 }
 
-static int exit_status(int result)
-{
-	if (result >= 0)
-		return result;
-	return result == -EINVAL ? EXIT_USAGE : result == -EHOSTUNREACH ? EXIT_UNREACHABLE : EXIT_FAILED;
-}
-
 int main(int argc, char **argv)
 {
 	struct error error = { "" };
@@ -99,5 +116,5 @@ int main(int argc, char **argv)
 		result = error_set(&error, -EIO, "cannot write to stdout: %m");
 	if (result && *error.text)
 		log_line("%s", error.text);
-	return exit_status(result);
+	return command_exit_status(result);
 }

@@ -1,9 +1,9 @@
 /* detach, list, save and rm. */
 #include "cli/capture.h"
 #include "cli/command.h"
+#include "cli/merge.h"
 #include "cli/print.h"
 #include "cli/source.h"
-#include "lib/profile/writer.h"
 
 static int run_detach(const struct args *args, struct error *error)
 {
@@ -60,26 +60,6 @@ static int run_list(const struct args *args, struct error *error)
 	return 0;
 }
 
-/* A cut or damaged file comes out whole, with what could be read. */
-static int save_file(const struct args *args, struct error *error)
-{
-	AUTO(profile_free) struct profile *profile = NULL;
-	AUTO_DONE(output_done) struct output output = { 0 };
-	const char *path = args_value(args, "output");
-	int err = source_open(args, args_operand(args, 0), &profile, error)
-			  ?: capture_open_output(&output, path, error);
-
-	if (err)
-		return err;
-	if (*profile->damage.text)
-		log_line("%s", profile->damage.text);
-	err = profile_write(profile, output.fd);
-	if (err)
-		return error_set(error, -EIO, "cannot write '%s': %s; name another file with -o", path,
-				 strerror(-err));
-	return output_commit(&output, error);
-}
-
 static int save_session(const struct args *args, struct error *error)
 {
 	AUTO_DONE(capture_done) struct capture capture = { 0 };
@@ -100,7 +80,9 @@ static int run_save(const struct args *args, struct error *error)
 	if (!path)
 		return error_set(error, -EINVAL, "say where to save it: -o FILE.profd");
 
-	int err = source_is_file(args_operand(args, 0)) ? save_file(args, error) : save_session(args, error);
+	/* A cut or damaged file comes out whole, with what could be read. */
+	bool is_rewritten = source_is_file(args_operand(args, 0)) || merge_is_filtered(args);
+	int err = is_rewritten ? merge_sources(args, error) : save_session(args, error);
 
 	if (!err && args_has(args, "json") && !output_is_stdout(path)) {
 		AUTO(json_decref) json_t *result = json_pack("{so}", "file", json_text(path));
@@ -161,9 +143,11 @@ const struct command save_command = {
 	.name = "save",
 	.operands = "[SOURCE] -o FILE",
 	.max_operands = 1,
-	.summary = "Copy a session to a file",
+	.summary = "Copy a session or a stretch of history to a file",
 	.examples = "profctl save -o now.profd        # your latest session; a live one goes on\n"
-		    "profctl save s3 -o before.profd\n",
+		    "profctl save s3 -o before.profd\n"
+		    "profctl save --since 03:10 --until 03:15 --unit nginx -o night.profd\n",
+	.add_options = merge_add_options,
 	.options = output_option,
 	.run = run_save,
 };

@@ -1,6 +1,9 @@
 #include "cli/source.h"
 
 #include "cli/client.h"
+#include "lib/filter/match.h"
+#include "lib/filter/stretch.h"
+#include "lib/profile/merge.h"
 #include "lib/profile/reader.h"
 #include "lib/render/escape.h"
 
@@ -15,26 +18,97 @@ bool source_is_file(const char *source)
 			  (extension && strcasecmp(extension, ".profd") == 0));
 }
 
-static int open_session(const struct args *args, const char *session, struct profile **ret,
-			struct error *error)
+static int download(struct client *client, const char *path, const char *name, struct profile **ret,
+		    struct error *error)
 {
-	AUTO(client_free) struct client *client = NULL;
-	AUTO(free) char *path = client_session_path(session, "/file");
-	int err = client_new(args, &client, error);
-
-	if (err)
-		return err;
-
 	AUTO_FD int fd = client_download(client, path, error);
 	AUTO(profile_free) struct profile *profile = profile_new();
+	int err = fd < 0 ? fd : profile_read(profile, fd, 0, name, error);
 
-	err = fd < 0 ? fd : profile_read(profile, fd, 0, session ?: "the latest session", error);
 	if (!err)
 		*ret = take(profile);
 	return err;
 }
 
-int source_open(const struct args *args, const char *source, struct profile **ret, struct error *error)
+/* A report that left a host out would mislead, so each failure is told, and any one fails the whole. */
+static int download_all(const struct args *args, const host_list *hosts, const char *path, const char *name,
+			struct profile **ret, struct error *error)
+{
+	AUTO(free) struct merge_part *parts = mem_zalloc(hosts->len, sizeof(*parts));
+	size_t failures = 0;
+	int err = 0;
+
+	for (size_t i = 0; i < hosts->len; i++) {
+		AUTO(client_free) struct client *client = NULL;
+		int failure = client_new_remote(args, hosts->at[i], &client, error)
+				      ?: download(client, path, name, &parts[i].profile, error);
+
+		if (!failure)
+			continue;
+		log_line("%s: %s", hosts->at[i], error->text);
+		err = !failures++ || err == failure ? failure : -EIO;
+	}
+	if (err)
+		error_format(error, "%zu of %zu hosts failed; leave them out of -H to see the rest", failures,
+			     hosts->len);
+	else
+		err = profile_merge(parts, hosts->len, 0, UINT64_MAX, ret, error);
+	for (size_t i = 0; i < hosts->len; i++)
+		profile_free(parts[i].profile);
+	return err;
+}
+
+static int fetch(const struct args *args, const char *path, const char *name, struct profile **ret,
+		 struct error *error)
+{
+	AUTO_DONE(hosts_done) host_list hosts = client_hosts(args);
+	AUTO(client_free) struct client *client = NULL;
+
+	if (hosts.len > 1)
+		return download_all(args, &hosts, path, name, ret, error);
+	return client_new(args, &client, error) ?: download(client, path, name, ret, error);
+}
+
+static int open_session(const struct args *args, const char *session, struct profile **ret,
+			struct error *error)
+{
+	AUTO(free) char *path = client_session_path(session, "/file");
+
+	return fetch(args, path, session ?: "the latest session", ret, error);
+}
+
+/* The daemon may be in another time zone, and a time of day means the caller's. */
+static void add_bound(struct buf *path, const char *name, const char *bound)
+{
+	AUTO(free) char *spelt = bound ? stretch_spell_for_others(bound) : NULL;
+
+	buf_printf(path, "&%s=", name);
+	url_add_escaped(path, spelt ?: "");
+}
+
+static int open_history(const struct args *args, const char *since, const char *until, bool compact,
+			struct profile **ret, struct error *error)
+{
+	AUTO_DONE(buf_done) struct buf path = { 0 };
+
+	buf_printf(&path, "/v1/history/file?compact=%s", compact ? "true" : "false");
+	add_bound(&path, "since", since);
+	add_bound(&path, "until", until);
+	VEC_EACH(arg, &args->options) {
+		if (!match_option_picks_tasks(arg->name))
+			continue;
+		buf_printf(&path, "&%s=", arg->name);
+		url_add_escaped(&path, arg->value);
+	}
+
+	int err = fetch(args, path.data, "history", ret, error);
+
+	if (!err)
+		(*ret)->is_stretch = true;
+	return err;
+}
+
+static int open_named(const struct args *args, const char *source, struct profile **ret, struct error *error)
 {
 	if (source_is_file(source))
 		return profile_open(str_equal(source, "-") ? "/dev/stdin" : source, ret, error);
@@ -50,12 +124,56 @@ int source_open(const struct args *args, const char *source, struct profile **re
 	return err;
 }
 
+static int open_any(const struct args *args, const char *source, bool compact, struct profile **ret,
+		    struct error *error)
+{
+	const char *since = args_value(args, "since"), *until = args_value(args, "until");
+
+	if (!source && (since || until))
+		return open_history(args, since, until, compact, ret, error);
+	return open_named(args, source, ret, error);
+}
+
+int source_open(const struct args *args, const char *source, struct profile **ret, struct error *error)
+{
+	return open_any(args, source, true, ret, error);
+}
+
+int source_open_to_keep(const struct args *args, const char *source, struct profile **ret,
+			struct error *error)
+{
+	return open_any(args, source, false, ret, error);
+}
+
+int source_open_stretch(const struct args *args, const char *source, const char *since, const char *until,
+			struct profile **ret, struct error *error)
+{
+	AUTO(profile_free) struct profile *whole = NULL;
+	struct span span;
+
+	if (!source)
+		return open_history(args, since, until, true, ret, error);
+
+	int err =
+		open_named(args, source, &whole, error) ?: stretch_find_in(whole, since, until, &span, error);
+
+	return err ?: profile_merge(&(struct merge_part){ whole, NULL }, 1, span.from, span.to, ret, error);
+}
+
 char *source_flags(const struct args *args, const char *source)
 {
-	static const char *const addressing[] = { "socket", "host", "token-file", "ca-file" };
+	static const char *const addressing[] = { "socket", "token-file", "ca-file" };
 	struct buf flags = { 0 };
 
-	for (size_t i = 0; i < ARRAY_LEN(addressing) && !source_is_file(source); i++) {
+	if (source_is_file(source))
+		return NULL;
+	VEC_EACH(arg, &args->options) {
+		if (str_equal(arg->name, "remote")) {
+			buf_add_str(&flags, " -H ");
+			escape_shell(&flags, arg->value);
+		}
+	}
+	for (size_t i = 0; i < ARRAY_LEN(addressing); i++) {
 		if (args_has(args, addressing[i])) {
 			buf_printf(&flags, " --%s ", addressing[i]);
 			escape_shell(&flags, args_value(args, addressing[i]));

@@ -49,8 +49,22 @@ static void print_state(const json_t *status)
 	print_line(stdout, LABEL "%s processes with %s threads, on %s CPUs", "Watching",
 		   count_at(status, "processes").text, count_at(status, "threads").text,
 		   count_at(status, "cpus").text);
-	print_line(stdout, LABEL "%s live, %s kept", "Sessions", count_at(status, "live_sessions").text,
-		   count_at(status, "stored_sessions").text);
+	print_line(stdout, LABEL "%s live, %s kept; %s of at most %s", "Sessions",
+		   count_at(status, "live_sessions").text, count_at(status, "stored_sessions").text,
+		   human_bytes(json_get_uint(status, "sessions_bytes")).text,
+		   human_bytes(json_get_uint(status, "sessions_max_bytes")).text);
+}
+
+static void print_history(const json_t *history)
+{
+	if (!json_get_uint(history, "max_size_bytes"))
+		return;
+	print_line(stdout, LABEL "%sthe last %s, in %s; at most %s and %s", "History",
+		   json_get_bool(history, "writing") ? "" : "STOPPED; ",
+		   human_duration(json_get_uint(history, "span_ns")).text,
+		   human_bytes(json_get_uint(history, "size_bytes")).text,
+		   human_duration(json_get_uint(history, "max_age_ns")).text,
+		   human_bytes(json_get_uint(history, "max_size_bytes")).text);
 }
 
 static void print_quality(const json_t *status)
@@ -91,6 +105,7 @@ static int run_status(const struct args *args, struct error *error)
 		   json_get_text(status, "version"), json_get_uint(status, "pid"),
 		   human_duration(json_get_uint(status, "uptime_ns")).text);
 	print_state(status);
+	print_history(json_object_get(status, "history"));
 	print_quality(status);
 	print_cost(status);
 	if (*json_get_text(status, "listen"))

@@ -21,10 +21,9 @@ static int run_mark(const struct args *args, struct error *error)
 		return err;
 	JSON_EACH(session, json_object_get(reply, "rows"))
 		buf_printf(&sessions, "%s%s", sessions.len ? ", " : "", json_get_text(session, "id"));
-	if (!sessions.len)
-		log_line("no session is live to take the mark; start one with 'profctl attach'");
-	else if (isatty(STDERR_FILENO))
-		log_line("marked '%s' in %s", buf_str(&text), sessions.data);
+	if (isatty(STDERR_FILENO))
+		log_line("marked '%s' in %s", buf_str(&text),
+			 sessions.data ?: "history alone, as no session is live");
 	return 0;
 }
 
@@ -70,7 +69,7 @@ const struct command mark_command = {
 	.operands = "TEXT",
 	.min_operands = 1,
 	.max_operands = ANY_NUMBER,
-	.summary = "Begin a phase in every live session",
+	.summary = "Begin a phase in history and in every live session",
 	.examples = "profctl mark phase2\n"
 		    "profctl mark --session s3 'cache warm'\n",
 	.details = "A phase runs from its mark to the next; 'profctl report --phase TEXT' selects it.\n",

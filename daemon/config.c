@@ -59,6 +59,19 @@ static const char *set_ring_size(void *field, const char *value)
 	return NULL;
 }
 
+static const char *set_size(void *field, const char *value)
+{
+	return parse_size(value, field) || *(uint64_t *)field < 16 * KIB ? "a size of 16K or more, such as 2G"
+									 : NULL;
+}
+
+static const char *set_duration(void *field, const char *value)
+{
+	return parse_duration(value, field) || *(uint64_t *)field < SECOND
+		       ? "a time of 1s or more, such as 90s or 7d"
+		       : NULL;
+}
+
 static const char *set_copy_stacks(void *field, const char *value)
 {
 	bool yes;
@@ -82,12 +95,19 @@ static const char *set_switch(void *field, const char *value)
 static const struct setting settings[] = {
 	{ "socket", "PATH", "Where profctl reaches the daemon (/run/profd/profd.sock)", set_path,
 	  FIELD(socket) },
-	{ "state-dir", "DIR", "Where sessions are kept (/var/lib/profd)", set_path, FIELD(state_dir) },
+	{ "state-dir", "DIR", "Where history and sessions are kept (/var/lib/profd)", set_path,
+	  FIELD(state_dir) },
 	{ "frequency", "HZ", "Always-on sampling; 0 keeps only the counts (49)", set_frequency,
 	  FIELD(frequency) },
 	{ "cgroup", "DIR", "Limit always-on collection to a cgroup; repeatable", add_path, FIELD(cgroups) },
+	{ "history-size", "SIZE", "The most that history may take (1G)", set_size, FIELD(history_size) },
+	{ "history-age", "TIME", "How long history is kept (7d)", set_duration, FIELD(history_age_ns) },
+	{ "sessions-size", "SIZE", "Refuse a new session once they take this much (4G)", set_size,
+	  FIELD(sessions_size) },
 	{ "listen", "ADDR:PORT", "Remote control over TCP; needs --token-file", set_text, FIELD(listen) },
 	{ "token-file", "FILE", "The secret that remote clients must present", set_text, FIELD(token_file) },
+	{ "read-token-file", "FILE", "A second secret, which may look but not control", set_text,
+	  FIELD(read_token_file) },
 	{ "tls-cert", "FILE", "Certificate in PEM; needed off loopback", set_text, FIELD(tls_cert) },
 	{ "tls-key", "FILE", "Its private key", set_text, FIELD(tls_key) },
 	{ "symbol-path", "DIR", "Another folder of debug files; repeatable", add_path, FIELD(symbol_path) },
@@ -107,8 +127,8 @@ static void list_done(string_list *list)
 
 void config_done(struct config *config)
 {
-	char *texts[] = { config->socket,     config->state_dir, config->listen,
-			  config->token_file, config->tls_cert,	 config->tls_key };
+	char *texts[] = { config->socket,   config->state_dir, config->listen,	       config->token_file,
+			  config->tls_cert, config->tls_key,   config->read_token_file };
 
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
 		free(texts[i]);
@@ -123,14 +143,14 @@ static void print_help(void)
 	       "  sudo profd --cgroup /sys/fs/cgroup/system.slice --frequency 19\n\n"
 	       "profd stays in the foreground and logs to stderr. Talk to it with profctl.\n"
 	       "Each flag is also a key in the configuration file, and the flag wins.\n\n"
-	       "  --%-20s%s\n",
+	       "  --%-24s%s\n",
 	       "config FILE", "The configuration file (" DEFAULT_FILE ")");
 	for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
 		AUTO(free) char *flag = str_format("%s %s", settings[i].name, settings[i].value_name ?: "");
 
-		printf("  --%-18s  %s\n", flag, settings[i].help);
+		printf("  --%-22s  %s\n", flag, settings[i].help);
 	}
-	printf("  --%-20s%s\n", "version", "Print the version");
+	printf("  --%-24s%s\n", "version", "Print the version");
 }
 
 static const struct setting *find_setting(const char *name)
@@ -315,6 +335,9 @@ int config_read(struct config *config, int argc, char **argv, struct error *erro
 		.socket = str_dup("/run/profd/profd.sock"),
 		.state_dir = str_dup("/var/lib/profd"),
 		.frequency = 49,
+		.history_size = 1024 * MIB,
+		.history_age_ns = 7 * (24 * HOUR),
+		.sessions_size = 4096 * MIB,
 	};
 
 	int result = read_all(&reading, argc, argv);

@@ -15,9 +15,10 @@ typedef VEC(char *) string_list; /* a NULL follows the last */
 /* An unset string is NULL. */
 struct config {
 	char *socket, *state_dir;
-	char *listen, *token_file, *tls_cert, *tls_key;
+	char *listen, *token_file, *read_token_file, *tls_cert, *tls_key;
 	string_list cgroups, symbol_path;
 	uint64_t frequency;
+	uint64_t history_size, history_age_ns, sessions_size;
 	uint64_t ring_size; /* 0 to suit the number of CPUs */
 	enum copy_stacks copy_stacks;
 	bool private, verbose;

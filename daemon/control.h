@@ -11,6 +11,7 @@
 #pragma once
 
 #include "lib/base/error.h"
+#include "lib/history/segment.h"
 #include "lib/profile/model.h"
 
 #include <limits.h>
@@ -25,11 +26,14 @@
 #define WHO_SIZE 80
 #define TOKEN_SIZE 1025
 #define PEM_SIZE (32 * KIB)
+/* As a request's duration: list the segments as they are. */
+#define HISTORY_NO_WAIT 1
 
 /* Comes with the listening Unix socket, and then the listening TCP socket if there is one. */
 struct server_setup {
 	char token[TOKEN_SIZE];
-	char tls_cert[PEM_SIZE]; /* "" for plain text */
+	char read_token[TOKEN_SIZE]; /* may look but not control; "" for none */
+	char tls_cert[PEM_SIZE];     /* "" for plain text */
 	char tls_key[PEM_SIZE];
 };
 
@@ -47,7 +51,7 @@ enum control_op {
 	CONTROL_PAUSE,	   /* as CONTROL_STATUS. Pausing what is paused only changes when it resumes */
 	CONTROL_RESUME,	   /* likewise. Resuming what is not paused does nothing */
 	CONTROL_OPEN,	   /* one file_row, for `session` */
-	CONTROL_RECENT, /* one or two file_rows, oldest first: the last minute or so of always-on samples */
+	CONTROL_HISTORY,   /* history_row, then segment_rows, with their open folder in place of a file */
 	CONTROL_OP_COUNT,
 };
 
@@ -89,7 +93,8 @@ struct control_request {
 	char session[SESSION_NAME_SIZE];
 	char text[PATH_MAX];  /* a mark, a cgroup or a unit */
 	uint32_t pid, tid;    /* what to pause or resume; at most one of these and `session` */
-	uint64_t duration_ns; /* of a session or a pause; 0 for no end */
+	uint64_t duration_ns; /* of a session or a pause, 0 for no end; or how long history may wait for names
+			       */
 	struct attach_request attach;
 };
 
@@ -111,16 +116,20 @@ struct status_row {
 	uint32_t timer_frequency; /* the highest that anyone wants now */
 	uint32_t live_sessions, stored_sessions;
 	uint32_t processes, threads; /* watched now */
-	uint64_t uptime_ns;
+	uint64_t uptime_ns, now_ns;
 	uint64_t cpu_ns;       /* used by the collector and its helpers */
 	uint64_t memory_bytes; /* their anonymous memory */
 	uint64_t bpf_bytes;    /* maps and perf buffers */
+	uint64_t history_bytes, history_max_bytes, history_max_age_ns;
+	uint64_t history_start_ns; /* since 1970; 0 if there is none */
+	uint64_t session_bytes, session_max_bytes;
 	uint64_t samples;
 	uint64_t walks[WALK_END_COUNT];
 	uint64_t losses[LOSS_KIND_COUNT];
-	char scope[512];   /* of always-on collection, for people */
-	char listen[128];  /* "https://ADDRESS:PORT", or "" */
-	char warning[512]; /* what does not work here, and the cure; or "" */
+	char scope[512];	   /* of always-on collection, for people */
+	char listen[128];	   /* "https://ADDRESS:PORT", or "" */
+	char warning[512];	   /* what does not work here, and the cure; or "" */
+	char history_problem[512]; /* why it is not being written, likewise */
 };
 
 struct pause_row {
@@ -167,4 +176,37 @@ struct file_row {
 	uint32_t live;
 	struct progress progress;
 	char id[SESSION_NAME_SIZE];
+};
+
+/*
+ * profd-server, started with this argument, makes one file of a stretch of history and answers with a
+ * control_reply. Both the server and the collector ask it to.
+ */
+#define EXTRACT_ARGUMENT "--extract"
+
+enum extract_product {
+	EXTRACT_FILE,
+	EXTRACT_LEAD_UP, /* a file that lasts to the stretch's very end. -ENOENT if it would have no task */
+	EXTRACT_PPROF,
+};
+
+/* The descriptors that come with the request. */
+enum extract_fd {
+	EXTRACT_OUTPUT,
+	EXTRACT_ROWS, /* those of CONTROL_HISTORY */
+	EXTRACT_FOLDER,
+	EXTRACT_TARGETS, /* a process_identity for each process to keep; it may be left off */
+	EXTRACT_FD_COUNT,
+};
+
+struct process_identity {
+	uint64_t pid, start;
+};
+
+struct extract_request {
+	uint32_t product;      /* enum extract_product */
+	uint8_t compact;       /* it is for a report, which needs neither every count nor a filter applied */
+	uint8_t with_children; /* of the targets */
+	size_t options_size;
+	char options[32 * KIB]; /* those of a query: names and values in turn, each with its NUL */
 };

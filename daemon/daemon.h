@@ -3,20 +3,27 @@
 
 #include "daemon/config.h"
 #include "daemon/control/listeners.h"
-#include "daemon/record/pauses.h"
-#include "daemon/record/recent.h"
+#include "daemon/record/history.h"
 
 struct daemon {
 	struct config config;
 	uint64_t started;
 	struct listeners listeners;
+	struct disk *disk; /* NULL for a private daemon, like `history` */
 	struct store *store;
 	struct collector *collector;
-	struct recent *recent; /* NULL without always-on samples */
+	struct history *history;
 	struct sessions sessions;
 	struct pauses pauses;
 	struct requests *requests;
 	struct server *server;
 	const char *warning; /* what does not work on this machine, or "" */
+	uint64_t stopped_at; /* 0 until it is told to stop */
 	struct watch tick, after_others, signals[2], parent;
 };
+
+static inline struct history_settings daemon_history_settings(const struct config *config)
+{
+	return (struct history_settings){ config->frequency ? SECOND / config->frequency : 0,
+					  config->history_size, config->history_age_ns };
+}

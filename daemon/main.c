@@ -13,6 +13,7 @@
 
 #define SESSION_TICK SECOND
 #define IDLE_TICK (2 * SECOND)
+#define STOP_NAME_WAIT (3 * SECOND)
 
 #define STACKS_OFF "user stacks are not copied, so samples have only their innermost frame, because "
 
@@ -73,20 +74,18 @@ static int start_collector(struct daemon *d, struct error *error)
 static int start_always_on(struct daemon *d, struct error *error)
 {
 	AUTO_DONE(watch_list_done) struct watch_list list = { .everything = !d->config.cgroups.len };
-	struct consumer_options options = { .list = &list };
+	struct history_settings settings = daemon_history_settings(&d->config);
+	struct consumer_options options = { .list = &list, .period_ns = settings.period_ns };
 	int err = kernel_check_frequency(d->config.frequency, error);
 
 	VEC_EACH(folder, &d->config.cgroups)
 		err = err
 			      ?: cgroups_find_folder(d->collector->cgroups, *folder,
 						     vec_push(&list.cgroups, 0), error);
+	err = err ?: history_new(d->config.state_dir, d->disk, &d->pauses, &settings, &d->history, error);
 	if (err)
 		return err;
-	if (d->config.frequency) {
-		options.period_ns = SECOND / d->config.frequency;
-		d->recent = recent_new(d->collector, d->store, options.period_ns);
-		options.recorder = d->collector->recorders[ALWAYS_ON];
-	}
+	options.recorder = d->collector->recorders[ALWAYS_ON];
 	return collector_open(d->collector, ALWAYS_ON, &options, error);
 }
 
@@ -96,8 +95,8 @@ static void on_tick(void *context)
 	uint64_t now = collector_sync(d->collector);
 
 	sessions_tick(&d->sessions, now);
-	if (d->recent)
-		recent_tick(d->recent, now);
+	if (d->history)
+		history_tick(d->history, now);
 	pauses_prune(&d->pauses);
 	collector_expire(d->collector, now);
 	malloc_trim(0);
@@ -109,12 +108,13 @@ static void on_anything(void *context)
 	struct daemon *d = context;
 
 	sessions_advance(&d->sessions);
-	if (d->recent)
-		recent_advance(d->recent);
+	if (d->history)
+		history_advance(d->history);
 	requests_advance(d->requests);
 	collector_advance(d->collector);
 	watch_fire_by(&d->tick, clock_now() + (d->sessions.live.len ? SESSION_TICK : IDLE_TICK));
-	if (d->sessions.stopping && !d->sessions.live.len)
+	if (d->sessions.stopping && !d->sessions.live.len &&
+	    (!d->history || history_settle(d->history, d->stopped_at, d->stopped_at + STOP_NAME_WAIT)))
 		loop_exit(0);
 }
 
@@ -125,22 +125,27 @@ static void on_stop(void *context)
 	sd_notify(0, "STOPPING=1");
 	watch_done(&d->parent);
 	sessions_stop(&d->sessions);
+	d->stopped_at = d->stopped_at ?: collector_sync(d->collector);
 }
 
 static int daemon_start(struct daemon *d, struct error *error)
 {
 	loop_on_stop_signals(d->signals, on_stop, d);
+	d->disk = d->config.private ? NULL : disk_new();
 
 	int err = listeners_prepare(&d->listeners, &d->config, error) ?: kernel_check(error);
 
 	err = err ?: listeners_open(&d->listeners, &d->config, error);
-	err = err ?: store_new(d->config.state_dir, &d->store, error);
+	err = err ?: store_new(d->config.state_dir, d->disk, &d->store, error);
 	err = err ?: start_collector(d, error);
-	err = err ?: d->config.private ? 0 : start_always_on(d, error);
 	if (err)
 		return err;
 	sessions_init(&d->sessions, d->collector, d->store);
+	d->sessions.max_bytes = d->config.sessions_size;
 	pauses_init(&d->pauses, &d->sessions);
+	err = d->config.private ? 0 : start_always_on(d, error);
+	if (err)
+		return err;
 	d->requests = requests_new(d);
 	watch_init_timer(&d->tick, on_tick, d);
 	watch_init_after_others(&d->after_others, on_anything, d);
@@ -174,7 +179,8 @@ static void daemon_stop(struct daemon *d)
 	server_free(d->server);
 	pauses_done(&d->pauses);
 	sessions_done(&d->sessions);
-	recent_free(d->recent);
+	history_free(d->history);
+	disk_free(d->disk);
 	store_free(d->store, d->config.private);
 	collector_free(d->collector);
 }

@@ -63,6 +63,24 @@ static int read_pem(const char *path, const char *flag, char ret[PEM_SIZE], stru
 	return 0;
 }
 
+static int read_tokens(struct server_setup *setup, const struct config *config, struct error *error)
+{
+	AUTO(free) char *token = NULL, *second = NULL;
+	int err = token_read(config->token_file, &token, error);
+
+	if (!err && config->read_token_file)
+		err = token_read(config->read_token_file, &second, error);
+	if (err)
+		return err;
+	if (second && str_equal(second, token))
+		return error_set(
+			error, -EINVAL,
+			"--read-token-file holds the same token as --token-file, so it would control too; make another");
+	str_copy(setup->token, TOKEN_SIZE, token);
+	str_copy(setup->read_token, TOKEN_SIZE, second ?: "");
+	return 0;
+}
+
 int listeners_prepare(struct listeners *listeners, const struct config *config, struct error *error)
 {
 	*listeners = (struct listeners){ .setup = NEW(struct server_setup), .local = -1, .remote = -1 };
@@ -89,14 +107,10 @@ int listeners_prepare(struct listeners *listeners, const struct config *config, 
 			"--tls-key, or listen on 127.0.0.1",
 			config->listen);
 
-	AUTO(free) char *token = NULL;
-	int err = token_read(config->token_file, &token, error);
+	int err = read_tokens(listeners->setup, config, error);
 
-	if (err)
+	if (err || !config->tls_cert)
 		return err;
-	str_copy(listeners->setup->token, TOKEN_SIZE, token);
-	if (!config->tls_cert)
-		return 0;
 	return read_pem(config->tls_cert, "tls-cert", listeners->setup->tls_cert, error)
 		       ?: read_pem(config->tls_key, "tls-key", listeners->setup->tls_key, error);
 }

@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #define NOT_YET 1
+/* For names, before history is handed over without them. */
+#define NAME_WAIT (25 * SECOND)
 
 /* One request, from its arrival until it is answered. */
 struct call {
@@ -14,13 +16,12 @@ struct call {
 	enum control_op op;
 	int reply_fd;
 	struct buf rows;
-	int files[RECENT_FILES]; /* to send along, and then to close */
-	size_t file_count;
+	int file; /* to send along, and then to close; or negative */
 	struct error error;
 
 	/* For one that waits */
 	char session[SESSION_NAME_SIZE];
-	uint64_t time;
+	uint64_t time, give_up_at;
 };
 
 struct requests {
@@ -136,7 +137,7 @@ static int finish_session(struct call *call)
 
 	if (fd < 0)
 		return fd;
-	call->files[call->file_count++] = fd;
+	call->file = fd;
 	buf_add(&call->rows, &row, sizeof(row));
 	return 0;
 }
@@ -168,14 +169,18 @@ static int mark(struct call *call, const struct control_request *request)
 
 	if (err)
 		return err;
-	if (!only && daemon->recent)
-		recorder_add_mark(daemon->collector->recorders[ALWAYS_ON], new_mark);
+
+	bool is_lost = !only && daemon->history && !history_add_mark(daemon->history, new_mark);
+
 	VEC_EACH(session, &daemon->sessions.live) {
 		if ((*session)->state == SESSION_RECORDING && (!only || *session == only)) {
 			recorder_add_mark((*session)->recorder, new_mark);
 			add_session_row(call, *session);
 		}
 	}
+	if (is_lost && !call->rows.len)
+		return error_set(&call->error, -EIO, "the mark was not kept: %s",
+				 history_problem(daemon->history));
 	return 0;
 }
 
@@ -184,37 +189,26 @@ static int pause_or_resume(struct call *call, const struct control_request *requ
 	return pauses_change(&call->daemon->pauses, request, &call->error) ?: get_status(call, request);
 }
 
-static int await_recent(struct call *call, const struct control_request *request)
+static int await_history(struct call *call, const struct control_request *request)
 {
-	(void)request;
-	if (!call->daemon->recent)
+	if (!call->daemon->history)
 		return error_set(
 			&call->error, -ENOENT,
-			"always-on sampling is off; use 'profctl attach', or give profd a --frequency above 0");
+			"a private daemon keeps no history; start one with 'sudo systemctl start profd'");
 	call->time = collector_sync(call->daemon->collector);
+	call->give_up_at = call->time + MIN(request->duration_ns ?: NAME_WAIT, NAME_WAIT);
 	return NOT_YET;
 }
 
-static int finish_recent(struct call *call)
+static int finish_history(struct call *call)
 {
-	struct file_row rows[RECENT_FILES];
-	int fds[RECENT_FILES];
-	size_t count = recent_snapshot(call->daemon->recent, call->time, rows, fds);
-
-	for (size_t i = 0; i < count; i++) {
-		/* The server may read these files, but not write to them. */
-		AUTO(free) char *path = str_format("/proc/self/fd/%d", fds[i]);
-		int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-		if (fd < 0 || !rows[i].size_bytes) {
-			fd_close(&fd);
-			return error_set(&call->error, -EIO,
-					 "cannot keep always-on samples; make room in the state folder");
-		}
-		call->files[call->file_count++] = fd;
-		buf_add(&call->rows, &rows[i], sizeof(rows[i]));
-	}
-	return count ? 0 : NOT_YET;
+	if (!history_settle(call->daemon->history, call->time, call->give_up_at))
+		return NOT_YET;
+	call->file = history_list(call->daemon->history, call->time, &call->rows);
+	if (call->file < 0)
+		return error_set(&call->error, -EIO, "cannot open history's folder: %s",
+				 strerror(-call->file));
+	return 0;
 }
 
 /* Each returns 0, a negative errno, or NOT_YET to have `finish` tried until it returns something else. */
@@ -233,26 +227,24 @@ static const struct {
 	[CONTROL_PAUSE] = { pause_or_resume, NULL },
 	[CONTROL_RESUME] = { pause_or_resume, NULL },
 	[CONTROL_OPEN] = { await_session, finish_session },
-	[CONTROL_RECENT] = { await_recent, finish_recent },
+	[CONTROL_HISTORY] = { await_history, finish_history },
 };
 
 static void answer(struct call *call, int err)
 {
 	AUTO_FD int rows = err ? -1 : io_memory_file("rows", call->rows.data, call->rows.len);
-	int fds[1 + RECENT_FILES] = { rows };
+	int fds[] = { rows, call->file };
 
 	if (!err && rows < 0)
 		err = error_set(&call->error, -EIO, "cannot send the answer: %s", strerror(-rows));
-	memcpy(fds + 1, call->files, sizeof(call->files));
 
 	struct control_reply reply = { .err = err };
 
 	str_copy(reply.error.text, sizeof(reply.error.text), err ? call->error.text : "");
 	/* The socket is the server's choice, and must not be able to block us. */
 	if (fcntl(call->reply_fd, F_SETFL, O_NONBLOCK) == 0)
-		message_send(call->reply_fd, &reply, sizeof(reply), fds, err ? 0 : 1 + call->file_count);
-	for (size_t i = 0; i < call->file_count; i++)
-		close(call->files[i]);
+		message_send(call->reply_fd, &reply, sizeof(reply), fds, err ? 0 : 1 + (call->file >= 0));
+	fd_close(&call->file);
 	close(call->reply_fd);
 	buf_done(&call->rows);
 }
@@ -279,7 +271,9 @@ static bool make_safe(struct control_request *request)
 
 void requests_handle(struct requests *requests, struct control_request *request, int reply_fd)
 {
-	struct call call = { .daemon = requests->daemon, .op = request->op, .reply_fd = reply_fd };
+	struct call call = {
+		.daemon = requests->daemon, .op = request->op, .reply_fd = reply_fd, .file = -1
+	};
 	int result = make_safe(request) ? handlers[call.op].begin(&call, request)
 					: error_set(&call.error, -EINVAL, "the request is malformed");
 

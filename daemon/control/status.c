@@ -57,6 +57,19 @@ static void describe_scope(const struct config *config, struct status_row *row)
 				 : "all processes");
 }
 
+static void add_storage(const struct daemon *daemon, struct status_row *row)
+{
+	row->session_bytes = sessions_bytes(&daemon->sessions);
+	row->session_max_bytes = daemon->sessions.max_bytes;
+	if (!daemon->history)
+		return;
+	row->history_bytes = segments_bytes(history_segments(daemon->history));
+	row->history_start_ns = segments_oldest(history_segments(daemon->history));
+	row->history_max_bytes = daemon->config.history_size;
+	row->history_max_age_ns = daemon->config.history_age_ns;
+	str_copy(row->history_problem, sizeof(row->history_problem), history_problem(daemon->history));
+}
+
 void status_add_rows(struct daemon *daemon, struct buf *out)
 {
 	const struct collector *collector = daemon->collector;
@@ -64,12 +77,13 @@ void status_add_rows(struct daemon *daemon, struct buf *out)
 	struct status_row row = {
 		.pid = getpid(),
 		.cpus = probes_cpus(collector->probes),
-		.frequency = daemon->recent ? daemon->config.frequency : 0,
+		.frequency = daemon->history ? daemon->config.frequency : 0,
 		.timer_frequency = period ? (SECOND + period / 2) / period : 0,
 		.live_sessions = daemon->sessions.live.len,
 		.stored_sessions = daemon->sessions.all.len - daemon->sessions.live.len,
 		.processes = tasks_count_processes(&collector->tasks, UINT64_MAX),
 		.uptime_ns = clock_now() - daemon->started,
+		.now_ns = clock_wall(),
 		.bpf_bytes = collector_kernel_bytes(collector),
 		.samples = collector->samples,
 	};
@@ -82,6 +96,7 @@ void status_add_rows(struct daemon *daemon, struct buf *out)
 	memcpy(row.walks, collector->walks, sizeof(row.walks));
 	memcpy(row.losses, collector->losses, sizeof(row.losses));
 	add_own_cost(&row);
+	add_storage(daemon, &row);
 	describe_scope(&daemon->config, &row);
 	str_copy(row.listen, sizeof(row.listen), daemon->listeners.url);
 	str_copy(row.warning, sizeof(row.warning), daemon->warning);

@@ -190,7 +190,12 @@ void pauses_greet(struct pauses *pauses, const struct session *session, const st
 
 		str_copy(level->row.session, sizeof(level->row.session), session->row.id);
 	}
+	pauses_repeat(pauses, session->consumer);
+}
+
+void pauses_repeat(struct pauses *pauses, unsigned consumer)
+{
 	VEC_EACH(level, &pauses->levels)
-		record(pauses, level, consumers_of(pauses, level) & consumer_bit(session->consumer),
+		record(pauses, level, consumers_of(pauses, level) & consumer_bit(consumer),
 		       (struct pause){ .who = level->row.who });
 }

@@ -24,5 +24,7 @@ int pauses_change(struct pauses *pauses, const struct control_request *request, 
 /* Tells a new session of the pauses that bear on it. */
 void pauses_greet(struct pauses *pauses, const struct session *session,
 		  const struct control_request *request);
+/* Begins a consumer's new recording with the pauses that bear on it. */
+void pauses_repeat(struct pauses *pauses, unsigned consumer);
 /* Forgets those whose session, process or thread has ended. */
 void pauses_prune(struct pauses *pauses);

@@ -7,6 +7,7 @@
 #include "lib/base/text.h"
 
 #define DEFAULT_MAX_TIME HOUR
+#define MAX_KEPT_SESSIONS 10000
 /* For an exiting thread's last CPU time. Freeing a large process takes a while, and so may RCU. */
 #define EXIT_WAIT (2 * SECOND)
 #define EXIT_POLL (5 * MILLISECOND)
@@ -79,6 +80,36 @@ static int check_name(const struct sessions *sessions, const char *name, struct 
 	return 0;
 }
 
+uint64_t sessions_bytes(const struct sessions *sessions)
+{
+	uint64_t total = 0;
+
+	VEC_EACH(slot, &sessions->all) {
+		const struct session *session = *slot;
+
+		total += session->recorder ? writer_size(recorder_writer(session->recorder))
+					   : session->row.size_bytes;
+	}
+	return total;
+}
+
+static int check_room(const struct sessions *sessions, struct error *error)
+{
+	uint64_t bytes = sessions_bytes(sessions);
+
+	if (sessions->all.len >= MAX_KEPT_SESSIONS)
+		return error_set(error, -EUSERS,
+				 "%d sessions are kept, which is the limit; delete some with 'profctl rm'",
+				 MAX_KEPT_SESSIONS);
+	if (bytes >= sessions->max_bytes)
+		return error_set(
+			error, -EUSERS,
+			"sessions take %" PRIu64 " KiB, and the limit is %" PRIu64
+			" KiB; delete some with 'profctl rm', after 'profctl save' if they matter, or raise sessions-size",
+			bytes / KIB, sessions->max_bytes / KIB);
+	return 0;
+}
+
 static int check_request(const struct sessions *sessions, const struct attach_request *attach,
 			 uint32_t frequency, struct error *error)
 {
@@ -88,7 +119,11 @@ static int check_request(const struct sessions *sessions, const struct attach_re
 		return error_set(error, -EUSERS,
 				 "%d sessions are live, which is the limit; end one with 'profctl detach'",
 				 MAX_SESSIONS);
-	return kernel_check_frequency(frequency, error) ?: check_name(sessions, attach->name, error) ?: methods_check(attach, error);
+
+	int err = check_room(sessions, error) ?: kernel_check_frequency(frequency, error);
+
+	err = err ?: check_name(sessions, attach->name, error);
+	return err ?: methods_check(attach, error);
 }
 
 static int session_start(struct sessions *sessions, struct session *session,
@@ -291,6 +326,7 @@ static void session_store(struct sessions *sessions, struct session *session)
 	session->row.live = session->row.paused = session->row.processes = 0;
 	session->state = SESSION_STORED;
 	recorder_free(take(session->recorder));
+	store_sync(sessions->store, session->fd);
 	fd_close(&session->fd);
 }
 
@@ -354,6 +390,7 @@ void sessions_tick(struct sessions *sessions, uint64_t now)
 		recorder_name(session->recorder);
 		if (recorder_flush(session->recorder, now, ENDING_NONE))
 			sessions_close(sessions, session, ENDING_WRITE_FAILED);
+		store_sync(sessions->store, session->fd);
 	}
 }
 

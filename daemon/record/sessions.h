@@ -32,6 +32,7 @@ struct sessions {
 	VEC(struct session *) all, live; /* oldest first */
 	struct gauges gauges;
 	struct watch timer;
+	uint64_t max_bytes; /* at which a new one is refused */
 	bool stopping;
 };
 
@@ -58,6 +59,8 @@ void sessions_stop(struct sessions *sessions);
 void sessions_tick(struct sessions *sessions, uint64_t now);
 void sessions_advance(struct sessions *sessions);
 
+/* Of all their files. */
+uint64_t sessions_bytes(const struct sessions *sessions);
 const struct session_row *sessions_row(struct sessions *sessions, struct session *session);
 /* Returns true once the samples up to `time` are in the session's file, with their names. */
 bool sessions_snapshot(struct sessions *sessions, struct session *session, uint64_t time,

@@ -1,8 +1,8 @@
 #include "daemon/record/store.h"
 
+#include "daemon/record/recover.h"
 #include "lib/base/io.h"
 #include "lib/base/parse.h"
-#include "lib/profile/chunk.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -19,6 +19,7 @@ struct store {
 	char *folder;
 	int folder_fd, sessions_fd, last_id_fd;
 	uint64_t last_id;
+	struct disk *disk;
 };
 
 static int store_prepare(struct store *store, struct error *error)
@@ -45,11 +46,11 @@ static int store_prepare(struct store *store, struct error *error)
 	return 0;
 }
 
-int store_new(const char *folder, struct store **ret, struct error *error)
+int store_new(const char *folder, struct disk *disk, struct store **ret, struct error *error)
 {
 	struct store *store = NEW(struct store);
 
-	*store = (struct store){ str_dup(folder), -1, -1, -1, 0 };
+	*store = (struct store){ str_dup(folder), -1, -1, -1, 0, disk };
 
 	int err = store_prepare(store, error);
 
@@ -130,46 +131,6 @@ void store_free(struct store *store, bool erase)
 	free(store);
 }
 
-/* Reads a file's first chunk and its last progress. Returns -ENODATA if it is cut, with `size_bytes` sound.
- */
-static int read_row(struct chunk_reader *chunks, struct session_row *row)
-{
-	while (row->progress.ending == ENDING_NONE) {
-		int got = chunk_next(chunks);
-
-		if (got <= 0)
-			return got ?: -ENODATA;
-		row->size_bytes = chunks->offset;
-		if (chunks->type != CHUNK_RECORDING && chunks->type != CHUNK_PROGRESS)
-			continue;
-
-		struct cursor c = chunk_open(chunks);
-		struct recording recording;
-
-		if (chunks->type == CHUNK_PROGRESS) {
-			chunk_read_progress(&c, &row->progress);
-			continue;
-		}
-		chunk_read_recording(&c, &recording);
-		str_copy(row->name, sizeof(row->name), recording.name);
-		str_copy(row->owner, sizeof(row->owner), recording.owner);
-		str_copy(row->targets, sizeof(row->targets), recording.targets);
-		row->start_wall_ns = recording.start_wall_ns;
-	}
-	return 0;
-}
-
-static void close_interrupted(int fd, struct session_row *row)
-{
-	AUTO_DONE(buf_done) struct buf end = { 0 };
-
-	row->progress.ending = ENDING_INTERRUPTED;
-	chunk_add_progress(&end, &row->progress);
-	if (ftruncate(fd, row->size_bytes) == 0 && lseek(fd, 0, SEEK_END) >= 0 &&
-	    io_write(fd, end.data, end.len) == 0)
-		row->size_bytes += end.len;
-}
-
 static void list_one(struct store *store, uint64_t number, session_rows *out)
 {
 	struct session_row row = { 0 };
@@ -178,21 +139,11 @@ static void list_one(struct store *store, uint64_t number, session_rows *out)
 	format_id(number, row.id);
 
 	AUTO_FD int fd = open_session(store, row.id, O_RDWR);
-	AUTO_DONE(chunk_reader_done) struct chunk_reader chunks;
 
-	if (chunk_reader_init(&chunks, fd, 0, row.id, &error)) {
+	if (recover_file(fd, row.id, &row, &error))
 		log_line("leaving out a stored session: %s", error.text);
-		return;
-	}
-
-	int err = read_row(&chunks, &row);
-
-	/* A damaged file is left as it is: what follows the damage may still be of use to someone. */
-	if (err == -ENODATA && row.start_wall_ns)
-		close_interrupted(fd, &row);
 	else
-		row.size_bytes = chunks.size;
-	vec_push(out, row);
+		vec_push(out, row);
 }
 
 void store_list(struct store *store, session_rows *out)
@@ -218,6 +169,8 @@ int store_create(struct store *store, char ret_id[SESSION_NAME_SIZE], struct err
 	if (fd < 0)
 		return error_set(error, -EIO, "cannot create a session's file in '%s': %s; make room there",
 				 store->folder, strerror(-fd));
+	disk_sync(store->disk, store->last_id_fd);
+	disk_sync(store->disk, store->sessions_fd);
 	return fd;
 }
 
@@ -232,18 +185,18 @@ int store_open(struct store *store, const char *id, struct error *error)
 	return fd;
 }
 
-int store_create_scratch(struct store *store)
+void store_sync(struct store *store, int fd)
 {
-	int fd = openat(store->sessions_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-
-	return fd >= 0 ? fd : io_memory_file("recent", NULL, 0);
+	disk_sync(store->disk, fd);
 }
 
 int store_remove(struct store *store, const char *id, struct error *error)
 {
 	AUTO(free) char *name = str_format("%s" SUFFIX, id);
+	AUTO_FD int last_use = open_session(store, id, O_RDONLY);
 
 	if (unlinkat(store->sessions_fd, name, 0) && errno != ENOENT)
 		return error_set(error, -EIO, "cannot remove '%s/" SESSIONS "/%s': %m", store->folder, name);
+	disk_close(store->disk, take_fd(&last_use));
 	return 0;
 }

@@ -112,6 +112,15 @@ int ask_collector(const struct control_request *request, size_t least_size, stru
 	return 0;
 }
 
+int ask_history(uint64_t patience_ns, struct findings *found, struct error *error)
+{
+	AUTO(free) struct control_request *request = NEW(struct control_request);
+
+	request->op = CONTROL_HISTORY;
+	request->duration_ns = patience_ns;
+	return ask_collector(request, sizeof(struct history_row), found, error);
+}
+
 void findings_done(struct findings *found)
 {
 	if (found->rows)

@@ -22,4 +22,6 @@ int ask_begin(const struct control_reply *setup_reply);
 /* Waits for the answer, or fails with -ETIMEDOUT. The rows are at least `least_size` bytes. */
 int ask_collector(const struct control_request *request, size_t least_size, struct findings *found,
 		  struct error *error);
+/* CONTROL_HISTORY. `patience_ns` is 0 for the usual. */
+int ask_history(uint64_t patience_ns, struct findings *found, struct error *error);
 void findings_done(struct findings *found);

@@ -63,6 +63,20 @@ static void set_pauses(json_t *status, const struct pause_row *rows, size_t coun
 	json_object_set_new(status, "pauses", pauses);
 }
 
+static void set_history(json_t *history, const struct status_row *row)
+{
+	json_set_bool(history, "writing", row->history_max_bytes && !*row->history_problem);
+	json_set_text(history, "problem", row->history_problem);
+	json_object_set_new(history, "time",
+			    row->history_start_ns ? json_string(human_timestamp(row->history_start_ns).text)
+						  : json_null());
+	json_set_uint(history, "span_ns",
+		      row->history_start_ns ? row->now_ns - MIN(row->now_ns, row->history_start_ns) : 0);
+	json_set_uint(history, "size_bytes", row->history_bytes);
+	json_set_uint(history, "max_size_bytes", row->history_max_bytes);
+	json_set_uint(history, "max_age_ns", row->history_max_age_ns);
+}
+
 json_t *describe_status(const struct findings *found)
 {
 	const struct status_row *row = found->rows;
@@ -74,12 +88,15 @@ json_t *describe_status(const struct findings *found)
 	set_pauses(status, (const void *)(row + 1), (found->size - sizeof(*row)) / sizeof(struct pause_row));
 	json_set_text(status, "scope", row->scope);
 	json_set_text(status, "listen", row->listen);
-	json_set_text(status, "warning", row->warning);
+	json_set_text(status, "warning", *row->history_problem ? row->history_problem : row->warning);
 	json_set_uint(status, "cpus", row->cpus);
 	json_set_uint(status, "frequency_hz", row->frequency);
 	json_set_uint(status, "timer_frequency_hz", row->timer_frequency);
 	json_set_uint(status, "live_sessions", row->live_sessions);
 	json_set_uint(status, "stored_sessions", row->stored_sessions);
+	json_set_uint(status, "sessions_bytes", row->session_bytes);
+	json_set_uint(status, "sessions_max_bytes", row->session_max_bytes);
+	set_history(add_object(status, "history"), row);
 	json_set_uint(status, "processes", row->processes);
 	json_set_uint(status, "threads", row->threads);
 	json_set_uint(status, "cpu_ns", row->cpu_ns);

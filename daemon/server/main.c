@@ -1,5 +1,6 @@
 /* profd-server: HTTP, TLS and JSON, with no privilege. The collector starts it; see daemon/control.h. */
 #include "daemon/server/ask.h"
+#include "daemon/server/extract.h"
 #include "daemon/server/http.h"
 #include "daemon/server/viewer.h"
 #include "lib/base/io.h"
@@ -38,6 +39,8 @@ int main(int argc, char **argv)
 	reply.err = privilege_drop(&reply.error);
 	if (!reply.err && argc == 2 && str_equal(argv[1], VIEWER_ARGUMENT))
 		return viewer_main();
+	if (!reply.err && argc == 2 && str_equal(argv[1], EXTRACT_ARGUMENT))
+		return extract_main();
 
 	signal(SIGPIPE, SIG_IGN);
 	keep_heap_small();

@@ -2,6 +2,7 @@
 #include "daemon/server/body.h"
 #include "daemon/server/call.h"
 #include "daemon/server/describe.h"
+#include "daemon/server/past.h"
 #include "daemon/server/viewer.h"
 #include "lib/base/parse.h"
 
@@ -73,6 +74,7 @@ static int reply_view(struct call *call, struct findings *found, struct error *e
 #define STATUS reply_status, sizeof(struct status_row)
 #define SESSION reply_session, sizeof(struct session_row)
 #define VIEW reply_view, sizeof(struct file_row)
+#define HISTORY sizeof(struct history_row), CONTROL_HISTORY
 
 static const struct route routes[] = {
 	{ "GET", "/v1/status", STATUS, CONTROL_STATUS, false },
@@ -84,7 +86,10 @@ static const struct route routes[] = {
 	{ "POST", "/v1/sessions/{session}/detach", SESSION, CONTROL_DETACH, false },
 	{ "GET", "/v1/sessions/{session}/file", reply_file, sizeof(struct file_row), CONTROL_OPEN, false },
 	{ "GET", "/v1/sessions/{session}/views/{view}", VIEW, CONTROL_OPEN, true },
-	{ "GET", "/v1/recent/views/{view}", VIEW, CONTROL_RECENT, true },
+	{ "GET", "/v1/history/file", past_reply_file, HISTORY, true },
+	{ "GET", "/v1/history/views/{view}", past_reply_view, HISTORY, true },
+	{ "GET", "/v1/recent/views/{view}", past_reply_recent_view, HISTORY, true },
+	{ "GET", "/debug/pprof/profile", past_reply_pprof, HISTORY, true },
 	{ "POST", "/v1/marks", reply_sessions, 0, CONTROL_MARK, false },
 	{ "POST", "/v1/pause", STATUS, CONTROL_PAUSE, false },
 	{ "POST", "/v1/resume", STATUS, CONTROL_RESUME, false },
@@ -125,6 +130,13 @@ static int serve(const struct route *route, struct call *call, struct error *err
 	AUTO(free) struct control_request *request = NEW(struct control_request);
 	AUTO_DONE(findings_done) struct findings found = { 0 };
 
+	if (call->read_only && !str_equal(route->method, "GET")) {
+		log_line("%s was refused %s %s, as its token is read-only", call->who, route->method,
+			 route->path);
+		return error_set(
+			error, -EPERM,
+			"this token may look but not control; use a copy of the daemon's --token-file");
+	}
 	/* Ignoring it would turn /v1/pause?pid=1 into a pause of everything. */
 	if (call->parameters.len && !route->takes_parameters)
 		return error_set(error, -EINVAL, "%s takes no parameters, such as '%.64s'; %s", route->path,
@@ -132,6 +144,8 @@ static int serve(const struct route *route, struct call *call, struct error *err
 				 str_equal(route->method, "POST") ? "put them in a JSON body"
 								  : "leave them off");
 	request->op = route->op;
+	/* That reply only starts the clock, and its caller allows little more than it asks for. */
+	request->duration_ns = route->reply == past_reply_pprof ? HISTORY_NO_WAIT : 0;
 	request->peer_pid = call->peer_pid;
 	str_copy(request->who, sizeof(request->who), call->who);
 
@@ -146,6 +160,8 @@ static unsigned status_of(int err)
 	switch (-err) {
 	case EINVAL:
 		return MHD_HTTP_BAD_REQUEST;
+	case EPERM:
+		return MHD_HTTP_FORBIDDEN;
 	case ENOENT:
 	case ESRCH:
 		return MHD_HTTP_NOT_FOUND;

@@ -13,7 +13,8 @@ struct filter {
 	const char *event;
 	struct words phases;
 	const char *from, *to;
-	struct words pids, tids, comms, thread_names, exes, units, cgroups, containers;
+	const char *since, *until;
+	struct words pids, tids, comms, thread_names, exes, units, cgroups, containers, hosts;
 	const char *cmdline;
 	struct words modules;
 	const char *focus, *ignore;
@@ -24,4 +25,9 @@ struct filter {
 static inline bool filter_reads_stacks(const struct filter *filter)
 {
 	return filter->modules.len || filter->focus || filter->ignore;
+}
+
+static inline bool filter_has_stretch(const struct filter *filter)
+{
+	return filter->since || filter->until;
 }

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <fnmatch.h>
 #include <regex.h>
+#include <strings.h>
 
 /* The kernel keeps this much of a task's name. */
 #define COMM_LEN 15
@@ -136,7 +137,19 @@ static bool task_fits(const struct filter *filter, const struct task *task)
 	       any_fits(&filter->exes, path_fits, task->exe) &&
 	       any_fits(&filter->units, stem_fits, task->unit) &&
 	       any_fits(&filter->cgroups, cgroup_fits, task->cgroup) &&
-	       any_fits(&filter->containers, prefix_fits, task->container);
+	       any_fits(&filter->containers, prefix_fits, task->container) &&
+	       any_fits(&filter->hosts, stem_fits, task->host);
+}
+
+bool match_option_picks_tasks(const char *name)
+{
+	static const char *const names[] = { "pid",  "tid",    "comm",	    "thread", "exe",
+					     "unit", "cgroup", "container", "host",   "cmdline" };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		if (strcasecmp(names[i], name) == 0)
+			return true;
+	return false;
 }
 
 int match_tasks(const struct profile *profile, const struct filter *filter, bool **ret, struct error *error)

@@ -4,6 +4,8 @@
 #include "lib/filter/code.h"
 #include "lib/filter/filter.h"
 
+/* Whether match_tasks looks at this option of a query. */
+bool match_option_picks_tasks(const char *name);
 /* One flag for each of the profile's tasks. */
 int match_tasks(const struct profile *profile, const struct filter *filter, bool **ret, struct error *error);
 

@@ -2,6 +2,7 @@
 
 #include "lib/base/buf.h"
 #include "lib/base/parse.h"
+#include "lib/filter/stretch.h"
 #include "lib/render/human.h"
 
 #include <strings.h>
@@ -99,6 +100,24 @@ static struct span overlap(struct span a, struct span b)
 	return (struct span){ MAX(a.from, b.from), MIN(a.to, b.to) };
 }
 
+static int narrow_to_stretch(const struct profile *profile, const struct filter *filter, struct span *bounds,
+			     struct error *error)
+{
+	uint64_t start = profile->recording.start_wall_ns;
+	struct span wall;
+
+	if (profile->is_stretch || !filter_has_stretch(filter))
+		return 0;
+
+	int err = stretch_find_in(profile, filter->since, filter->until, &wall, error);
+
+	if (!err)
+		*bounds =
+			overlap(*bounds, (struct span){ wall.from - MIN(wall.from, start),
+							wall.to == UINT64_MAX ? wall.to : wall.to - start });
+	return err;
+}
+
 static void spans_add(spans *list, struct span span)
 {
 	if (span.from >= span.to)
@@ -114,7 +133,8 @@ static int select_spans(struct period *period, const struct profile *profile, co
 {
 	AUTO(free) bool *wanted = mem_zalloc(phase_count(profile), sizeof(*wanted));
 	struct span bounds = { 0, UINT64_MAX };
-	int err = find_bounds(profile, filter, &bounds, error);
+	int err = find_bounds(profile, filter, &bounds, error)
+			  ?: narrow_to_stretch(profile, filter, &bounds, error);
 
 	if (err)
 		return err;

@@ -29,6 +29,7 @@ enum chunk_type {
 	CHUNK_COUNTS,
 	CHUNK_GAUGES,
 	CHUNK_PROGRESS, /* with an ending, it is the end chunk */
+	CHUNK_LEAD_UP,	/* a piece of another file, which holds what came before this one */
 	CHUNK_DETAILED_SAMPLES = 20,
 	CHUNK_FATES,
 	CHUNK_NOTICES,

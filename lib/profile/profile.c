@@ -101,3 +101,18 @@ void profile_name_frame(struct profile *profile, uint32_t index, const struct fr
 			 (struct location){ function, line->line, profile_string(profile, line->file) });
 	}
 }
+
+struct frame_name profile_frame_name(const struct profile *profile, const struct frame *frame,
+				     struct source_line lines[MAX_INLINE_DEPTH])
+{
+	struct frame_name name = { frame->address, frame->entry, MIN(frame->depth, MAX_INLINE_DEPTH), lines };
+
+	for (uint32_t i = 0; i < name.depth; i++) {
+		const struct location *location = &profile->locations.at[frame->first_location + i];
+		const struct function *function = &profile->functions.at[location->function];
+
+		lines[i] = (struct source_line){ function->named ? function->name : "", location->file,
+						 location->line };
+	}
+	return name;
+}

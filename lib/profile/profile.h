@@ -50,6 +50,9 @@ struct profile {
 	struct recording recording;
 	struct progress progress; /* with ENDING_NONE if the file was cut */
 	struct error damage;	  /* why not all of the file was read, for a warning; "" if all was */
+	bool is_damaged;	  /* rather than only cut */
+	bool is_stretch;	  /* it was cut to --since and --until already */
+	uint64_t lead_up_ns;	  /* how much of its start came from history */
 
 	VEC(struct event) events;
 	VEC(struct task) tasks;
@@ -93,3 +96,6 @@ uint32_t profile_add_module(struct profile *profile, const char *path, enum modu
 void profile_describe_module(struct profile *profile, uint32_t module, const struct module_symbols *symbols);
 /* Gives a frame its locations, in place of those it had. Functions that lose all their frames stay listed. */
 void profile_name_frame(struct profile *profile, uint32_t frame, const struct frame_name *name);
+/* What a frame is called, as a writer takes it. The result points into `lines`. */
+struct frame_name profile_frame_name(const struct profile *profile, const struct frame *frame,
+				     struct source_line lines[MAX_INLINE_DEPTH]);

@@ -15,6 +15,7 @@ struct reader {
 	struct profile *profile;
 	struct cursor *c;
 	bool began;
+	const char *host;
 	struct progress progress;
 	uint64_t time_base, latest;
 	uint32_t task_base, frame_base, node_base;
@@ -123,6 +124,8 @@ static void read_task(struct reader *r)
 	task.parent_start = cursor_varint(r->c);
 	for (size_t i = 0; i < ARRAY_LEN(labels); i++)
 		*labels[i] = take_string(r);
+	task.host = cursor_left(r->c) ? take_string(r) : "";
+	task.host = *task.host ? task.host : r->host;
 	if (!r->c->failed)
 		vec_push(&r->profile->tasks, task);
 }
@@ -367,6 +370,7 @@ static void read_recording(struct reader *r)
 	if (r->c->failed)
 		return;
 	r->began = true;
+	r->host = profile_string(r->profile, recording.host);
 	if (kept->start_wall_ns) {
 		uint64_t later = recording.start_wall_ns - MIN(recording.start_wall_ns, kept->start_wall_ns);
 
@@ -511,6 +515,7 @@ int profile_read(struct profile *profile, int fd, uint64_t size, const char *nam
 		return error_set(error, err,
 				 "'%s' is %s at byte %" PRIu64 ", before any sample; copy or save it again",
 				 name, fault, good);
+	profile->is_damaged = err == -EBADMSG;
 	error_format(&profile->damage,
 		     "'%s' is %s at byte %" PRIu64
 		     ", so this shows only its first %.1f s; copy or save it again",

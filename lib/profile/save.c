@@ -4,15 +4,8 @@
 static void save_frame(struct writer *writer, const struct profile *profile, const struct frame *frame)
 {
 	struct source_line lines[MAX_INLINE_DEPTH];
-	struct frame_name name = { frame->address, frame->entry, MIN(frame->depth, MAX_INLINE_DEPTH), lines };
+	struct frame_name name = profile_frame_name(profile, frame, lines);
 
-	for (uint32_t i = 0; i < name.depth; i++) {
-		const struct location *location = &profile->locations.at[frame->first_location + i];
-		const struct function *function = &profile->functions.at[location->function];
-
-		lines[i] = (struct source_line){ function->named ? function->name : "", location->file,
-						 location->line };
-	}
 	writer_name_frame(writer, writer_add_frame(writer, frame->module, frame->offset), &name);
 }
 

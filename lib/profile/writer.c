@@ -21,6 +21,7 @@ struct writer {
 	int fd;
 	int err;
 	uint64_t size;
+	char *host;
 	struct progress progress;
 	struct buf pending[CHUNK_TYPE_COUNT];
 	struct buf record; /* one that is being built, to be stored with its length */
@@ -109,6 +110,7 @@ struct writer *writer_new(int fd, const struct recording *recording)
 	AUTO_DONE(buf_done) struct buf out = { 0 };
 
 	writer->fd = fd;
+	writer->host = str_dup(recording->host);
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
 		buf_add_cstr(payload, texts[i]);
 	buf_add_varint(payload, recording->start_wall_ns);
@@ -130,6 +132,7 @@ void writer_free(struct writer *writer)
 	intern_done(&writer->strings);
 	map_done(&writer->nodes);
 	vec_done(&writer->periods);
+	free(writer->host);
 	free(writer);
 }
 
@@ -156,6 +159,7 @@ uint32_t writer_add_task(struct writer *writer, const struct task *task)
 	field_number(writer, task->parent_start);
 	for (size_t i = 0; i < ARRAY_LEN(labels); i++)
 		field_string(writer, labels[i]);
+	field_string(writer, task->host && !str_equal(task->host, writer->host) ? task->host : "");
 	end_sized(writer, CHUNK_TASKS);
 	return writer->tasks++;
 }
@@ -342,6 +346,11 @@ void writer_add_loss(struct writer *writer, const struct loss *loss)
 		writer->progress.lost_samples += loss->count;
 }
 
+void writer_add_chunks(struct writer *writer, const struct buf *chunks)
+{
+	write_out(writer, chunks);
+}
+
 int writer_flush(struct writer *writer, uint64_t duration_ns, enum ending ending)
 {
 	AUTO_DONE(buf_done) struct buf out = { 0 };
@@ -362,6 +371,11 @@ const struct progress *writer_progress(const struct writer *writer)
 uint64_t writer_size(const struct writer *writer)
 {
 	return writer->size;
+}
+
+uint64_t writer_node_count(const struct writer *writer)
+{
+	return writer->last_node;
 }
 
 size_t writer_memory(const struct writer *writer)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "lib/base/buf.h"
 #include "lib/profile/profile.h"
 
 struct writer;
@@ -43,12 +44,16 @@ void writer_add_mark(struct writer *writer, const struct mark *mark);
 void writer_add_pause(struct writer *writer, const struct pause *pause);
 void writer_add_loss(struct writer *writer, const struct loss *loss);
 
+/* Writes whole chunks that were made elsewhere, and that number nothing in this file. */
+void writer_add_chunks(struct writer *writer, const struct buf *chunks);
+
 /* Writes all that was added, then the progress. An ending completes the file. A failure is final. */
 int writer_flush(struct writer *writer, uint64_t duration_ns, enum ending ending);
 /* The samples and losses so far, with the duration and ending of the last flush. */
 const struct progress *writer_progress(const struct writer *writer);
 /* Bytes written, in whole chunks. */
 uint64_t writer_size(const struct writer *writer);
+uint64_t writer_node_count(const struct writer *writer);
 /* Roughly the bytes that it holds in order to spell each stack and string once. */
 size_t writer_memory(const struct writer *writer);
 

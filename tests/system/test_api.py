@@ -242,7 +242,7 @@ def test_every_command_but_run_works_over_tls(remote, busy, scratch, monkeypatch
 
 def test_remote_mistakes_each_get_their_cure(remote, scratch):
     def status(*flags, code):
-        return profctl(*remote.access, *flags, "status", status=code)
+        return profctl(*remote.access[2 if "-H" in flags else 0 :], *flags, "status", status=code)
 
     one_line_error(
         status("--token-file", private_file(scratch / "wrong", TOKEN[:-1].encode()), code=1), "wrong token"

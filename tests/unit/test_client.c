@@ -51,7 +51,7 @@ static int name_host(const char *host)
 	AUTO(client_free) struct client *client = NULL;
 	struct error error;
 
-	vec_push(&args.options, (struct arg){ "host", host });
+	vec_push(&args.options, (struct arg){ "remote", host });
 	return client_new(&args, &client, &error);
 }
 

@@ -66,7 +66,7 @@ static void add_moment(struct writer *writer, uint64_t time)
 		(struct syscall_count[]){ { .name = "read", .count = 2 }, { .name = word(), .count = 3 } },
 		below(3));
 	writer_add_gauge(writer, &(struct gauge){ time, below(GAUGE_KIND_COUNT), 0, below(1000) });
-	writer_add_mark(writer, &(struct mark){ time, word(), word() });
+	writer_add_mark(writer, &(struct mark){ time, word(), word(), NULL });
 	writer_add_pause(writer,
 			 &(struct pause){ time, below(PAUSE_SCOPE_COUNT), below(9), below(2), word() });
 	writer_add_loss(writer, &(struct loss){ time, below(LOSS_KIND_COUNT), below(9) });

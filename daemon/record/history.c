@@ -1,0 +1,309 @@
+#include "daemon/record/history.h"
+
+/* Each segment spells its stacks and names anew, so long ones are smaller. These bound the cost of that. */
+#define SEGMENT_MEMORY (3 * MIB)
+#define SEGMENT_MAX_BYTES (4 * MIB)
+/* Retention goes a segment at a time, so a small limit has small segments. */
+#define SEGMENTS_IN_A_LIMIT 8
+#define SEGMENT_MIN_LIFE SECOND
+
+/* With a tick and a sync, this bounds what a crash can lose. */
+#define FLUSH_INTERVAL (1500 * MILLISECOND)
+#define FLUSH_NAME_WAIT (300 * MILLISECOND)
+#define CLOSE_NAME_WAIT (30 * SECOND)
+
+#define ROOM_TO_GO_ON (32 * KIB)
+#define ROOM_TO_BEGIN (128 * KIB)
+
+struct segment {
+	struct recorder *recorder; /* NULL if there is none */
+	int fd;
+	uint64_t number;
+	uint64_t end; /* of what it holds so far */
+};
+
+struct history {
+	struct collector *collector;
+	struct pauses *pauses;
+	struct disk *disk;
+	struct segments *segments;
+	struct history_settings settings;
+	struct segment current, closing; /* the second only waits for its names */
+	bool must_roll;
+	uint64_t last_flush, flush_by; /* the second is 0 unless one is due */
+	struct watch timer;
+	struct error problem;
+};
+
+static void report(struct history *history, int err)
+{
+	bool is_news = !*history->problem.text;
+
+	if (err == -ENOSPC || err == -EDQUOT)
+		error_format(
+			&history->problem,
+			"history is not being written, because the disk is full; free some space for the state folder, and it goes on by itself");
+	else
+		error_format(
+			&history->problem,
+			"history is not being written: %s; mend the state folder, and it goes on by itself",
+			strerror(-err));
+	if (is_news)
+		log_line("%s", history->problem.text);
+}
+
+static int segment_flush(struct history *history, struct segment *segment, enum ending ending)
+{
+	if (!segment->recorder)
+		return 0;
+
+	int err = recorder_flush(segment->recorder, segment->end, ending);
+
+	segments_set_size(history->segments, segment->number,
+			  writer_size(recorder_writer(segment->recorder)));
+	return err;
+}
+
+static void segment_close(struct history *history, struct segment *segment, enum ending ending)
+{
+	if (!segment->recorder)
+		return;
+	if (history->collector->recorders[ALWAYS_ON] == segment->recorder)
+		history->collector->recorders[ALWAYS_ON] = NULL;
+	segment_flush(history, segment, ending);
+	disk_sync(history->disk, segment->fd);
+	recorder_free(take(segment->recorder));
+	fd_close(&segment->fd);
+}
+
+static void stop(struct history *history, int err)
+{
+	segment_close(history, &history->current, ENDING_WRITE_FAILED);
+	report(history, err);
+}
+
+static int segment_begin(struct history *history, struct segment *ret)
+{
+	AUTO_FD int fd = segments_create(history->segments);
+
+	if (fd < 0)
+		return fd;
+
+	struct recorder *recorder = collector_new_recorder(
+		history->collector,
+		(struct recorder_options){ .fd = fd,
+					   .id = "history",
+					   .name = "",
+					   .owner = "",
+					   .targets = "History",
+					   .period_ns = history->settings.period_ns ?: SECOND });
+	uint64_t start = recorder_start(recorder);
+	int err = recorder_flush(recorder, start, ENDING_NONE);
+	uint64_t number = err ? 0 : segments_add(history->segments, start);
+
+	if (!number) {
+		err = err ?: last_error();
+		recorder_free(recorder);
+		segments_abandon(history->segments);
+		return err;
+	}
+	segments_set_size(history->segments, number, writer_size(recorder_writer(recorder)));
+	*ret = (struct segment){ recorder, take_fd(&fd), number, start };
+	return 0;
+}
+
+/* Begins a segment, and lets the one before it close once it has its names. */
+static void roll(struct history *history)
+{
+	struct segment next;
+	bool is_cramped =
+		!history->current.recorder && segments_free_bytes(history->segments) < ROOM_TO_BEGIN;
+	int err = is_cramped ? -ENOSPC : segment_begin(history, &next);
+
+	if (err) {
+		stop(history, err);
+		return;
+	}
+	if (history->current.recorder) {
+		segment_close(history, &history->closing, ENDING_DURATION);
+		history->closing = history->current;
+		history->closing.end = next.end;
+		recorder_hold(history->closing.recorder, false);
+	}
+	history->current = next;
+	history->must_roll = false;
+	history->collector->recorders[ALWAYS_ON] = next.recorder;
+	pauses_repeat(history->pauses, ALWAYS_ON);
+	if (*history->problem.text)
+		log_line("history is being written again");
+	*history->problem.text = '\0';
+}
+
+static void flush(struct history *history)
+{
+	struct segment *segments[] = { &history->closing, &history->current };
+
+	history->flush_by = 0;
+	segment_flush(history, &history->closing, ENDING_NONE);
+
+	int err = segment_flush(history, &history->current, ENDING_NONE) ?: disk_take_error(history->disk);
+
+	if (err)
+		stop(history, err);
+	for (size_t i = 0; i < ARRAY_LEN(segments); i++)
+		if (segments[i]->recorder)
+			disk_sync(history->disk, segments[i]->fd);
+}
+
+static void on_timer(void *history)
+{
+	history_advance(history);
+}
+
+int history_new(const char *state_dir, struct disk *disk, struct pauses *pauses,
+		const struct history_settings *settings, struct history **ret, struct error *error)
+{
+	struct segments *segments;
+	int err = segments_new(state_dir, disk, &segments, error);
+
+	if (err)
+		return err;
+
+	struct history *history = *ret = NEW(struct history);
+
+	*history = (struct history){ pauses->sessions->collector, pauses, disk, segments,
+				     .settings = *settings };
+	watch_init_timer(&history->timer, on_timer, history);
+	roll(history);
+	return 0;
+}
+
+void history_free(struct history *history)
+{
+	if (!history)
+		return;
+	segment_close(history, &history->closing, ENDING_DURATION);
+	segment_close(history, &history->current, ENDING_DAEMON_STOPPED);
+	segments_free(history->segments);
+	watch_done(&history->timer);
+	free(history);
+}
+
+void history_configure(struct history *history, const struct history_settings *settings)
+{
+	bool has_new_period = settings->period_ns != history->settings.period_ns;
+
+	history->settings = *settings;
+	if (has_new_period)
+		roll(history);
+}
+
+static bool is_full(const struct history *history, uint64_t now)
+{
+	const struct history_settings *settings = &history->settings;
+	const struct recorder *recorder = history->current.recorder;
+	uint64_t life =
+		MAX(MIN(SEGMENT_MAX_LIFE, settings->max_age_ns / SEGMENTS_IN_A_LIMIT), SEGMENT_MIN_LIFE);
+
+	return now >= recorder_start(recorder) + life || recorder_memory(recorder) >= SEGMENT_MEMORY ||
+	       writer_size(recorder_writer(recorder)) >=
+		       MIN(SEGMENT_MAX_BYTES, settings->max_bytes / SEGMENTS_IN_A_LIMIT);
+}
+
+static void trim(struct history *history)
+{
+	const struct segment *oldest = history->closing.recorder ? &history->closing : &history->current;
+	uint64_t limit = history->settings.max_bytes;
+
+	/* The margin is for what is written before the next call. */
+	segments_trim(history->segments, limit - MIN(limit / SEGMENTS_IN_A_LIMIT, MIB),
+		      history->settings.max_age_ns, oldest->recorder ? oldest->number : UINT64_MAX);
+}
+
+void history_tick(struct history *history, uint64_t now)
+{
+	history->must_roll |= segments_follow_clock(history->segments);
+	history->current.end = now;
+	if (now < history->last_flush + FLUSH_INTERVAL)
+		return;
+	history->last_flush = now;
+	history->flush_by = now + FLUSH_NAME_WAIT;
+	if (history->current.recorder && segments_free_bytes(history->segments) < ROOM_TO_GO_ON)
+		stop(history, -ENOSPC);
+	else if (!history->current.recorder ||
+		 (!history->closing.recorder && (history->must_roll || is_full(history, now))))
+		roll(history);
+	trim(history);
+}
+
+void history_advance(struct history *history)
+{
+	struct segment *closing = &history->closing, *current = &history->current;
+	uint64_t now = clock_now();
+
+	if (closing->recorder && (recorder_name(closing->recorder) || now >= closing->end + CLOSE_NAME_WAIT))
+		segment_close(history, closing, ENDING_DURATION);
+	if (!history->flush_by)
+		return;
+	if (!current->recorder || recorder_name(current->recorder) || now >= history->flush_by)
+		flush(history);
+	else
+		watch_fire_by(&history->timer, history->flush_by);
+}
+
+bool history_add_mark(struct history *history, struct mark mark)
+{
+	struct recorder *recorder = history->current.recorder;
+
+	if (!recorder)
+		return false;
+
+	int err = segments_add_mark(history->segments,
+				    mark.time_ns - MIN(mark.time_ns, recorder_start(recorder)), mark.text);
+
+	if (err)
+		stop(history, err);
+	else
+		recorder_add_mark(recorder, mark);
+	return !err;
+}
+
+bool history_settle(struct history *history, uint64_t time, uint64_t give_up_at)
+{
+	struct segment *current = &history->current;
+	bool is_settled = !history->closing.recorder &&
+			  (!current->recorder || collector_settle(history->collector, ALWAYS_ON, time));
+
+	if (!is_settled && clock_now() < give_up_at) {
+		watch_fire_by(&history->timer, give_up_at);
+		return false;
+	}
+	history->must_roll |= segments_follow_clock(history->segments);
+	current->end = MAX(current->end, time);
+	if (!is_settled && current->recorder)
+		recorder_hold(current->recorder, false);
+	segment_flush(history, &history->closing, ENDING_NONE);
+
+	int err = segment_flush(history, current, ENDING_NONE);
+
+	if (err)
+		stop(history, err);
+	else if (current->recorder)
+		recorder_hold(current->recorder, false);
+	return true;
+}
+
+int history_list(const struct history *history, uint64_t time, struct buf *out)
+{
+	return segments_list(history->segments, time, history->settings.period_ns, out);
+}
+
+const struct segments *history_segments(const struct history *history)
+{
+	return history->segments;
+}
+
+const char *history_problem(const struct history *history)
+{
+	return history->problem.text;
+}

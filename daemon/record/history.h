@@ -1,0 +1,37 @@
+/* Writes always-on samples, counts and marks to disk, as a series of segments. */
+#pragma once
+
+#include "daemon/record/pauses.h"
+#include "daemon/record/segments.h"
+
+struct history_settings {
+	uint64_t period_ns; /* 0 for counts alone */
+	uint64_t max_bytes, max_age_ns;
+};
+
+struct history;
+
+/* Gives always-on collection its recorder, whenever it can write. */
+int history_new(const char *state_dir, struct disk *disk, struct pauses *pauses,
+		const struct history_settings *settings, struct history **ret, struct error *error);
+/* Completes the segments, named or not. */
+void history_free(struct history *history);
+/* A new period applies to the samples from now on. */
+void history_configure(struct history *history, const struct history_settings *settings);
+
+/* After a sweep, at least every two seconds. */
+void history_tick(struct history *history, uint64_t now);
+void history_advance(struct history *history);
+/* Returns false if it cannot be kept. */
+bool history_add_mark(struct history *history, struct mark mark);
+
+/*
+ * Returns true once all up to `time` is in the segments with its names, or else at `give_up_at`. Then
+ * history_list says where, as segments_list does.
+ */
+bool history_settle(struct history *history, uint64_t time, uint64_t give_up_at);
+int history_list(const struct history *history, uint64_t time, struct buf *out);
+
+const struct segments *history_segments(const struct history *history);
+/* Why nothing is being written, and the cure; or "". */
+const char *history_problem(const struct history *history);

@@ -1,0 +1,89 @@
+#include "daemon/record/recover.h"
+
+#include "lib/base/io.h"
+#include "lib/profile/chunk.h"
+
+#include <unistd.h>
+
+/* An end chunk is shorter than this. */
+#define TAIL_SIZE 96
+
+/* Reads on to the last progress. After a failure, the first `size_bytes` are sound. */
+static int read_row(struct chunk_reader *chunks, bool only_one, struct session_row *row)
+{
+	for (bool more = true; more && row->progress.ending == ENDING_NONE; more = !only_one) {
+		int got = chunk_next(chunks);
+
+		if (got <= 0)
+			return got ?: -ENODATA;
+		row->size_bytes = chunks->offset;
+		if (chunks->type != CHUNK_RECORDING && chunks->type != CHUNK_PROGRESS)
+			continue;
+
+		struct cursor c = chunk_open(chunks);
+		struct recording recording;
+
+		if (chunks->type == CHUNK_PROGRESS) {
+			chunk_read_progress(&c, &row->progress);
+			continue;
+		}
+		chunk_read_recording(&c, &recording);
+		str_copy(row->name, sizeof(row->name), recording.name);
+		str_copy(row->owner, sizeof(row->owner), recording.owner);
+		str_copy(row->targets, sizeof(row->targets), recording.targets);
+		row->start_wall_ns = recording.start_wall_ns;
+	}
+	return 0;
+}
+
+static void close_interrupted(int fd, struct session_row *row)
+{
+	AUTO_DONE(buf_done) struct buf end = { 0 };
+
+	row->progress.ending = ENDING_INTERRUPTED;
+	chunk_add_progress(&end, &row->progress);
+	if (ftruncate(fd, row->size_bytes) == 0 && lseek(fd, 0, SEEK_END) >= 0 &&
+	    io_write(fd, end.data, end.len) == 0)
+		row->size_bytes += end.len;
+}
+
+/* So that a start need not read every kept file through. */
+static bool find_end_chunk(struct chunk_reader *chunks, struct session_row *row)
+{
+	uint64_t first = MAX(chunks->offset, chunks->size - MIN(chunks->size, TAIL_SIZE));
+	uint8_t tail[TAIL_SIZE];
+	ssize_t got = io_read_at(chunks->fd, tail, sizeof(tail), first);
+
+	for (ssize_t i = 0; i < got; i++) {
+		struct session_row ended = *row;
+
+		chunks->offset = first + i;
+		if (tail[i] == CHUNK_PROGRESS && read_row(chunks, true, &ended) == 0 &&
+		    ended.progress.ending != ENDING_NONE) {
+			*row = ended;
+			return true;
+		}
+	}
+	chunks->offset = row->size_bytes;
+	return false;
+}
+
+int recover_file(int fd, const char *name, struct session_row *row, struct error *error)
+{
+	AUTO_DONE(chunk_reader_done) struct chunk_reader chunks;
+	int err = chunk_reader_init(&chunks, fd, 0, name, error);
+
+	if (err)
+		return err;
+	if (read_row(&chunks, true, row) || !row->start_wall_ns) {
+		row->size_bytes = chunks.size;
+		return 0;
+	}
+	if (find_end_chunk(&chunks, row))
+		return 0;
+	/* After a power cut, what follows the last sync may be zeroes or another file's old bytes. */
+	err = read_row(&chunks, false, row);
+	if (err == -ENODATA || err == -EBADMSG)
+		close_interrupted(fd, row);
+	return 0;
+}

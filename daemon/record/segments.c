@@ -1,0 +1,318 @@
+#include "daemon/record/segments.h"
+
+#include "daemon/record/recover.h"
+#include "lib/base/io.h"
+#include "lib/base/map.h"
+#include "lib/base/moment.h"
+#include "lib/base/vec.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/*
+ * The outer folder keeps everyone out. The inner one and its files are readable, so that an unprivileged
+ * helper that is handed it open can read them, and nothing else.
+ */
+#define OUTER "history"
+#define INNER OUTER "/segments"
+#define NEXT "next.tmp"
+
+#define BLOCK_SIZE (4 * KIB)
+#define SMALLEST_STEP (10 * MILLISECOND)
+/* A crash leaves at most the newest and the one before it open. */
+#define OPEN_AT_ONCE 2
+/* Each takes a descriptor until it is done. */
+#define MAX_REMOVED_AT_ONCE 256
+
+struct clocks {
+	int64_t asleep; /* the time since boot less clock_now */
+	int64_t booted; /* the wall clock less the time since boot */
+};
+
+struct segments {
+	struct disk *disk;
+	int folder;
+	VEC(struct segment_row) rows;
+	uint64_t last_number;
+	uint32_t boot;
+	struct clocks clocks;
+	int64_t first_booted;
+};
+
+static struct clocks read_clocks(void)
+{
+	struct clocks clocks;
+
+	/* Being preempted between the readings would look like a step. */
+	for (uint64_t before = 0, after = UINT64_MAX; after - before > MILLISECOND; after = clock_now()) {
+		before = clock_now();
+
+		uint64_t since_boot = clock_read(CLOCK_BOOTTIME);
+
+		clocks = (struct clocks){ (int64_t)(since_boot - before),
+					  (int64_t)(clock_wall() - since_boot) };
+	}
+	return clocks;
+}
+
+static void date_rows(struct segments *segments)
+{
+	const struct segment_row *next = NULL;
+	int64_t booted = 0;
+
+	for (size_t i = segments->rows.len; i--; next = &segments->rows.at[i]) {
+		struct segment_row *row = &segments->rows.at[i];
+
+		if (row->boot == segments->boot)
+			booted = segments->clocks.booted;
+		else if (!next || next->boot != row->boot)
+			booted = (int64_t)(row->wall_ns - row->boot_ns);
+		row->start_ns = moment_shift(row->boot_ns, booted);
+		row->end_ns = !next			       ? INT64_MAX
+			      : next->start_ns > row->start_ns ? next->start_ns + SECOND
+							       : row->start_ns + 2 * SEGMENT_MAX_LIFE;
+	}
+}
+
+static int by_number(const void *a, const void *b)
+{
+	return COMPARE(((const struct segment_row *)a)->number, ((const struct segment_row *)b)->number);
+}
+
+static void list_folder(struct segments *segments, const char *path)
+{
+	AUTO_DONE(map_done) struct map marked = { 0 };
+	DIR *dir = opendir(path);
+
+	for (struct dirent *entry; dir && (entry = readdir(dir));) {
+		struct segment_row row;
+		struct stat st;
+
+		if (fstatat(segments->folder, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) ||
+		    !S_ISREG(st.st_mode))
+			continue;
+		if (segment_read_name(entry->d_name, SEGMENT_MARKS_SUFFIX, &row))
+			map_put(&marked, row.number, MAX(st.st_size, 1));
+		if (!segment_read_name(entry->d_name, SEGMENT_SUFFIX, &row))
+			continue;
+		row.size_bytes = st.st_size;
+		segments->last_number = MAX(segments->last_number, row.number);
+		vec_push(&segments->rows, row);
+	}
+	if (dir)
+		closedir(dir);
+	vec_sort(&segments->rows, by_number);
+	VEC_EACH(row, &segments->rows)
+		row->marks_bytes = map_get(&marked, row->number);
+}
+
+static void recover(struct segments *segments, struct segment_row *row)
+{
+	struct segment_name name = segment_name(row, SEGMENT_SUFFIX);
+	AUTO_FD int fd = openat(segments->folder, name.text, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+	struct session_row found = { 0 };
+
+	if (recover_file(fd, name.text, &found, &(struct error){ "" }) == 0)
+		row->size_bytes = found.size_bytes;
+}
+
+static uint32_t read_boot_id(void)
+{
+	AUTO_DONE(buf_done) struct buf text = { 0 };
+
+	/* Without one, each run counts as a boot of its own. */
+	if (io_read_file("/proc/sys/kernel/random/boot_id", KIB, &text))
+		return clock_wall();
+	return strtoul(buf_str(&text), NULL, 16);
+}
+
+int segments_new(const char *state_dir, struct disk *disk, struct segments **ret, struct error *error)
+{
+	AUTO(free)
+	char *outer = str_format("%s/" OUTER, state_dir), *inner = str_format("%s/" INNER, state_dir);
+	AUTO_FD int folder = -1;
+
+	if (io_make_folders(outer, 0700) || chmod(outer, 0700) || io_make_folders(inner, 0755) ||
+	    (folder = open(inner, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)) < 0 ||
+	    fchmod(folder, 0755))
+		return error_set(error, last_error(),
+				 "cannot keep history in '%s': %m; choose another folder with --state-dir",
+				 outer);
+
+	struct segments *segments = *ret = NEW(struct segments);
+
+	*segments =
+		(struct segments){ disk, take_fd(&folder), .boot = read_boot_id(), .clocks = read_clocks() };
+	segments->first_booted = segments->clocks.booted;
+	segments_abandon(segments);
+	list_folder(segments, inner);
+	for (size_t i = segments->rows.len - MIN(segments->rows.len, OPEN_AT_ONCE); i < segments->rows.len;
+	     i++)
+		recover(segments, &segments->rows.at[i]);
+	date_rows(segments);
+	return 0;
+}
+
+void segments_free(struct segments *segments)
+{
+	if (!segments)
+		return;
+	fd_close(&segments->folder);
+	vec_done(&segments->rows);
+	free(segments);
+}
+
+bool segments_follow_clock(struct segments *segments)
+{
+	struct clocks now = read_clocks();
+	int64_t step = now.booted - segments->clocks.booted;
+	bool has_stepped = (uint64_t)llabs(step) >= SMALLEST_STEP;
+
+	if (!has_stepped && (uint64_t)llabs(now.asleep - segments->clocks.asleep) < SMALLEST_STEP)
+		return false;
+	if (has_stepped)
+		log_line(
+			"the clock was stepped by %+.3f s, and this boot's history is dated by it from now on",
+			(double)step / SECOND);
+	segments->clocks = now;
+	date_rows(segments);
+	return true;
+}
+
+uint64_t segments_wall_time(const struct segments *segments, uint64_t time)
+{
+	return moment_shift(time + segments->clocks.asleep, segments->clocks.booted);
+}
+
+static int create_readable(const struct segments *segments, const char *name, int flags)
+{
+	AUTO_FD int fd =
+		openat(segments->folder, name, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | flags, 0644);
+
+	return fd < 0 || fchmod(fd, 0644) ? last_error() : take_fd(&fd);
+}
+
+int segments_create(struct segments *segments)
+{
+	return create_readable(segments, NEXT, O_TRUNC);
+}
+
+void segments_abandon(struct segments *segments)
+{
+	unlinkat(segments->folder, NEXT, 0);
+}
+
+uint64_t segments_add(struct segments *segments, uint64_t start)
+{
+	struct segment_row row = {
+		.number = segments->last_number + 1,
+		.wall_ns = segments_wall_time(segments, start),
+		.boot_ns = start + segments->clocks.asleep,
+		.boot = segments->boot,
+	};
+
+	if (renameat(segments->folder, NEXT, segments->folder, segment_name(&row, SEGMENT_SUFFIX).text))
+		return 0;
+	disk_sync(segments->disk, segments->folder);
+	vec_push(&segments->rows, row);
+	date_rows(segments);
+	return ++segments->last_number;
+}
+
+void segments_set_size(struct segments *segments, uint64_t number, uint64_t size)
+{
+	segments->rows.at[vec_count_up_to(&segments->rows, number, number) - 1].size_bytes = size;
+}
+
+int segments_add_mark(struct segments *segments, uint64_t offset_ns, const char *text)
+{
+	struct segment_row *row = &segments->rows.at[segments->rows.len - 1];
+	AUTO_FD int fd = create_readable(segments, segment_name(row, SEGMENT_MARKS_SUFFIX).text, O_APPEND);
+	AUTO_DONE(buf_done) struct buf entry = { 0 };
+
+	if (fd < 0)
+		return fd;
+	buf_add_varint(&entry, offset_ns);
+	buf_add_cstr(&entry, text);
+
+	int err = io_write(fd, entry.data, entry.len);
+
+	disk_sync(segments->disk, fd);
+	if (!row->marks_bytes)
+		disk_sync(segments->disk, segments->folder);
+	row->marks_bytes += entry.len;
+	return err;
+}
+
+static uint64_t bytes_on_disk(const struct segment_row *row)
+{
+	return ((row->size_bytes + BLOCK_SIZE - 1) / BLOCK_SIZE +
+		(row->marks_bytes + BLOCK_SIZE - 1) / BLOCK_SIZE) *
+	       BLOCK_SIZE;
+}
+
+uint64_t segments_bytes(const struct segments *segments)
+{
+	uint64_t total = 0;
+
+	VEC_EACH(row, &segments->rows)
+		total += bytes_on_disk(row);
+	return total;
+}
+
+static uint64_t age_of(const struct segments *segments, const struct segment_row *row)
+{
+	uint64_t now = segments_wall_time(segments, clock_now());
+	uint64_t end = MIN(row->end_ns, row->start_ns + SEGMENT_MAX_LIFE);
+
+	/* A clock that jumps ahead must not take the history of earlier boots with it. */
+	if (row->boot != segments->boot)
+		now = moment_shift(now, MIN(segments->first_booted - segments->clocks.booted, 0));
+	return now - MIN(now, end);
+}
+
+void segments_trim(struct segments *segments, uint64_t max_bytes, uint64_t max_age_ns, uint64_t first_open)
+{
+	uint64_t total = segments_bytes(segments);
+	size_t count = 0;
+
+	VEC_EACH(row, &segments->rows) {
+		if (row->number >= first_open || count == MAX_REMOVED_AT_ONCE ||
+		    (total <= max_bytes && age_of(segments, row) <= max_age_ns))
+			break;
+		if (row->marks_bytes)
+			disk_remove(segments->disk, segments->folder,
+				    segment_name(row, SEGMENT_MARKS_SUFFIX).text);
+		disk_remove(segments->disk, segments->folder, segment_name(row, SEGMENT_SUFFIX).text);
+		total -= bytes_on_disk(row);
+		count++;
+	}
+	vec_remove(&segments->rows, 0, count);
+}
+
+uint64_t segments_oldest(const struct segments *segments)
+{
+	return segments->rows.len ? segments->rows.at[0].start_ns : 0;
+}
+
+uint64_t segments_free_bytes(const struct segments *segments)
+{
+	struct statvfs st;
+
+	return fstatvfs(segments->folder, &st) || !st.f_blocks ? UINT64_MAX : st.f_bavail * st.f_frsize;
+}
+
+int segments_list(const struct segments *segments, uint64_t time, uint64_t period_ns, struct buf *out)
+{
+	struct history_row head = { segments_wall_time(segments, time), time + segments->clocks.asleep,
+				    period_ns };
+	int folder = openat(segments->folder, ".", O_PATH | O_CLOEXEC);
+
+	buf_add(out, &head, sizeof(head));
+	buf_add(out, segments->rows.at, segments->rows.len * sizeof(*segments->rows.at));
+	return folder < 0 ? last_error() : folder;
+}

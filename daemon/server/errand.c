@@ -1,0 +1,69 @@
+#include "daemon/server/errand.h"
+
+#include "lib/base/io.h"
+#include "lib/base/program.h"
+
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define CHILDREN_PER_LISTENER 2
+#define QUEUE_SECONDS 20
+
+static sem_t turns[2];
+
+__attribute__((constructor)) static void turns_init(void)
+{
+	for (size_t i = 0; i < ARRAY_LEN(turns); i++)
+		sem_init(&turns[i], 0, CHILDREN_PER_LISTENER);
+}
+
+void errand_limit_self(const char *name, unsigned cpu_seconds, unsigned wall_seconds)
+{
+	program_end_with_parent();
+	prctl(PR_SET_NAME, name);
+	setpriority(PRIO_PROCESS, 0, 10);
+	setrlimit(RLIMIT_CPU, &(struct rlimit){ cpu_seconds, cpu_seconds });
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ ERRAND_MEMORY, ERRAND_MEMORY });
+#ifndef __SANITIZE_ADDRESS__ /* its shadow memory alone is over any limit */
+	setrlimit(RLIMIT_AS, &(struct rlimit){ ERRAND_MEMORY, ERRAND_MEMORY });
+#endif
+	alarm(wall_seconds);
+}
+
+static int ask_child(const struct errand *errand, struct error *error)
+{
+	AUTO_FD int channel = -1;
+	pid_t pid;
+
+	if (program_start_self(errand->argument, &pid, &channel, error))
+		return -EIO;
+
+	bool answered = message_send(channel, errand->request, errand->request_size, errand->fds,
+				     errand->fd_count) == 0 &&
+			message_receive(channel, errand->reply, errand->reply_size, NULL, 0) ==
+				(ssize_t)errand->reply_size;
+
+	kill(pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	return answered ? 0 : -ECHILD;
+}
+
+int errand_run(const struct errand *errand, struct error *error)
+{
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec += QUEUE_SECONDS;
+	if (TEMP_FAILURE_RETRY(sem_clockwait(&turns[errand->remote], CLOCK_MONOTONIC, &deadline)))
+		return error_set(error, -EAGAIN, "profd is busy with other views; try again shortly");
+
+	int err = ask_child(errand, error);
+
+	sem_post(&turns[errand->remote]);
+	return err;
+}

@@ -1,0 +1,25 @@
+/*
+ * Work that may be long or large runs in a short-lived child with limits, whose memory goes when it does. The
+ * child is this program started afresh, so it holds no token or key.
+ */
+#pragma once
+
+#include "lib/base/error.h"
+
+#define ERRAND_MEMORY (1024 * MIB)
+
+struct errand {
+	const char *argument; /* that starts the child */
+	bool remote;	      /* remote callers queue apart from local ones */
+	const void *request;
+	size_t request_size;
+	const int *fds;
+	size_t fd_count;
+	void *reply;
+	size_t reply_size;
+};
+
+/* Waits for a turn, then for the reply. -ECHILD, with `error` untouched, if the child ended without one. */
+int errand_run(const struct errand *errand, struct error *error);
+/* The child's first step. */
+void errand_limit_self(const char *name, unsigned cpu_seconds, unsigned wall_seconds);

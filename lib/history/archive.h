@@ -1,0 +1,41 @@
+/* Reads stretches of history. It needs no privilege: only the open folder, and the collector's list of it. */
+#pragma once
+
+#include "lib/filter/period.h"
+#include "lib/history/segment.h"
+#include "lib/profile/join.h"
+
+/* The most memory that one stretch may take once it is read. */
+#define MAX_STRETCH_WEIGHT (512 * MIB)
+
+/* Points into its maker's memory. */
+struct archive {
+	int folder;
+	struct history_row head;
+	const struct segment_row *segments;
+	size_t count;
+};
+
+/* `rows` is a history_row and then segment_rows. */
+struct archive archive_over(int folder, const void *rows, size_t size);
+
+/* As stretch_find, with the marks of all history. */
+int archive_find(const struct archive *archive, const char *since, const char *until, struct span *ret,
+		 struct error *error);
+/* The size of the segments that may hold some of it. */
+uint64_t archive_size_of(const struct archive *archive, struct span stretch);
+
+/* Gives a flag for each of a segment's tasks, which says whether to keep it. */
+struct task_chooser {
+	int (*choose)(void *context, const struct profile *segment, bool **ret, struct error *error);
+	void *context;
+};
+
+/*
+ * Adds the segments of a stretch to a joiner, one at a time. `chooser` may be NULL. -EFBIG past
+ * MAX_STRETCH_WEIGHT.
+ */
+int archive_join(const struct archive *archive, struct span stretch, const struct task_chooser *chooser,
+		 struct joiner *joiner, struct error *error);
+/* Says that history has nothing in the stretch, and returns -ENOENT. */
+int archive_refuse(const struct archive *archive, struct span stretch, struct error *error);

@@ -1,0 +1,505 @@
+/*
+ * Each kind of record has one function in `copiers`, which copies it whole but for its time, task and stack.
+ * They run twice over a part. The first run only finds the tasks that are used, so that those can be written
+ * in their own order, in which a later task has the newer labels.
+ */
+#include "lib/profile/join.h"
+
+#include "lib/base/buf.h"
+#include "lib/base/clock.h"
+#include "lib/profile/join_pauses.h"
+
+/* One command that marks several hosts makes one mark, if it reaches them within this long. */
+#define SAME_MARK (2 * SECOND)
+#define TASK_WEIGHT 400
+#define STACK_NODE_WEIGHT 80
+
+struct known_thread {
+	uint64_t labels; /* a hash of the latest that were written */
+	uint32_t task;
+};
+
+struct joined_mark {
+	struct mark mark;
+	const char *host;
+	size_t order;
+};
+
+struct joiner {
+	int fd;
+	struct join_options options;
+	struct writer *writer; /* from the first part that meets the stretch */
+	uint64_t start, duration;
+	uint64_t weight, fates;
+	size_t task_count;
+
+	/* What has been written, by its contents. The writer numbers the first three in the same way. */
+	struct intern events, modules, frames, threads;
+	VEC(struct known_thread) known_threads;
+	struct buf key;
+
+	VEC(struct joined_mark) marks;
+	struct join_pauses pauses;
+	struct intern strings;
+};
+
+/* A task's counts that are being summed. */
+struct sum {
+	bool begun;
+	uint64_t grain, barriers; /* which it lies in, and how many marks and pauses come before it */
+	struct counts counts;
+	VEC(struct syscall_count) calls;
+};
+
+struct part {
+	struct joiner *joiner;
+	const struct profile *profile;
+	const bool *wanted;
+	uint64_t from, to; /* in its own time */
+	int64_t shift;
+	bool writing;
+	uint32_t *events; /* the file's numbers, by the part's */
+	/* The same plus one, or 0 for what has not been needed. */
+	uint32_t *tasks, *modules, *frames, *stacks;
+	VEC(uint32_t) stack;
+};
+
+struct joiner *joiner_new(int fd, const struct join_options *options)
+{
+	struct joiner *joiner = NEW(struct joiner);
+
+	joiner->fd = fd;
+	joiner->options = *options;
+	return joiner;
+}
+
+void joiner_free(struct joiner *joiner)
+{
+	if (!joiner)
+		return;
+
+	struct intern *tables[] = { &joiner->events, &joiner->modules, &joiner->frames, &joiner->threads,
+				    &joiner->strings };
+
+	for (size_t i = 0; i < ARRAY_LEN(tables); i++)
+		intern_done(tables[i]);
+	writer_free(joiner->writer);
+	vec_done(&joiner->known_threads);
+	vec_done(&joiner->marks);
+	buf_done(&joiner->key);
+	join_pauses_done(&joiner->pauses);
+	free(joiner);
+}
+
+static void part_done(struct part *part)
+{
+	free(part->tasks);
+	free(part->events);
+	free(part->modules);
+	free(part->frames);
+	free(part->stacks);
+	vec_done(&part->stack);
+}
+
+static void key_add(struct joiner *joiner, const char *text, uint64_t number)
+{
+	buf_add_cstr(&joiner->key, text);
+	buf_add_varint(&joiner->key, number);
+}
+
+/* Looks up the key that was built, and empties it. Returns true if it is new. */
+static bool key_find(struct joiner *joiner, struct intern *table, uint32_t *ret)
+{
+	uint32_t count = intern_count(table);
+
+	*ret = intern_add(table, joiner->key.data, joiner->key.len);
+	buf_truncate(&joiner->key, 0);
+	return *ret == count;
+}
+
+static uint32_t write_task(struct joiner *joiner, const struct task *task)
+{
+	const char *labels[] = { task->comm,   task->thread_name, task->parent_comm, task->exe,
+				 task->cgroup, task->unit,	  task->container,   task->cmdline };
+	uint32_t thread;
+
+	for (size_t i = 0; i < ARRAY_LEN(labels); i++)
+		key_add(joiner, labels[i], task->parent_pid);
+
+	uint64_t hash = hash_bytes(joiner->key.data, joiner->key.len);
+
+	buf_truncate(&joiner->key, 0);
+	key_add(joiner, task->host, map_pair(task->pid, task->tid));
+	key_add(joiner, "", task->thread_start);
+	if (key_find(joiner, &joiner->threads, &thread))
+		vec_push(&joiner->known_threads, (struct known_thread){ .labels = ~hash });
+
+	struct known_thread *known = &joiner->known_threads.at[thread];
+
+	if (known->labels != hash) {
+		*known = (struct known_thread){ hash, writer_add_task(joiner->writer, task) };
+		joiner->task_count++;
+		joiner->weight += TASK_WEIGHT;
+	}
+	return known->task;
+}
+
+static uint32_t event_of(struct part *part, uint32_t index)
+{
+	const struct event *event = &part->profile->events.at[index];
+	struct joiner *joiner = part->joiner;
+	uint32_t number;
+
+	key_add(joiner, event->name, event->period);
+	if (key_find(joiner, &joiner->events, &number))
+		writer_add_event(joiner->writer, event);
+	return number;
+}
+
+static uint32_t module_of(struct part *part, uint32_t index)
+{
+	const struct module *module = &part->profile->modules.at[index];
+	struct joiner *joiner = part->joiner;
+	uint32_t number;
+
+	if (part->modules[index])
+		return part->modules[index] - 1;
+	key_add(joiner, module->path, module->kind);
+	key_add(joiner, module->symbols.build_id, module->symbols.level);
+	key_add(joiner, module->symbols.problem, 0);
+	if (key_find(joiner, &joiner->modules, &number))
+		writer_describe_module(joiner->writer,
+				       writer_add_module(joiner->writer, module->path, module->kind),
+				       &module->symbols);
+	part->modules[index] = number + 1;
+	return number;
+}
+
+/* Names are part of the key, because a file without a build id may have been replaced between two parts. */
+static uint32_t frame_of(struct part *part, uint32_t index)
+{
+	if (part->frames[index])
+		return part->frames[index] - 1;
+
+	const struct frame *frame = &part->profile->frames.at[index];
+	struct joiner *joiner = part->joiner;
+	struct source_line lines[MAX_INLINE_DEPTH];
+	struct frame_name name = profile_frame_name(part->profile, frame, lines);
+	uint32_t module = module_of(part, frame->module), number;
+
+	key_add(joiner, "", module);
+	key_add(joiner, "", frame->offset);
+	key_add(joiner, "", name.entry);
+	for (uint32_t i = 0; i < name.depth; i++) {
+		key_add(joiner, lines[i].function, 0);
+		key_add(joiner, lines[i].file, lines[i].line);
+	}
+	if (key_find(joiner, &joiner->frames, &number))
+		writer_name_frame(joiner->writer, writer_add_frame(joiner->writer, module, frame->offset),
+				  &name);
+	part->frames[index] = number + 1;
+	return number;
+}
+
+static uint32_t stack_of(struct part *part, uint32_t leaf)
+{
+	const struct stack_node *nodes = part->profile->stacks.at;
+	size_t depth = 0;
+
+	if (part->stacks[leaf])
+		return part->stacks[leaf] - 1;
+	for (uint32_t node = leaf; node != NO_STACK; node = nodes[node].parent)
+		depth++;
+	vec_reserve(&part->stack, depth);
+	for (uint32_t node = leaf, i = depth; i; node = nodes[node].parent)
+		part->stack.at[--i] = nodes[node].frame;
+	for (size_t i = 0; i < depth; i++)
+		part->stack.at[i] = frame_of(part, part->stack.at[i]);
+	part->stacks[leaf] = writer_find_stack(part->joiner->writer, part->stack.at, depth) + 1;
+	return part->stacks[leaf] - 1;
+}
+
+enum reach {
+	OF_THE_MOMENT,
+	OF_THE_TIME_BEFORE, /* as counts and losses are */
+};
+
+static bool is_kept(const struct part *part, uint64_t moment, const uint32_t *task)
+{
+	return moment >= part->from && moment < part->to && (!task || !part->wanted || part->wanted[*task]);
+}
+
+/* Returns true if the record is to be written now, after changing its time and task to the file's. */
+static bool place(struct part *part, enum reach reach, uint64_t *time, uint32_t *task)
+{
+	if (!is_kept(part, *time - (reach == OF_THE_TIME_BEFORE && *time), task))
+		return false;
+	if (!part->writing) {
+		if (task)
+			part->tasks[*task] = 1;
+		return false;
+	}
+	*time += part->shift;
+	if (task)
+		*task = part->tasks[*task] - 1;
+	return true;
+}
+
+/* A fate that came after the stretch is not known within it. */
+static void write_detailed(struct part *part, const struct sample *sample, struct detail detail)
+{
+	struct joiner *joiner = part->joiner;
+	bool has_fate = detail.fate != FATE_OPEN &&
+			sample->time_ns + detail.lifetime_ns <= joiner->options.to - joiner->start;
+	uint64_t id = has_fate ? ++joiner->fates : 0;
+
+	detail.waker = detail.waker ? part->tasks[detail.waker - 1] : 0;
+	writer_add_detailed_sample(joiner->writer, sample, &detail, id);
+	if (id)
+		writer_add_fate(joiner->writer, id, detail.fate, detail.lifetime_ns);
+	joiner->weight += sizeof(detail);
+}
+
+static void copy_samples(struct part *part)
+{
+	VEC_EACH(original, &part->profile->samples) {
+		const struct detail *detail = profile_detail(part->profile, original);
+		struct sample sample = *original;
+
+		if (detail->waker && !part->writing && is_kept(part, sample.time_ns, &sample.task))
+			part->tasks[detail->waker - 1] = 1;
+		if (!place(part, OF_THE_MOMENT, &sample.time_ns, &sample.task))
+			continue;
+		sample.event = part->events[sample.event];
+		sample.stack = stack_of(part, sample.stack);
+		if (sample.detail)
+			write_detailed(part, &sample, *detail);
+		else
+			writer_add_sample(part->joiner->writer, &sample);
+		part->joiner->weight += sizeof(sample);
+	}
+}
+
+static void sum_write(struct joiner *joiner, struct sum *sum)
+{
+	if (!sum->begun)
+		return;
+	writer_add_counts(joiner->writer, &sum->counts, sum->calls.at, sum->calls.len);
+	joiner->weight += sizeof(sum->counts) + sum->calls.len * sizeof(*sum->calls.at);
+	sum->begun = false;
+	sum->counts = (struct counts){ 0 };
+	sum->calls.len = 0;
+}
+
+static void sum_add_call(struct sum *sum, const struct syscall_count *call)
+{
+	VEC_EACH(known, &sum->calls) {
+		if (known->name == call->name) {
+			known->count += call->count;
+			return;
+		}
+	}
+	vec_push(&sum->calls, *call);
+}
+
+/* Writes out what the sum holds, unless counts at the part's time `time` belong with it. */
+static void sum_move_to(struct part *part, struct sum *sum, uint64_t time)
+{
+	uint64_t length = part->joiner->options.counts_grain_ns, moment = time - (time > 0);
+	uint64_t grain = length ? (moment + part->shift) / length : 0;
+	uint64_t barriers = vec_count_up_to(&part->profile->marks, time_ns, moment) +
+			    vec_count_up_to(&part->profile->pauses, time_ns, moment);
+
+	if (grain != sum->grain || barriers != sum->barriers)
+		sum_write(part->joiner, sum);
+	sum->begun = true;
+	sum->grain = grain;
+	sum->barriers = barriers;
+}
+
+/* The calls of each counts follow each other, in the order of the counts. */
+static void copy_counts(struct part *part)
+{
+	const struct profile *profile = part->profile;
+	AUTO(free) struct sum *sums = mem_zalloc(profile->tasks.len, sizeof(*sums));
+	const struct syscall_count *calls = profile->syscalls.at;
+	size_t next = 0;
+
+	VEC_EACH(original, &profile->counts) {
+		struct sum *sum = &sums[original->task];
+		struct counts counts = *original;
+		size_t call = next;
+
+		while (next < profile->syscalls.len && calls[next].time_ns == counts.time_ns &&
+		       calls[next].task == counts.task)
+			next++;
+		if (!place(part, OF_THE_TIME_BEFORE, &counts.time_ns, &counts.task))
+			continue;
+		sum_move_to(part, sum, original->time_ns);
+		for (size_t i = 0; i < COUNTER_COUNT; i++)
+			counts.values[i] += sum->counts.values[i];
+		sum->counts = counts;
+		for (; call < next; call++)
+			sum_add_call(sum, &calls[call]);
+		if (!part->joiner->options.counts_grain_ns)
+			sum_write(part->joiner, sum);
+	}
+	for (size_t i = 0; i < profile->tasks.len; i++) {
+		sum_write(part->joiner, &sums[i]);
+		vec_done(&sums[i].calls);
+	}
+}
+
+static void copy_gauges(struct part *part)
+{
+	VEC_EACH(original, &part->profile->gauges) {
+		struct gauge gauge = *original;
+
+		if (place(part, OF_THE_TIME_BEFORE, &gauge.time_ns,
+			  gauge.kind == GAUGE_RESIDENT_BYTES ? &gauge.task : NULL))
+			writer_add_gauge(part->joiner->writer, &gauge);
+	}
+}
+
+static void copy_losses(struct part *part)
+{
+	VEC_EACH(original, &part->profile->losses) {
+		struct loss loss = *original;
+
+		if (place(part, OF_THE_TIME_BEFORE, &loss.time_ns, NULL))
+			writer_add_loss(part->joiner->writer, &loss);
+	}
+}
+
+/* They are written at the end, in order. */
+static void copy_marks(struct part *part)
+{
+	struct joiner *joiner = part->joiner;
+
+	VEC_EACH(original, &part->profile->marks) {
+		struct mark mark = *original;
+
+		if (!place(part, OF_THE_MOMENT, &mark.time_ns, NULL))
+			continue;
+		mark.text = intern_str(&joiner->strings, mark.text);
+		mark.who = intern_str(&joiner->strings, mark.who);
+		vec_push(&joiner->marks,
+			 (struct joined_mark){ mark,
+					       intern_str(&joiner->strings, part->profile->recording.host),
+					       joiner->marks.len });
+	}
+}
+
+/* One from before the stretch may still bear on it. */
+static void copy_notices(struct part *part)
+{
+	VEC_EACH(original, &part->profile->notices) {
+		struct notice notice = { MAX(original->time_ns, part->from), original->text };
+
+		if (place(part, OF_THE_MOMENT, &notice.time_ns, NULL))
+			writer_add_notice(part->joiner->writer, &notice);
+	}
+}
+
+static void (*const copiers[])(struct part *part) = {
+	copy_samples, copy_counts, copy_gauges, copy_losses, copy_marks, copy_notices,
+};
+
+static void run_copiers(struct part *part)
+{
+	for (size_t i = 0; i < ARRAY_LEN(copiers); i++)
+		copiers[i](part);
+}
+
+static void begin_file(struct joiner *joiner, const struct recording *first)
+{
+	const struct recording *given = &joiner->options.recording;
+	struct recording recording = *first;
+
+	recording.id = given->id ?: first->id;
+	recording.name = given->name ?: first->name;
+	recording.owner = given->owner ?: first->owner;
+	recording.targets = given->targets ?: first->targets;
+	recording.host = given->host ?: first->host;
+	recording.cpus = given->cpus ?: first->cpus;
+	recording.start_wall_ns = joiner->start = MAX(joiner->options.from, first->start_wall_ns);
+	joiner->writer = writer_new(joiner->fd, &recording);
+}
+
+void joiner_add(struct joiner *joiner, const struct profile *profile, const bool *tasks, const char *note)
+{
+	uint64_t start = profile->recording.start_wall_ns, length = profile->progress.duration_ns;
+
+	if (start >= joiner->options.to || start + length < joiner->options.from)
+		return;
+	if (!joiner->writer)
+		begin_file(joiner, &profile->recording);
+
+	AUTO_DONE(part_done)
+	struct part part = {
+		.joiner = joiner,
+		.profile = profile,
+		.wanted = tasks,
+		.from = joiner->start - MIN(joiner->start, start),
+		.to = joiner->options.to - start,
+		.shift = (int64_t)(start - joiner->start),
+		.tasks = mem_zalloc(profile->tasks.len, sizeof(uint32_t)),
+		.events = mem_zalloc(profile->events.len, sizeof(uint32_t)),
+		.modules = mem_zalloc(profile->modules.len, sizeof(uint32_t)),
+		.frames = mem_zalloc(profile->frames.len, sizeof(uint32_t)),
+		.stacks = mem_zalloc(profile->stacks.len, sizeof(uint32_t)),
+	};
+
+	run_copiers(&part);
+	for (size_t i = 0; i < profile->tasks.len; i++)
+		if (part.tasks[i])
+			part.tasks[i] = write_task(joiner, &profile->tasks.at[i]) + 1;
+	for (size_t i = 0; i < profile->events.len; i++)
+		part.events[i] = event_of(&part, i);
+	part.writing = true;
+	run_copiers(&part);
+	join_pauses_add(&joiner->pauses, profile, part.from, MIN(part.to, length), part.shift, note);
+	joiner->duration = MAX(joiner->duration, MAX(MIN(part.to, length), part.from) + part.shift);
+}
+
+uint64_t joiner_weight(const struct joiner *joiner)
+{
+	return joiner->weight + (joiner->writer ? writer_node_count(joiner->writer) * STACK_NODE_WEIGHT : 0);
+}
+
+size_t joiner_task_count(const struct joiner *joiner)
+{
+	return joiner->task_count;
+}
+
+static int compare_marks(const void *left, const void *right)
+{
+	const struct joined_mark *a = left, *b = right;
+
+	return COMPARE(a->mark.time_ns, b->mark.time_ns) ?: COMPARE(a->order, b->order);
+}
+
+static void write_marks(struct joiner *joiner)
+{
+	const struct joined_mark *last = NULL;
+
+	vec_sort(&joiner->marks, compare_marks);
+	VEC_EACH(next, &joiner->marks) {
+		if (last && last->mark.text == next->mark.text && last->host != next->host &&
+		    next->mark.time_ns - last->mark.time_ns < SAME_MARK)
+			continue;
+		writer_add_mark(joiner->writer, &next->mark);
+		last = next;
+	}
+}
+
+int joiner_finish(struct joiner *joiner, enum ending ending)
+{
+	if (!joiner->writer)
+		return -ENODATA;
+	if (joiner->options.lasts_until_to)
+		joiner->duration = joiner->options.to - joiner->start;
+	write_marks(joiner);
+	join_pauses_write(&joiner->pauses, joiner->duration, joiner->writer);
+	return writer_flush(joiner->writer, joiner->duration, ending);
+}
