@@ -66,7 +66,7 @@ static void add_moment(struct writer *writer, uint64_t time)
 		(struct syscall_count[]){ { .name = "read", .count = 2 }, { .name = word(), .count = 3 } },
 		below(3));
 	writer_add_gauge(writer, &(struct gauge){ time, below(GAUGE_KIND_COUNT), 0, below(1000) });
-	writer_add_mark(writer, &(struct mark){ time, word(), word(), NULL });
+	writer_add_mark(writer, &(struct mark){ time, word(), word() });
 	writer_add_pause(writer,
 			 &(struct pause){ time, below(PAUSE_SCOPE_COUNT), below(9), below(2), word() });
 	writer_add_loss(writer, &(struct loss){ time, below(LOSS_KIND_COUNT), below(9) });
@@ -93,8 +93,9 @@ static struct buf record(unsigned from_seed)
 	writer_add_event(writer, &(struct event){ "cpu", "ns", MILLISECOND });
 	writer_add_event(writer, &(struct event){ "alloc", "bytes", 512 });
 	for (uint32_t i = 0; i < TASKS; i++)
-		writer_add_task(writer, &(struct task){ 1 + below(2), 1 + i, 1, 7, 7 + i, 1, word(), word(),
-							word(), word(), word(), word(), word(), word() });
+		writer_add_task(writer,
+				&(struct task){ 1 + below(2), 1 + i, 1, 7, 7 + i, 1, word(), word(), word(),
+						word(), word(), word(), word(), word(), NULL });
 	add_code(writer);
 	for (uint64_t i = 1; i <= 60; i++) {
 		add_moment(writer, i * 50 * MILLISECOND);
