@@ -11,6 +11,13 @@ enum exit_status {
 	EXIT_WRAPPER_FAILED = 125,
 };
 
+static inline int command_exit_status(int result)
+{
+	if (result >= 0)
+		return result;
+	return result == -EINVAL ? EXIT_USAGE : result == -EHOSTUNREACH ? EXIT_UNREACHABLE : EXIT_FAILED;
+}
+
 #define ANY_NUMBER SIZE_MAX
 
 struct command {
@@ -34,7 +41,7 @@ struct command {
 
 /* In the order of help, ending with NULL. */
 extern const struct command *const commands[];
-/* What every command takes: "socket", "host", "token-file", "ca-file", "json" and "help". */
+/* What every command takes: "socket", "remote", "token-file", "ca-file", "json" and "help". */
 extern const struct option_spec global_options[];
 
 int command_find(const char *name, const struct command **ret, struct error *error);
@@ -48,5 +55,5 @@ extern const struct command attach_command, run_command, mark_command, pause_com
 	detach_command;
 extern const struct command status_command, list_command, top_command, save_command, rm_command,
 	doctor_command;
-extern const struct command report_command, diff_command, export_command;
+extern const struct command report_command, diff_command, export_command, merge_command;
 extern const struct command symbolize_command, help_command;

@@ -1,16 +1,32 @@
 #include "cli/command.h"
 
 const struct command *const commands[] = {
-	&run_command,	 &attach_command, &mark_command, &pause_command,  &resume_command,
-	&detach_command, &report_command, &diff_command, &export_command, &top_command,
-	&status_command, &list_command,	  &save_command, &rm_command,	  &symbolize_command,
-	&doctor_command, &help_command,	  NULL,
+	&run_command,
+	&attach_command,
+	&mark_command,
+	&pause_command,
+	&resume_command,
+	&detach_command,
+	&report_command,
+	&diff_command,
+	&export_command,
+	&top_command,
+	&status_command,
+	&list_command,
+	&save_command,
+	&merge_command,
+	&rm_command,
+	&symbolize_command,
+	&doctor_command,
+	&help_command,
+	NULL,
 };
 
 /* These may be repeated, so that what is typed can override an alias. */
 const struct option_spec global_options[] = {
 	{ "socket", 0, "PATH", "The local daemon's socket (PROFD_SOCKET)", OPTION_REPEATED },
-	{ "host", 'H', "URL", "A remote daemon, such as https://db1:7447 (PROFD_HOST)", OPTION_REPEATED },
+	{ "remote", 'H', "URL,...", "Remote daemons, such as https://db1:7447 (PROFD_HOST)",
+	  OPTION_REPEATED },
 	{ "token-file", 0, "FILE", "Its token (PROFD_TOKEN_FILE)", OPTION_REPEATED },
 	{ "ca-file", 0, "FILE", "The certificate to trust for it (PROFD_CA_FILE)", OPTION_REPEATED },
 	{ "json", 0, NULL, "Print JSON", OPTION_ONCE },

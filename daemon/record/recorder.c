@@ -209,6 +209,11 @@ void recorder_add_loss(struct recorder *recorder, struct loss loss)
 	writer_add_loss(recorder->writer, &loss);
 }
 
+void recorder_add_chunks(struct recorder *recorder, const struct buf *chunks)
+{
+	writer_add_chunks(recorder->writer, chunks);
+}
+
 bool recorder_name(struct recorder *recorder)
 {
 	/* The frames of held samples are not waited for. */

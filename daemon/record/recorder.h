@@ -43,6 +43,8 @@ void recorder_add_gauge(struct recorder *recorder, const struct labels *labels, 
 void recorder_add_mark(struct recorder *recorder, struct mark mark);
 void recorder_add_pause(struct recorder *recorder, struct pause pause);
 void recorder_add_loss(struct recorder *recorder, struct loss loss);
+/* As writer_add_chunks. */
+void recorder_add_chunks(struct recorder *recorder, const struct buf *chunks);
 
 /* Has the new frames named. Returns true once every sample that was written has its names. */
 bool recorder_name(struct recorder *recorder);

@@ -10,6 +10,7 @@
 #include <netdb.h>
 #include <pwd.h>
 #include <stdio.h>
+#include <strings.h>
 
 #define LOCAL_CONNECTIONS 128
 #define LOCAL_IDLE_SECONDS 60
@@ -55,17 +56,41 @@ static bool token_matches(const char *given, const char *token)
 	       gnutls_memcmp(a, b, sizeof(a)) == 0;
 }
 
+/* go tool pprof can send a token only as the password of a URL. The caller frees it. */
+static char *basic_password(const struct call *call)
+{
+	static const char scheme[] = "Basic ";
+	gnutls_datum_t pair;
+
+	if (strncasecmp(call->authorization, scheme, strlen(scheme)) != 0)
+		return NULL;
+
+	const char *coded = call->authorization + strlen(scheme);
+
+	if (gnutls_base64_decode2(&(gnutls_datum_t){ (uint8_t *)coded, strlen(coded) }, &pair) < 0)
+		return NULL;
+
+	AUTO(free) char *text = str_format("%.*s", (int)pair.size, (const char *)pair.data);
+	const char *colon = strchr(text, ':');
+
+	gnutls_free(pair.data);
+	return colon ? str_dup(colon + 1) : NULL;
+}
+
 static void admit_remote(struct call *call, void *context)
 {
 	const struct server_setup *setup = context;
-	AUTO(free) char *given = call_bearer_token(call);
+	AUTO(free) char *bearer = call_bearer_token(call), *password = basic_password(call);
+	const char *given = bearer ?: password;
 
 	identify_remote(call);
+	/* A browser may send a password for another site's page, so that never controls. */
+	call->read_only = !bearer || !token_matches(bearer, setup->token);
 	if (!given)
 		call_fail(
 			call, MHD_HTTP_UNAUTHORIZED,
 			"this daemon needs its token; give profctl --token-file FILE, or send 'Authorization: Bearer TOKEN'");
-	else if (!token_matches(given, setup->token))
+	else if (!token_matches(given, setup->token) && !token_matches(given, setup->read_token))
 		call_fail(call, MHD_HTTP_UNAUTHORIZED,
 			  "wrong token; use a copy of the daemon's --token-file");
 }

@@ -123,12 +123,18 @@ static int start(char *const *argv, pid_t *ret_pid, int *ret_channel, struct err
 	return 0;
 }
 
-int program_start(const char *name, pid_t *ret_pid, int *ret_channel, struct error *error)
+int program_start_with(const char *name, const char *argument, pid_t *ret_pid, int *ret_channel,
+		       struct error *error)
 {
 	AUTO(free) char *path = NULL;
 
 	return program_find(name, &path, error)
-		       ?: start((char *[]){ path, NULL }, ret_pid, ret_channel, error);
+		       ?: start((char *[]){ path, (char *)argument, NULL }, ret_pid, ret_channel, error);
+}
+
+int program_start(const char *name, pid_t *ret_pid, int *ret_channel, struct error *error)
+{
+	return program_start_with(name, NULL, ret_pid, ret_channel, error);
 }
 
 int program_start_self(const char *argument, pid_t *ret_pid, int *ret_channel, struct error *error)

@@ -23,6 +23,8 @@ int program_find(const char *name, char **ret_path, struct error *error);
  * nothing else but stderr. It ends when that socket closes. Safe on any thread.
  */
 int program_start(const char *name, pid_t *ret_pid, int *ret_channel, struct error *error);
+int program_start_with(const char *name, const char *argument, pid_t *ret_pid, int *ret_channel,
+		       struct error *error);
 /* Likewise starts this program again, with one argument, even if its path is now out of reach. */
 int program_start_self(const char *argument, pid_t *ret_pid, int *ret_channel, struct error *error);
 

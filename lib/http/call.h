@@ -20,6 +20,7 @@ struct call {
 	char who[80];
 	uint32_t peer_pid;
 	bool remote;
+	bool read_only; /* it may look, but not control */
 
 	/* The reply's body is the first `file_size` bytes of `file`, and then `text`. */
 	unsigned status;

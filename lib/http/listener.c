@@ -27,6 +27,8 @@ static struct {
 	size_t count;
 } under_way = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0 };
 
+static VEC(struct MHD_Daemon *) started;
+
 static void count_under_way(int change)
 {
 	pthread_mutex_lock(&under_way.lock);
@@ -196,8 +198,9 @@ int listener_start(const struct listener *listener, struct error *error)
 	if (err)
 		return err;
 	if (fcntl(listener->socket, F_SETFL, O_NONBLOCK) ||
-	    !mhd.start_daemon(flags, 0, NULL, NULL, on_request, (void *)listener, MHD_OPTION_NOTIFY_COMPLETED,
-			      on_completed, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END))
+	    !*vec_push(&started, mhd.start_daemon(flags, 0, NULL, NULL, on_request, (void *)listener,
+						  MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
+						  MHD_OPTION_ARRAY, options, MHD_OPTION_END)))
 		return error_set(error, last_error(), "cannot serve HTTP on %s: %m", listener->name);
 	return 0;
 }
@@ -206,6 +209,10 @@ void listeners_finish(void)
 {
 	struct timespec deadline;
 
+	/* A successor may be serving the same sockets already. */
+	VEC_EACH(daemon, &started)
+		if (*daemon)
+			mhd.quiesce_daemon(*daemon);
 	clock_gettime(CLOCK_MONOTONIC, &deadline);
 	deadline.tv_sec += FINISH_SECONDS;
 	pthread_mutex_lock(&under_way.lock);

@@ -67,6 +67,7 @@ struct task {
 	const char *exe; /* a path in the process's own root */
 	const char *cgroup, *unit, *container;
 	const char *cmdline; /* arguments joined by spaces, or the title; only with --cmdline */
+	const char *host;    /* a writer takes NULL for the recording's own */
 };
 
 enum module_kind {

@@ -5,7 +5,7 @@
 const char *const group_names[GROUP_COUNT] = {
 	[GROUP_NONE] = "none",		 [GROUP_COMM] = "comm",	      [GROUP_EXE] = "exe",
 	[GROUP_PARENT] = "parent",	 [GROUP_UNIT] = "unit",	      [GROUP_CGROUP] = "cgroup",
-	[GROUP_CONTAINER] = "container", [GROUP_CMDLINE] = "cmdline",
+	[GROUP_CONTAINER] = "container", [GROUP_CMDLINE] = "cmdline", [GROUP_HOST] = "host",
 };
 
 int group_parse(const char *text, enum group_by *ret, struct error *error)
@@ -24,6 +24,7 @@ void group_add_label(struct buf *out, enum group_by by, const struct task *task)
 		[GROUP_COMM] = task->comm,	     [GROUP_EXE] = task->exe,
 		[GROUP_UNIT] = task->unit,	     [GROUP_CGROUP] = task->cgroup,
 		[GROUP_CONTAINER] = task->container, [GROUP_CMDLINE] = task->cmdline,
+		[GROUP_HOST] = task->host,
 	};
 
 	if (by == GROUP_NONE)

@@ -9,7 +9,7 @@ uint32_t *tasks_find_latest(const struct profile *profile, bool by_thread)
 	for (size_t i = profile->tasks.len; i--;) {
 		const struct task *task = &profile->tasks.at[i];
 		const uint64_t key[] = { task->pid, task->process_start, by_thread ? task->tid : 0,
-					 by_thread ? task->thread_start : 0 };
+					 by_thread ? task->thread_start : 0, (uintptr_t)task->host };
 		uint32_t count = intern_count(&seen), identity = intern_add(&seen, key, sizeof(key));
 
 		if (identity == count)
