@@ -5,7 +5,6 @@
 #include "lib/view/view.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 
 static const struct option_spec options[] = {
 	{ "source-dir", 0, "DIR", "Read source files only under here (default: .)", OPTION_ONCE },
@@ -29,14 +28,11 @@ static void print_views(void)
 	putchar('\n');
 }
 
-static int check_source_dir(const char *folder, struct error *error)
+static bool is_page(const struct query *query)
 {
-	struct stat st;
+	const struct format *format;
 
-	if (stat(folder, &st) == 0 && S_ISDIR(st.st_mode))
-		return 0;
-	return error_set(error, -EINVAL,
-			 "--source-dir '%s' is not a folder; name the one that holds the source", folder);
+	return query_find_format(query, &format, &(struct error){ "" }) == 0 && !format->render;
 }
 
 static int run_report(const struct args *args, struct error *error)
@@ -45,10 +41,13 @@ static int run_report(const struct args *args, struct error *error)
 	AUTO_DONE(query_done) struct query query = { .source_dir = folder ?: "." };
 	AUTO_DONE(answer_done) struct answer answer = { 0 };
 	AUTO(profile_free) struct profile *profile = NULL;
-	int err = folder ? check_source_dir(folder, error) : 0;
+	int err = folder ? reporting_check_source_dir(folder, error) : 0;
 
 	err = err ?: reporting_read_query(args, FOR_REPORT, source, &query, error);
 	err = err ?: report_check(&query, error);
+	/* A page is made to be passed on, so it holds source only when that was asked for. */
+	if (!err && !folder && is_page(&query))
+		query.source_dir = NULL;
 	err = err ?: source_open(args, source, &profile, error);
 	err = err ?: report_answer(profile, &query, &answer, error);
 	return err ?: reporting_deliver(args, &answer, error);

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <strings.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -83,6 +84,16 @@ int reporting_read_query(const struct args *args, enum query_use use, const char
 	query->source_name = source;
 	query->source_flags = intern_str(&query->strings, flags ?: "");
 	return read_output(args, use, query, error);
+}
+
+int reporting_check_source_dir(const char *folder, struct error *error)
+{
+	struct stat st;
+
+	if (stat(folder, &st) == 0 && S_ISDIR(st.st_mode))
+		return 0;
+	return error_set(error, -EINVAL,
+			 "--source-dir '%s' is not a folder; name the one that holds the source", folder);
 }
 
 static bool overflows_terminal(const struct buf *text)

@@ -9,5 +9,6 @@ void reporting_add_options(option_vec *options, enum query_use use);
 /* `source` is as typed, or NULL. */
 int reporting_read_query(const struct args *args, enum query_use use, const char *source, struct query *query,
 			 struct error *error);
+int reporting_check_source_dir(const char *folder, struct error *error);
 /* Writes the answer where -o says, through a pager if it overflows a terminal, and its warnings to stderr. */
 int reporting_deliver(const struct args *args, const struct answer *answer, struct error *error);

@@ -289,3 +289,22 @@ void comparison_check_load(const struct comparison *comparison, struct buf *warn
 		human_count(calls[BEFORE] / seconds[BEFORE]).text,
 		human_count(calls[AFTER] / seconds[AFTER]).text, common ?: "NAME");
 }
+
+char *comparison_name_sides(const struct comparison *comparison)
+{
+	struct buf text = { 0 };
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct run *run = &comparison->runs.at[side == BEFORE ? 0 : comparison->counts[BEFORE]];
+		const char *phase =
+			side == BEFORE ? comparison->query->before_phase : comparison->query->after_phase;
+
+		buf_printf(&text, "%s%s: %s", side == BEFORE ? "" : "; ", side_names[side],
+			   run->selection->profile->recording.targets);
+		if (phase)
+			buf_printf(&text, ", phase %s", phase);
+		if (comparison->counts[side] > 1)
+			buf_printf(&text, ", %zu runs", comparison->counts[side]);
+	}
+	return text.data;
+}

@@ -40,5 +40,7 @@ void comparison_done(struct comparison *comparison);
 /* How to show its values, and in words what they are: "cpu per call of read". The caller frees the words. */
 enum column_type comparison_value_type(const struct comparison *comparison);
 char *comparison_describe(const struct comparison *comparison);
+/* What the sides are: "app (42), phase cold, against app (42), phase warm". The caller frees it. */
+char *comparison_name_sides(const struct comparison *comparison);
 /* Appends a sentence if the sides seem to have done different amounts of work in the same time. */
 void comparison_check_load(const struct comparison *comparison, struct buf *warning);

@@ -4,12 +4,15 @@
 #include "lib/diff/rows.h"
 #include "lib/view/choice.h"
 #include "lib/view/quality.h"
-#include "lib/view/view.h"
+#include "lib/view/report.h"
+#include "lib/web/offline.h"
+#include "lib/web/page.h"
 
 #include <math.h>
 #include <strings.h>
 
 static const char *const key_names[DIFF_KEY_COUNT] = { "function", "module", "line" };
+static const char *const view_names[] = { "diff", "flame" };
 static const char *const column_names[] = { "exclusive", "inclusive" };
 
 static const struct column columns[] = {
@@ -36,6 +39,7 @@ struct diff {
 	const struct format *format; /* NULL for a flame graph */
 	enum diff_key key;
 	bool inclusive;
+	bool as_boxes;
 	struct comparison comparison;
 	struct rows rows;
 };
@@ -73,9 +77,23 @@ static int plan(struct diff *diff, struct error *error)
 
 	if (column < 0)
 		return column;
+
+	int view = choice_find(query->views.len ? query->views.at[0] : view_names[0], "view", view_names,
+			       ARRAY_LEN(view_names), sizeof(*view_names), error);
+
+	if (view < 0)
+		return view;
+	diff->as_boxes = view;
 	diff->key = key;
 	diff->inclusive = column;
 	return find_format(diff, error) ?: comparison_init(&diff->comparison, query, error);
+}
+
+int diff_set(struct query *query, const char *name, const char *value, struct error *error)
+{
+	bool is_borrowed = str_equal(name, "view") || str_equal(name, "inverted");
+
+	return query_set(query, is_borrowed ? FOR_REPORT : FOR_DIFF, name, value, error);
 }
 
 int diff_check(const struct query *query, struct error *error)
@@ -221,16 +239,15 @@ static void add_notes(struct table *table, const struct diff *diff, const struct
 	/* A document travels without stderr. */
 	if (diff->format->render == render_text || diff->format->audience == FOR_SPREADSHEETS)
 		return;
-	for (const char *line = buf_str(warnings); *line; line = strchr(line, '\n') + 1)
-		table_add_note(table, "Warning: %.*s.", (int)strcspn(line, "\n"), line);
+	report_note_warnings(table, buf_str(warnings));
 	if (*regression->text)
 		table_add_note(table, "Failed for a %s.", regression->text);
 }
 
-static int write_table(const struct diff *diff, const char *heading, const struct error *regression,
-		       struct answer *answer, struct error *error)
+static struct table *make_table(const struct diff *diff, const char *heading, const struct error *regression,
+				const struct answer *answer)
 {
-	AUTO(table_free) struct table *table = table_new("diff", columns, ARRAY_LEN(columns));
+	struct table *table = table_new("diff", columns, ARRAY_LEN(columns));
 
 	table->title = "Before and after";
 	table->value_type = comparison_value_type(&diff->comparison);
@@ -238,12 +255,61 @@ static int write_table(const struct diff *diff, const char *heading, const struc
 	add_facts(table, diff, regression);
 	add_rows(table, diff);
 	add_notes(table, diff, &answer->warnings, regression);
+	return table;
+}
 
+static int write_table(struct diff *diff, const char *heading, const struct error *regression,
+		       struct answer *answer, struct error *error)
+{
+	AUTO(table_free)
+	struct table *table = diff->as_boxes ? diff_flame_table(&diff->comparison, diff->query)
+					     : make_table(diff, heading, regression, answer);
 	int err = query_arrange(diff->query, diff->format, USUAL_LIMIT, table, error);
 
 	if (!err)
 		answer_render(answer, diff->query, diff->format, (struct table *[]){ table }, 1);
 	return err;
+}
+
+/* The table by each key and column, and the flame graph both ways up. */
+static int write_page(struct diff *diff, const char *heading, const struct error *regression,
+		      struct answer *answer, struct error *error)
+{
+	AUTO_DONE(page_done) struct page page = { 0 };
+	struct page_key first = { "diff", .by = key_names[diff->key],
+				  .column = column_names[diff->inclusive] };
+	struct query query = *diff->query;
+
+	for (size_t i = 0; i < DIFF_KEY_COUNT * ARRAY_LEN(column_names); i++) {
+		diff->key = i / ARRAY_LEN(column_names);
+		diff->inclusive = i % ARRAY_LEN(column_names);
+		rows_done(&diff->rows);
+		rows_init(&diff->rows, &diff->comparison, diff->key, diff->inclusive);
+
+		AUTO(table_free) struct table *table = make_table(diff, heading, regression, answer);
+		int err = query_arrange(&query, &formats[0], OFFLINE_ROWS, table, error);
+
+		if (err)
+			return err;
+		page_add_table(&page,
+			       &(struct page_key){ "diff", .by = key_names[diff->key],
+						   .column = column_names[diff->inclusive] },
+			       table);
+	}
+	query.limit = OFFLINE_BOXES;
+	for (int inverted = 0; inverted < 2; inverted++) {
+		query.inverted = inverted;
+
+		AUTO(table_free) struct table *table = diff_flame_table(&diff->comparison, &query);
+
+		page_add_table(&page, &(struct page_key){ "flame", .inverted = inverted }, table);
+	}
+
+	AUTO(free) char *title = comparison_name_sides(&diff->comparison);
+
+	answer->media_type = PAGE_MEDIA_TYPE;
+	page_add_offline(&answer->body, &page, title, &first, buf_str(&query.filter_flags));
+	return 0;
 }
 
 /* With no sample at all there is nothing to compare, and a gate must not pass. */
@@ -293,7 +359,8 @@ int diff_answer(const struct diff_input *input, const struct query *query, struc
 	AUTO(free) char *heading = describe_total(&diff);
 
 	if (diff.format)
-		return write_table(&diff, heading, regression, answer, error);
+		return (diff.format->render ? write_table : write_page)(&diff, heading, regression, answer,
+									error);
 	answer->media_type = "image/svg+xml";
 	diff_draw_flame(&diff.comparison, heading, &answer->body);
 	return 0;

@@ -3,7 +3,7 @@
 #include "lib/diff/diff_flame.h"
 
 #include "lib/export/svg.h"
-#include "lib/render/human.h"
+#include "lib/view/boxes.h"
 
 #include <math.h>
 
@@ -14,6 +14,13 @@ static const struct svg_key legend[] = {
 	{ "costs more", { 240, 110, 95 } },
 	{ "costs less", { 105, 160, 240 } },
 	{ "within noise", { 222, 222, 222 } },
+};
+
+static const struct column columns[] = {
+	BOX_COLUMNS,
+	{ "before", "BEFORE", TYPE_VALUE, 0 },
+	{ "after", "AFTER", TYPE_VALUE, 0 },
+	{ "significant", "SIGNIFICANT", TYPE_BOOL, 0 },
 };
 
 struct picture {
@@ -44,46 +51,99 @@ static struct svg_color describe(const void *context, uint32_t node, struct buf 
 				   blend(grey.blue, full.blue, part) };
 }
 
-static void add_stacks(struct flame *flame, const struct run *run)
+static void clear_costs(struct tree *tree)
 {
-	VEC_EACH(node, &flame->tree.nodes)
+	VEC_EACH(node, &tree->nodes)
 		node->self = (struct cost){ 0 };
-	flame_add_renamed(flame, run->selection, run->functions);
 }
 
-void diff_draw_flame(const struct comparison *comparison, const char *subtitle, struct buf *out)
+/* Every node must exist before any is measured, since a run that lacks it has a cost of 0. */
+static void add_all_runs(struct flame *flame, const struct comparison *comparison)
 {
-	AUTO_DONE(flame_done) struct flame flame;
-
-	/* Every node must exist before any is measured, since a run that lacks it has a cost of 0. */
-	flame_init(&flame);
+	flame_init(flame);
 	VEC_EACH(run, &comparison->runs)
-		add_stacks(&flame, run);
+		flame_add_renamed(flame, run->selection, run->functions);
+}
 
-	size_t count = flame.tree.nodes.len;
-	AUTO(free) struct change *changes = mem_zalloc(count, sizeof(*changes));
+/*
+ * Judges each node of `shown`, and sets its width. That is `stacks` itself, or the same inverted, where
+ * `moved` says where each node's own cost went. The caller frees the changes.
+ */
+static struct change *measure(const struct comparison *comparison, struct flame *stacks, struct tree *shown,
+			      const uint32_t *moved)
+{
+	size_t count = shown->nodes.len;
+	struct change *changes = mem_zalloc(count, sizeof(*changes));
 
 	VEC_EACH(run, &comparison->runs) {
-		add_stacks(&flame, run);
+		clear_costs(shown);
+		clear_costs(&stacks->tree);
+		flame_add_renamed(stacks, run->selection, run->functions);
+		for (size_t i = 0; moved && i < stacks->tree.nodes.len; i++)
+			cost_add(&shown->nodes.at[moved[i]].self, &stacks->tree.nodes.at[i].self);
+		tree_sum(shown);
 		for (size_t i = 0; i < count; i++)
-			run_add_cost(run, &flame.tree.nodes.at[i].total, &changes[i]);
+			run_add_cost(run, &shown->nodes.at[i].total, &changes[i]);
 	}
 	changes_judge(changes, count);
 
 	double whole = changes[TREE_ROOT].sides[BEFORE].mean + changes[TREE_ROOT].sides[AFTER].mean;
 
 	for (size_t i = 0; whole > 0 && i < count; i++) {
-		struct tree_node *node = &flame.tree.nodes.at[i];
+		struct tree_node *node = &shown->nodes.at[i];
 		uint64_t width =
 			(changes[i].sides[BEFORE].mean + changes[i].sides[AFTER].mean) / whole * WIDTH_UNITS;
 
-		node->total.weight = i ? MIN(width, flame.tree.nodes.at[node->parent].total.weight) : width;
+		node->total.weight = i ? MIN(width, shown->nodes.at[node->parent].total.weight) : width;
 	}
+	return changes;
+}
 
+void diff_draw_flame(const struct comparison *comparison, const char *subtitle, struct buf *out)
+{
+	AUTO_DONE(flame_done) struct flame flame;
+
+	add_all_runs(&flame, comparison);
+
+	AUTO(free) struct change *changes = measure(comparison, &flame, &flame.tree, NULL);
 	struct picture picture = { changes, comparison_value_type(comparison) };
 
 	svg_draw(&flame,
 		 &(struct svg_style){ "Before and after", subtitle, legend, ARRAY_LEN(legend), describe,
 				      &picture },
 		 out);
+}
+
+static void describe_box(const void *changes, uint32_t node, struct table *table)
+{
+	const struct change *change = (const struct change *)changes + node;
+
+	table_add(table, cell_real(change->sides[BEFORE].mean), cell_real(change->sides[AFTER].mean),
+		  cell_bool(change->significant));
+}
+
+struct table *diff_flame_table(const struct comparison *comparison, const struct query *query)
+{
+	struct table *table = table_new("flame", columns, ARRAY_LEN(columns));
+	AUTO_DONE(flame_done) struct flame shown = { 0 }, upright = { 0 };
+
+	add_all_runs(&shown, comparison);
+
+	AUTO(free) uint32_t *moved = boxes_orient(&shown, query, table);
+
+	if (moved)
+		add_all_runs(&upright, comparison);
+
+	AUTO(free)
+	struct change *changes = measure(comparison, moved ? &upright : &shown, &shown.tree, moved);
+
+	table->value_type = comparison_value_type(comparison);
+	table_add_fact(table, "before_total", NULL, TYPE_VALUE,
+		       cell_real(changes[TREE_ROOT].sides[BEFORE].mean));
+	table_add_fact(table, "after_total", NULL, TYPE_VALUE,
+		       cell_real(changes[TREE_ROOT].sides[AFTER].mean));
+	table_add_fact(table, "total_significant", NULL, TYPE_BOOL,
+		       cell_bool(changes[TREE_ROOT].significant));
+	boxes_add(table, &shown, query, describe_box, changes);
+	return table;
 }

@@ -14,17 +14,23 @@ void flame_done(struct flame *flame)
 	map_done(&flame->label_by_name);
 }
 
-static uint32_t find_label(struct flame *flame, const char *name, enum flame_kind kind)
+static uint32_t find_label(struct flame *flame, const char *name, const char *module, enum flame_kind kind)
 {
 	uint32_t id = intern_add_str(&flame->names, name);
 	uint64_t key = map_pair(id, kind == FLAME_SYSTEM ? FLAME_OWN : kind);
 	const char *suffix = kind == FLAME_KERNEL ? "_[k]" : kind == FLAME_INLINED ? "_[i]" : "";
 
 	if (!map_get(&flame->label_by_name, key)) {
-		vec_push(&flame->labels, (struct flame_label){ intern_at(&flame->names, id), suffix, kind });
+		vec_push(&flame->labels,
+			 (struct flame_label){ intern_at(&flame->names, id), module, suffix, kind });
 		map_put(&flame->label_by_name, key, flame->labels.len);
 	}
-	return map_get(&flame->label_by_name, key) - 1;
+
+	struct flame_label *label = &flame->labels.at[map_get(&flame->label_by_name, key) - 1];
+
+	if (!str_equal(label->module, module))
+		label->module = "";
+	return label - flame->labels.at;
 }
 
 static uint32_t *label_sites(struct flame *flame, const struct code *code, const char *const *names)
@@ -39,8 +45,8 @@ static uint32_t *label_sites(struct flame *flame, const struct code *code, const
 			kind = FLAME_KERNEL;
 		else if (site->inlined)
 			kind = FLAME_INLINED;
-		labels[i] =
-			find_label(flame, names ? names[site->routine] : code_routine(code, i)->name, kind);
+		labels[i] = find_label(flame, names ? names[site->routine] : code_routine(code, i)->name,
+				       code_module(code, i)->name, kind);
 	}
 	return labels;
 }
@@ -60,7 +66,7 @@ int flame_add_processes(struct flame *flame, const struct selection *selection)
 
 		if (!*root)
 			*root = tree_child(&flame->tree, TREE_ROOT,
-					   find_label(flame, *comm ? comm : "[unnamed]", FLAME_PROCESS));
+					   find_label(flame, *comm ? comm : "[unnamed]", "", FLAME_PROCESS));
 		for (; stack != TREE_ROOT && !(node = map_get(&copies, map_pair(*root, stack)));
 		     stack = stacks[stack].parent)
 			vec_push(&pending, stack);
@@ -85,6 +91,57 @@ void flame_add_renamed(struct flame *flame, const struct selection *selection, c
 	for (size_t i = 1; i < selection->stacks.nodes.len; i++)
 		cost_add(&flame->tree.nodes.at[merged[i]].self, &selection->stacks.nodes.at[i].self);
 	tree_sum(&flame->tree);
+}
+
+/* Keeps the climbers that have further to go, on a branch that weighs at least `least`. */
+static size_t keep_climbing(uint32_t *climbers, size_t count, const uint32_t *above, const uint32_t *moved,
+			    const struct tree *turned, uint64_t least, bool *ret_cut)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		bool heavy = turned->nodes.at[moved[climbers[i]]].total.weight >= least;
+
+		if (above[climbers[i]] != TREE_ROOT && heavy)
+			climbers[kept++] = climbers[i];
+		*ret_cut |= above[climbers[i]] != TREE_ROOT && !heavy;
+	}
+	return kept;
+}
+
+/* Each node with a cost of its own climbs the old tree a level at a time, and descends the new one. */
+uint32_t *flame_invert(struct flame *flame, size_t most, bool *ret_cut)
+{
+	AUTO_DONE(tree_done) struct tree old = flame->tree;
+	struct tree *turned = &flame->tree;
+	uint32_t *moved = mem_zalloc(old.nodes.len, sizeof(*moved));
+	AUTO(free) uint32_t *above = mem_zalloc(old.nodes.len, sizeof(*above));
+	AUTO(free) uint32_t *climbers = mem_zalloc(old.nodes.len, sizeof(*climbers));
+	uint64_t whole = old.nodes.at[TREE_ROOT].total.weight, least = 0;
+	size_t count = 0, budget = most / 2;
+
+	tree_init(turned);
+	for (size_t i = 1; i < old.nodes.len; i++)
+		if (old.nodes.at[i].self.samples)
+			climbers[count++] = above[i] = i;
+	while (count) {
+		for (size_t i = 0; i < count; i++) {
+			uint32_t node = climbers[i];
+
+			moved[node] = tree_child(turned, moved[node], old.nodes.at[above[node]].key);
+			above[node] = old.nodes.at[above[node]].parent;
+			cost_add(&turned->nodes.at[moved[node]].total, &old.nodes.at[node].self);
+		}
+		/* Each time that a share of the room has gone, the next goes to branches four times as heavy.
+		 */
+		for (; turned->nodes.len > budget && least < whole / 4; budget += most / 16 + 1)
+			least = MAX(4 * least, 2 * whole / most + 1);
+		count = keep_climbing(climbers, count, above, moved, turned, least, ret_cut);
+	}
+	for (size_t i = 1; i < old.nodes.len; i++)
+		cost_add(&turned->nodes.at[moved[i]].self, &old.nodes.at[i].self);
+	tree_sum(turned);
+	return moved;
 }
 
 int flame_compare_names(const void *context, const struct tree_node *a, const struct tree_node *b)

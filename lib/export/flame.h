@@ -14,6 +14,7 @@ enum flame_kind {
 
 struct flame_label {
 	const char *name;
+	const char *module; /* "" if there is none, or several have the name */
 	const char *suffix; /* "_[k]", "_[i]" or "" */
 	enum flame_kind kind;
 };
@@ -32,6 +33,13 @@ void flame_done(struct flame *flame);
 int flame_add_processes(struct flame *flame, const struct selection *selection);
 /* Adds them without processes, and calls each routine names[routine]. */
 void flame_add_renamed(struct flame *flame, const struct selection *selection, const char *const *names);
+
+/*
+ * Makes it grow from where samples were taken to their callers. Past about `most` nodes, the lightest
+ * branches stop early, and *ret_cut is set. Returns the node that each old one's own cost went to, which the
+ * caller frees.
+ */
+uint32_t *flame_invert(struct flame *flame, size_t most, bool *ret_cut);
 
 /* Orders siblings by name. The context is the flame. */
 tree_compare_fn flame_compare_names;

@@ -1,5 +1,6 @@
 #include "lib/http/call.h"
 
+#include <microhttpd.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <strings.h>
@@ -27,6 +28,21 @@ void call_free(struct call *call)
 	free(call);
 }
 
+const char *call_take_parameter(struct call *call, const char *name)
+{
+	const char *value = "";
+	size_t kept = 0;
+
+	VEC_EACH(parameter, &call->parameters) {
+		if (str_equal(parameter->name, name))
+			value = parameter->value;
+		else
+			call->parameters.at[kept++] = *parameter;
+	}
+	call->parameters.len = kept;
+	return value;
+}
+
 void call_reply(struct call *call, json_t *value)
 {
 	json_add(&call->text, value);
@@ -48,6 +64,42 @@ void call_fail(struct call *call, unsigned status, const char *format, ...)
 	call->file_size = 0;
 	buf_truncate(&call->text, 0);
 	call_reply(call, json_pack("{so}", "error", json_text(error.text)));
+}
+
+static unsigned status_of(int err)
+{
+	switch (-err) {
+	case EINVAL:
+		return MHD_HTTP_BAD_REQUEST;
+	case EPERM:
+	case EACCES:
+		return MHD_HTTP_FORBIDDEN;
+	case ENOENT:
+	case ESRCH:
+	case ENODATA:
+		return MHD_HTTP_NOT_FOUND;
+	case EEXIST:
+	case EBUSY:
+	case ENOTUNIQ:
+	case EUSERS:
+		return MHD_HTTP_CONFLICT;
+	case EHOSTUNREACH:
+		return MHD_HTTP_BAD_GATEWAY;
+	case EAGAIN:
+	case ESHUTDOWN:
+	case ETIMEDOUT:
+		return MHD_HTTP_SERVICE_UNAVAILABLE;
+	default:
+		return MHD_HTTP_INTERNAL_SERVER_ERROR;
+	}
+}
+
+void call_finish(struct call *call, int err, const struct error *error)
+{
+	if (err)
+		call_fail(call, status_of(err), "%s", error->text);
+	else
+		call->status = MHD_HTTP_OK;
 }
 
 char *call_bearer_token(const struct call *call)

@@ -34,11 +34,17 @@ struct call {
 
 struct call *call_new(void);
 void call_free(struct call *call);
+DEFINE_AUTO(struct call *, call_free)
+
+/* Removes a parameter, and returns its last value, or "". */
+const char *call_take_parameter(struct call *call, const char *name);
 
 /* Takes the value. */
 void call_reply(struct call *call, json_t *value);
 /* Replaces the reply with {"error": TEXT}. */
 void call_fail(struct call *call, unsigned status, const char *format, ...) PRINTF(3, 4);
+/* Sets the status that fits a route's result, and for a failure replies with its text. */
+void call_finish(struct call *call, int err, const struct error *error);
 
 /* The token of "Authorization: Bearer TOKEN", which the caller frees, or NULL. */
 char *call_bearer_token(const struct call *call);

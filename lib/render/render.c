@@ -10,6 +10,8 @@ const struct format formats[] = {
 	  "\n", "" },
 	{ "xml", ".xml ", "application/xml", render_xml, FOR_PROGRAMS,
 	  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", "<report>\n", "", "</report>\n" },
+	{ "html", ".html .htm ", "text/html; charset=utf-8", NULL, FOR_PROGRAMS, "", "", "", "" },
+	{ "typed", "", "application/json", render_typed, FOR_PROGRAMS, "", "[\n", ",\n", "]\n" },
 	{ 0 },
 };
 

@@ -12,13 +12,13 @@ struct render_options {
 typedef void render_fn(const struct table *table, const struct render_options *options, struct buf *out);
 
 /* Each appends one table, and ends with a newline. */
-render_fn render_text, render_json, render_csv, render_tsv, render_markdown, render_xml;
+render_fn render_text, render_json, render_csv, render_tsv, render_markdown, render_xml, render_typed;
 
 struct format {
 	const char *name;
 	const char *extensions; /* each followed by a space */
 	const char *media_type;
-	render_fn *render;
+	render_fn *render; /* NULL for html, which lib/web writes from many tables */
 	enum {
 		FOR_PEOPLE,	  /* shows the first rows by default */
 		FOR_PROGRAMS,	  /* has all rows, and the notes */

@@ -139,10 +139,15 @@ static int add_relatives(const struct listing *listing, struct error *error)
 static int fill(const struct selection *selection, const struct query *query, struct table *table,
 		struct error *error)
 {
+	struct query subject = *query;
 	AUTO_DONE(listing_done)
-	struct listing listing = { .selection = selection, .query = query, .table = table };
+	struct listing listing = { .selection = selection, .query = &subject, .table = table };
 	uint32_t index;
-	int err = focus_choose(selection, query, table, &index, error);
+
+	/* --root chooses the function and drops no sample, so its percentages stay those of the whole. */
+	subject.filter.focus = query->root ?: query->filter.focus;
+
+	int err = focus_choose(selection, &subject, table, &index, error);
 
 	view_describe_weights(table, selection, query);
 	if (err || index == NO_KEY)

@@ -1,7 +1,9 @@
 #include "lib/view/report.h"
 
+#include "lib/view/boxes.h"
 #include "lib/view/choice.h"
-#include "lib/view/view.h"
+#include "lib/view/tracks.h"
+#include "lib/web/offline.h"
 
 const struct view *const views[] = {
 	&summary_view,		&advice_view,	&functions_view,
@@ -11,6 +13,9 @@ const struct view *const views[] = {
 	&threads_view,		&marks_view,	&syscalls_view,
 	&timeline_view,		&counters_view, NULL,
 };
+
+/* These are for programs that draw them, so help leaves them out. */
+static const struct view *const drawn_views[] = { &flame_view, &lanes_view };
 
 struct report {
 	const struct format *format;
@@ -26,10 +31,16 @@ static void report_done(struct report *report)
 	vec_done(&report->views);
 }
 
-static int add_view(struct report *report, const char *name, struct error *error)
+static int find_view(const char *name, const struct view **ret, struct error *error)
 {
 	const char *names[ARRAY_LEN(views)] = { 0 };
 
+	for (size_t i = 0; i < ARRAY_LEN(drawn_views); i++) {
+		if (str_equal(drawn_views[i]->name, name)) {
+			*ret = drawn_views[i];
+			return 0;
+		}
+	}
 	for (size_t i = 0; views[i]; i++)
 		names[i] = views[i]->name;
 
@@ -37,10 +48,21 @@ static int add_view(struct report *report, const char *name, struct error *error
 
 	if (found < 0)
 		return found;
+	*ret = views[found];
+	return 0;
+}
+
+static int add_view(struct report *report, const char *name, struct error *error)
+{
+	const struct view *found;
+	int err = find_view(name, &found, error);
+
+	if (err)
+		return err;
 	VEC_EACH(view, &report->views)
-		if (*view == views[found])
+		if (*view == found)
 			return 0;
-	vec_push(&report->views, views[found]);
+	vec_push(&report->views, found);
 	return 0;
 }
 
@@ -75,6 +97,12 @@ static int arrange(struct report *report, const struct query *query, struct erro
 	return suited ? 0 : error_set(error, -EINVAL, "%s", cause.text);
 }
 
+void report_note_warnings(struct table *table, const char *warnings)
+{
+	for (const char *line = warnings; *line; line = strchr(line, '\n') + 1)
+		table_add_note(table, "Warning: %.*s.", (int)strcspn(line, "\n"), line);
+}
+
 int report_answer(const struct profile *profile, const struct query *query, struct answer *answer,
 		  struct error *error)
 {
@@ -82,12 +110,18 @@ int report_answer(const struct profile *profile, const struct query *query, stru
 	AUTO(selection_free) struct selection *selection = NULL;
 	int err = plan(&report, query, error) ?: selection_new(profile, &query->filter, &selection, error);
 
+	if (err)
+		return err;
+	view_warn(answer, selection, query);
+	if (!report.format->render)
+		return offline_report(selection, query, report.views.at[0], answer, error);
 	VEC_EACH(view, &report.views)
 		err = err ?: view_make(*view, selection, query, vec_push(&report.tables, NULL), error);
 	err = err ?: arrange(&report, query, error);
 	if (err)
 		return err;
-	view_warn(answer, selection, query);
+	if (report.format->render == render_typed)
+		report_note_warnings(report.tables.at[0], buf_str(&answer->warnings));
 	answer_render(answer, query, report.format, report.tables.at, report.tables.len);
 	return 0;
 }

@@ -13,6 +13,9 @@
 #include "lib/profile/profile.h"
 #include "lib/view/query.h"
 
+/* For a page, which has no stderr: adds each line of an answer's warnings as a note. */
+void report_note_warnings(struct table *table, const char *warnings);
+
 /* Finds what is wrong with a query before a profile has been fetched for it. */
 int report_check(const struct query *query, struct error *error);
 int report_answer(const struct profile *profile, const struct query *query, struct answer *answer,

@@ -1,0 +1,373 @@
+/*
+ * A row is a lane: one event or count of all the selected threads, or the chosen event of one thread. The
+ * part "points" has each lane's value in each slice of time where it has one.
+ */
+#include "lib/view/tracks.h"
+
+#include "lib/base/clock.h"
+#include "lib/view/slices.h"
+#include "lib/view/tasks.h"
+
+#include <math.h>
+
+#define USUAL_SLICES 600
+#define MAX_LANE_SLICES 4000
+#define SHORTEST_SLICE (10 * MICROSECOND)
+#define MAX_THREADS 200
+#define WAITS "waits"
+
+static const struct column columns[] = {
+	{ "kind", "KIND", TYPE_TEXT, 0 },    { "name", "NAME", TYPE_TEXT, 0 },
+	{ "unit", "UNIT", TYPE_TEXT, 0 },    { "total", "TOTAL", TYPE_COUNT, 0 },
+	{ "pid", "PID", TYPE_ID, 0 },	     { "tid", "TID", TYPE_ID, 0 },
+	{ "comm", "PROCESS", TYPE_TEXT, 0 },
+};
+
+static const struct column point_columns[] = {
+	{ "lane", "LANE", TYPE_ID, 0 },
+	{ "slice", "SLICE", TYPE_ID, 0 },
+	{ "value", "VALUE", TYPE_COUNT, 0 },
+	{ "kernel", "KERNEL", TYPE_COUNT, 0 },
+	{ "waiting_ns", "WAITING", TYPE_DURATION, 0 },
+};
+
+static const struct column phase_columns[] = {
+	{ "text", "PHASE", TYPE_TEXT, 0 },
+	{ "from_ns", "FROM", TYPE_DURATION, 0 },
+	{ "to_ns", "TO", TYPE_DURATION, 0 },
+};
+
+static const struct column pause_columns[] = {
+	{ "scope", "SCOPE", TYPE_TEXT, 0 },  { "id", "ID", TYPE_ID, 0 },
+	{ "who", "BY", TYPE_TEXT, 0 },	     { "from_ns", "FROM", TYPE_DURATION, 0 },
+	{ "to_ns", "TO", TYPE_DURATION, 0 },
+};
+
+static const struct column event_columns[] = { { "event", "EVENT", TYPE_TEXT, 0 } };
+
+/* The lanes that every timeline has. Samples are finer in time than counts, so they are used if there are
+ * any. */
+static const struct standard_lane {
+	const char *event, *unit;
+	const char *counters[2]; /* columns of the view "counters" */
+} standard_lanes[] = {
+	{ "cpu", "ns", { "cpu_ns" } },
+	{ "faults", "count", { "minor_faults", "major_faults" } },
+	{ "syscalls", "count", { "syscalls" } },
+	{ WAITS, "count", { "voluntary_switches" } },
+};
+
+struct point {
+	double value, kernel, waiting;
+};
+
+struct thread {
+	uint32_t task;
+	uint64_t weight, waiting;
+};
+
+struct timeline {
+	const struct selection *selection;
+	struct table *table, *points, *counters;
+	struct slices slices;
+};
+
+static struct table *add_part(struct table *table, const char *name, const struct column *part, size_t count)
+{
+	return *vec_push(&table->parts, table_new(name, part, count));
+}
+
+#define ADD_PART(table, name, part) add_part(table, name, part, ARRAY_LEN(part))
+
+static int find_event(const struct profile *profile, const char *name)
+{
+	VEC_EACH(event, &profile->events)
+		if (str_equal(event->name, name))
+			return event - profile->events.at;
+	return -1;
+}
+
+/* Of any event, and whatever its stack. */
+static bool is_in_view(const struct selection *selection, const struct sample *sample)
+{
+	return selection->tasks[sample->task] && period_holds(&selection->period, sample->time_ns);
+}
+
+/* A sample of time stands for the stretch that ends with it, so it is shared among the slices of that. */
+static void spread(const struct timeline *timeline, const struct sample *sample, struct point *lane,
+		   bool as_waiting)
+{
+	const struct slices *slices = &timeline->slices;
+	bool lasts = str_equal(timeline->selection->profile->events.at[sample->event].unit, "ns");
+	uint64_t from = sample->time_ns - (lasts ? MIN(sample->weight, sample->time_ns) : 0);
+
+	for (size_t i = slice_at(slices, from), last = slice_at(slices, sample->time_ns); i <= last; i++) {
+		struct span span = slice_span(slices, i);
+		uint64_t begin = MAX(span.from, from), end = MIN(span.to, sample->time_ns);
+		double share = lasts ? end - MIN(begin, end) : sample->weight;
+
+		*(as_waiting ? &lane[i].waiting : &lane[i].value) += share;
+		lane[i].kernel += sample->in_kernel && !as_waiting ? share : 0;
+	}
+}
+
+/* Adds the points of the next row. Returns their sum. */
+static double add_points(const struct timeline *timeline, const struct point *lane)
+{
+	double total = 0;
+
+	for (size_t i = 0; i < timeline->slices.count; i++) {
+		total += lane[i].value;
+		if (lane[i].value > 0 || lane[i].waiting > 0)
+			table_add(timeline->points, cell_uint(table_rows(timeline->table)), cell_uint(i),
+				  cell_real(lane[i].value), cell_real(lane[i].kernel),
+				  cell_real(lane[i].waiting));
+	}
+	return total;
+}
+
+static void add_total_row(const struct timeline *timeline, const char *kind, const char *name,
+			  const char *unit, double total)
+{
+	table_add(timeline->table, cell_text(kind), cell_text(name), cell_text(unit), cell_real(total),
+		  cell_none(), cell_none(), cell_none());
+}
+
+/* False if the event has no samples here. */
+static bool add_event_lane(const struct timeline *timeline, int event)
+{
+	const struct profile *profile = timeline->selection->profile;
+	AUTO(free) struct point *lane = mem_zalloc(timeline->slices.count, sizeof(*lane));
+	double total = 0;
+
+	VEC_EACH(sample, &profile->samples) {
+		if (sample->event == event && is_in_view(timeline->selection, sample)) {
+			spread(timeline, sample, lane, false);
+			total += sample->weight;
+		}
+	}
+	if (total <= 0)
+		return false;
+	add_points(timeline, lane);
+	add_total_row(timeline, "event", profile->events.at[event].name, profile->events.at[event].unit,
+		      total);
+	return true;
+}
+
+static double counter_at(const struct table *counters, size_t row, const char *key)
+{
+	struct error ignored;
+	int column = key ? table_find_column(counters, key, &ignored) : -1;
+
+	return column < 0 ? 0 : cell_number(table_cell(counters, row, column));
+}
+
+/* The sum of some columns of the view "counters", in each slice. The caller frees it. */
+static struct point *read_counters(const struct timeline *timeline, const char *first, const char *second)
+{
+	const struct table *counters = timeline->counters;
+	struct point *lane = mem_zalloc(timeline->slices.count, sizeof(*lane));
+
+	for (size_t row = 0; row < table_rows(counters); row++)
+		lane[slice_at(&timeline->slices, counter_at(counters, row, "time_ns"))].value +=
+			counter_at(counters, row, first) + counter_at(counters, row, second);
+	return lane;
+}
+
+static void add_memory_lane(const struct timeline *timeline)
+{
+	AUTO(free) struct point *lane = read_counters(timeline, "resident_bytes", NULL);
+	double peak = 0;
+
+	for (size_t i = 0; i < timeline->slices.count; i++)
+		peak = fmax(peak, lane[i].value);
+	if (peak <= 0)
+		return;
+	add_points(timeline, lane);
+	add_total_row(timeline, "level", "memory", "bytes", peak);
+}
+
+static void add_total_lanes(const struct timeline *timeline)
+{
+	const struct profile *profile = timeline->selection->profile;
+	AUTO(free) bool *shown = mem_zalloc(profile->events.len, sizeof(*shown));
+
+	for (size_t i = 0; i < ARRAY_LEN(standard_lanes); i++) {
+		const struct standard_lane *standard = &standard_lanes[i];
+		int event = find_event(profile, standard->event);
+
+		if (event >= 0)
+			shown[event] = true;
+		if (event >= 0 && add_event_lane(timeline, event))
+			continue;
+
+		AUTO(free)
+		struct point *lane = read_counters(timeline, standard->counters[0], standard->counters[1]);
+
+		add_total_row(timeline, "count", standard->event, standard->unit, add_points(timeline, lane));
+	}
+	for (size_t i = 0; i < profile->events.len; i++)
+		if (!shown[i])
+			add_event_lane(timeline, i);
+	add_memory_lane(timeline);
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+	const struct thread *a = left, *b = right;
+
+	return COMPARE(b->weight, a->weight) ?: COMPARE(b->waiting, a->waiting) ?: COMPARE(a->task, b->task);
+}
+
+/* Waits are drawn behind a thread's other time. */
+static bool is_background(const struct selection *selection, const struct sample *sample, int waits)
+{
+	return sample->event == waits && is_in_view(selection, sample);
+}
+
+/* One for each task, the heaviest first. Only a thread's latest task has its weight. The caller frees them.
+ */
+static struct thread *rank_threads(const struct selection *selection, const uint32_t *latest, int waits)
+{
+	const struct profile *profile = selection->profile;
+	struct thread *threads = mem_zalloc(profile->tasks.len, sizeof(*threads));
+
+	for (size_t i = 0; i < profile->tasks.len; i++)
+		threads[i].task = i;
+	VEC_EACH(sample, &profile->samples) {
+		if (selection_leaf(selection, sample))
+			threads[latest[sample->task]].weight += sample->weight;
+		else if (is_background(selection, sample, waits))
+			threads[latest[sample->task]].waiting += sample->weight;
+	}
+	qsort(threads, profile->tasks.len, sizeof(*threads), compare_threads);
+	return threads;
+}
+
+static void add_thread_lanes(const struct timeline *timeline)
+{
+	const struct selection *selection = timeline->selection;
+	const struct profile *profile = selection->profile;
+	int waits = selection_is_time(selection) ? find_event(profile, WAITS) : -1;
+	AUTO(free) uint32_t *latest = tasks_find_latest(profile, true);
+	AUTO(free) struct thread *threads = rank_threads(selection, latest, waits);
+	size_t active = 0, slices = timeline->slices.count;
+
+	while (active < profile->tasks.len && (threads[active].weight || threads[active].waiting))
+		active++;
+
+	size_t count = MIN(active, MAX_THREADS);
+	AUTO(free) struct point *lanes = mem_zalloc(count * slices, sizeof(*lanes));
+	AUTO(free) size_t *lane_of = mem_zalloc(profile->tasks.len, sizeof(*lane_of)); /* plus 1 */
+
+	for (size_t i = 0; i < count; i++)
+		lane_of[threads[i].task] = i + 1;
+	VEC_EACH(sample, &profile->samples) {
+		size_t lane = lane_of[latest[sample->task]];
+		bool waiting = is_background(selection, sample, waits);
+
+		if (lane && (waiting || selection_leaf(selection, sample)))
+			spread(timeline, sample, &lanes[(lane - 1) * slices], waiting);
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct task *task = &profile->tasks.at[threads[i].task];
+
+		add_points(timeline, &lanes[i * slices]);
+		table_add(timeline->table, cell_text("thread"), cell_text(task->thread_name),
+			  cell_text(selection->event.unit), cell_uint(threads[i].weight),
+			  cell_uint(task->pid), cell_uint(task->tid), cell_text(task->comm));
+	}
+	if (count < active)
+		table_add_note(timeline->table,
+			       "These are the busiest %d of %s threads; a filter shows others.", MAX_THREADS,
+			       human_count(active).text);
+}
+
+static void add_phases(struct table *table, const struct profile *profile)
+{
+	struct table *phases = ADD_PART(table, "phases", phase_columns);
+
+	for (size_t i = 0; i < phase_count(profile); i++) {
+		struct span span = phase_span(profile, i);
+
+		table_add(phases, cell_text(phase_name(profile, i)), cell_uint(span.from),
+			  cell_uint(MIN(span.to, profile->progress.duration_ns)));
+	}
+}
+
+static void add_pauses(struct table *table, const struct profile *profile)
+{
+	struct table *pauses = ADD_PART(table, "pauses", pause_columns);
+	AUTO_DONE(map_done) struct map in_force = { 0 }; /* each one's row plus 1 */
+
+	VEC_EACH(pause, &profile->pauses) {
+		uint64_t key = map_pair(pause->scope, pause->id), row = map_get(&in_force, key);
+
+		if (pause->resumed && row) {
+			*table_cell(pauses, row - 1, pauses->columns.len - 1) = cell_uint(pause->time_ns);
+			map_remove(&in_force, key);
+		} else if (!pause->resumed && !row) {
+			table_add(pauses, cell_text(pause_scope_names[pause->scope]), cell_uint(pause->id),
+				  cell_text(pause->who), cell_uint(pause->time_ns),
+				  cell_uint(profile->progress.duration_ns));
+			map_put(&in_force, key, table_rows(pauses));
+		}
+	}
+}
+
+struct table *lanes_list_events(const struct profile *profile)
+{
+	struct table *events = table_new("events", event_columns, ARRAY_LEN(event_columns));
+
+	VEC_EACH(event, &profile->events)
+		table_add(events, cell_text(event->name));
+	if (find_event(profile, "cpu") >= 0 && find_event(profile, WAITS) >= 0)
+		table_add(events, cell_text("wall"));
+	return events;
+}
+
+static void add_facts(struct table *table, const struct profile *profile, const struct slices *slices)
+{
+	table_add_fact(table, "from_ns", NULL, TYPE_DURATION, cell_uint(slices->start));
+	table_add_fact(table, "to_ns", NULL, TYPE_DURATION, cell_uint(slices->end));
+	table_add_fact(table, "duration_ns", NULL, TYPE_DURATION, cell_uint(profile->progress.duration_ns));
+	table_add_fact(table, "time", NULL, TYPE_TIME, cell_uint(profile->recording.start_wall_ns));
+}
+
+static int fill(const struct selection *selection, const struct query *query, struct table *table,
+		struct error *error)
+{
+	struct span extent = slices_extent(selection);
+	uint64_t length = extent.to - extent.from;
+	struct query fine = *query;
+	AUTO(table_free) struct table *counters = NULL;
+
+	fine.interval_ns = MAX(query->interval_ns ?: length / USUAL_SLICES + 1,
+			       MAX(length / MAX_LANE_SLICES + 1, SHORTEST_SLICE));
+
+	int err = view_make(&counters_view, selection, &fine, &counters, error);
+
+	if (err)
+		return err;
+
+	struct timeline timeline = { selection, table, ADD_PART(table, "points", point_columns), counters,
+				     slices_cut(selection, &fine, fine.interval_ns, table) };
+
+	view_describe_weights(table, selection, query);
+	add_facts(table, selection->profile, &timeline.slices);
+	add_phases(table, selection->profile);
+	add_pauses(table, selection->profile);
+	vec_push(&table->parts, lanes_list_events(selection->profile));
+	if (timeline.slices.count) {
+		add_total_lanes(&timeline);
+		add_thread_lanes(&timeline);
+	}
+	return 0;
+}
+
+const struct view lanes_view = {
+	.name = "lanes",
+	.help = "The lanes of a timeline",
+	COLUMNS(columns),
+	.fill = fill,
+};

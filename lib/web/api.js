@@ -1,0 +1,103 @@
+/* Where views come from: the server that sent the page, or the page itself if it is a report. */
+import { queryOf } from "./address.js";
+import { decodeTable } from "./table.js";
+
+/** @typedef {import("./address.js").Settings} Settings */
+/** @typedef {import("./table.js").Table} Table */
+
+/**
+ * @typedef {object} Embedded
+ * @property {{name: string, help: string}[]} views
+ * @property {boolean} [local] served by profctl open
+ * @property {string} [title] this and the rest only in a report
+ * @property {string} [filter]
+ * @property {Settings} [first]
+ * @property {{key: Settings, table?: Table, error?: string}[]} [answers]
+ */
+
+/** @type {Embedded} */
+export const embedded = JSON.parse(document.getElementById("data")?.textContent ?? "");
+export const offline = Boolean(embedded.answers);
+
+const KEPT_VIEWS = 16;
+const OFFLINE_KEYS = ["view", "event", "phase", "root", "by", "column", "inverted"];
+
+/** @type {Map<string, Table>} */
+const keptViews = new Map();
+
+/*
+ * A token goes in a header and never in a cookie, which a browser would also send to other ports and for other
+ * sites. The daemon's is kept only as long as the tab; that of profctl open dies with the command.
+ */
+function tokenStore() {
+  return embedded.local ? localStorage : sessionStorage;
+}
+
+/** @param {string | null} token */
+export function keepToken(token) {
+  if (token) tokenStore().setItem("token", token);
+  else tokenStore().removeItem("token");
+}
+
+export function hasToken() {
+  return Boolean(tokenStore().getItem("token"));
+}
+
+/**
+ * Rejects with the server's own words.
+ * @param {string} method
+ * @param {string} path after /v1/
+ * @param {{body?: object, signal?: AbortSignal, token?: string}} options
+ */
+export async function request(method, path, { body, signal, token } = {}) {
+  const headers = { Authorization: `Bearer ${token ?? tokenStore().getItem("token")}` };
+  const reply = await fetch(`v1/${path}`, { method, headers, signal, body: JSON.stringify(body) }).catch(
+    () => {
+      throw new Error(`cannot reach ${embedded.local ? "profctl open" : "profd"}; check that it still runs`);
+    },
+  );
+  const answer = await reply.json().catch(() => null);
+  if (reply.status === 401 && token === undefined) dispatchEvent(new Event("signedout"));
+  if (!reply.ok || !answer)
+    throw new Error(answer?.error ?? `the reply was cut short (HTTP ${reply.status})`);
+  return answer;
+}
+
+/** @param {Settings} wanted */
+function findOffline(wanted) {
+  const key = { ...wanted, event: wanted.event === embedded.first?.event ? "" : wanted.event };
+  /** @type {(a: Settings, b: Settings) => boolean} */
+  const same = (a, b) => OFFLINE_KEYS.every((name) => (a[name] || "") === (b[name] || ""));
+  const answer = embedded.answers?.find((each) => same(each.key, key));
+  if (answer?.table) return decodeTable(answer.table);
+  throw new Error(
+    answer?.error ?? "this report does not hold that; 'profctl open' on the recording shows all",
+  );
+}
+
+/** @param {string} source "history", "diff", "session:ID" or "file:NUMBER" */
+function pathOfSource(source) {
+  const [, kind, name] = /^(session|file):(.*)$/s.exec(source) ?? [];
+  return kind ? `${kind}s/${encodeURIComponent(name)}` : encodeURIComponent(source);
+}
+
+/**
+ * @param {Settings} wanted its `source`, its `view`, and the view's options
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Table>}
+ */
+export async function fetchView({ source = "", ...wanted }, signal) {
+  if (offline) return findOffline(wanted);
+  const { view = "", ...options } = wanted;
+  const query = queryOf({ ...options, format: "typed" });
+  const path = `${pathOfSource(source)}/views/${encodeURIComponent(view)}?${query}`;
+  const table = keptViews.get(path) ?? decodeTable(await request("GET", path, { signal }));
+  keptViews.delete(path);
+  keptViews.set(path, table);
+  if (keptViews.size > KEPT_VIEWS) keptViews.delete(keptViews.keys().next().value);
+  return table;
+}
+
+export function forgetViews() {
+  keptViews.clear();
+}

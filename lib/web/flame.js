@@ -1,0 +1,237 @@
+/* The flame graph: its tools, the pointer and the keys. Zoom and search are in the address. */
+import { address, change } from "./address.js";
+import { offline } from "./api.js";
+import { Boxes } from "./boxes.js";
+import { button, clamp, div, el, fill, span, textInput, toggle } from "./dom.js";
+import { emptyState, factList, hideTooltip, notesOf, showTooltip, Slot } from "./feedback.js";
+import { exactPattern, human, humanCount, humanPercent, printable } from "./format.js";
+import { BOX_HEIGHT, BOX_KINDS, changeColor, kindColor, paintFlame } from "./paint.js";
+
+/**
+ * @param {Boxes} boxes
+ * @param {number} box
+ * @returns {[name: string, value: string][]}
+ */
+function describeBox(boxes, box) {
+  const type = boxes.table.value_type;
+  /** @param {number} value */
+  const share = (value) => `${human(type, value)} (${humanPercent((100 * value) / boxes.widths[0])})`;
+  if (!boxes.compares) {
+    const total = /** @type {[string, string]} */ (["Total", share(boxes.widths[box])]);
+    return address().inverted ? [total] : [total, ["Self", share(boxes.own[box])]];
+  }
+  const [before, after] = [boxes.before[box], boxes.after[box]];
+  const relative = before ? human("percent", (100 * (after - before)) / before, true) : "new";
+  const verdict = boxes.significant[box] ? "significant" : "within noise";
+  return [
+    ["Before", human(type, before)],
+    ["After", human(type, after)],
+    ["Change", `${human(type, after - before, true)} (${relative}, ${verdict})`],
+  ];
+}
+
+/** @param {Boxes} boxes */
+function legendOf(boxes) {
+  const kinds = new Set(boxes.labels.map((label) => label.kind));
+  const keys = boxes.compares
+    ? [
+        ["Costs more", changeColor(0.7)],
+        ["Costs less", changeColor(-0.7)],
+        ["Within noise", changeColor(0)],
+      ]
+    : Object.keys(BOX_KINDS)
+        .filter((kind) => kinds.has(kind) && kind !== "process")
+        .map((kind) => [BOX_KINDS[kind].title, kindColor(kind, 50)]);
+  return keys.map(([title, color]) => {
+    const swatch = el("i");
+    swatch.style.background = color;
+    return span("key", swatch, title);
+  });
+}
+
+export class Flame {
+  constructor() {
+    /** @type {import("./paint.js").Scene | null} */
+    this.scene = null;
+    this.searched = "";
+    this.slot = new Slot("flame-slot");
+    this.canvas = el("canvas");
+    this.extent = div("extent", this.canvas);
+    const label = "Flame graph. The arrow keys move, Enter zooms in, and Escape zooms out.";
+    this.pane = el(
+      "div",
+      { class: "flame", tabindex: "0", role: "application", "aria-label": label },
+      this.extent,
+    );
+    this.search = textInput("Search the flame graph", {
+      type: "search",
+      placeholder: "Search  /",
+      class: "search",
+    });
+    this.matched = el("output", { class: "matched" });
+    this.invert = toggle(
+      "Invert",
+      false,
+      (on) => change({ inverted: on ? "1" : "", zoom: "" }),
+      "Start from where the samples were taken (i)",
+    );
+    this.reset = button("Reset zoom", () => change({ zoom: "" }), { title: "Escape" });
+    this.legend = div("legend");
+    this.status = el("div", { class: "box-status", "aria-live": "polite" });
+    const tools = div("tools", this.search, this.invert, this.reset, this.matched, this.legend);
+    this.element = div("flame-view column", tools, this.slot.element, this.status);
+    this.listen();
+  }
+
+  listen() {
+    this.search.addEventListener("input", () => change({ search: this.search.value }, { replace: true }));
+    this.search.addEventListener("keydown", (event) => event.key === "Enter" && this.nextMatch());
+    this.canvas.addEventListener("mousemove", (event) => this.hover(event));
+    this.canvas.addEventListener("mouseleave", hideTooltip);
+    this.canvas.addEventListener("click", (event) => this.zoomTo(this.boxUnder(event)));
+    this.pane.addEventListener("keydown", (event) => this.press(event));
+    this.pane.addEventListener("scroll", () => this.paint());
+    new ResizeObserver(() => this.paint()).observe(this.pane);
+  }
+
+  /** @param {import("./address.js").Settings} wanted the source and the filter */
+  update(wanted) {
+    const { inverted, search = "", zoom } = address();
+    this.invert.setAttribute("aria-pressed", String(Boolean(inverted)));
+    this.reset.disabled = !zoom;
+    if (this.search.value !== search) this.search.value = search;
+    if (this.scene) this.setScene(this.scene.boxes.table);
+    return this.slot.show({ ...wanted, view: "flame", inverted }, (table) => {
+      this.setScene(table);
+      if (this.scene?.boxes.widths[0]) return [this.pane, notesOf(table.notes)];
+      return [
+        emptyState("No samples here", notesOf(table.notes) || el("p", {}, "Nothing ran, or all was paused.")),
+      ];
+    });
+  }
+
+  /** @param {import("./table.js").Table} table */
+  setScene(table) {
+    const { side = "", search = "", zoom } = address();
+    const old = this.scene?.boxes.table === table && this.scene.boxes.side === side ? this.scene : null;
+    const boxes = old?.boxes ?? new Boxes(table, side);
+    const root = boxes.find(zoom);
+    const found = old && search === this.searched ? old.found : search ? boxes.search(search) : null;
+    this.scene = { boxes, root, found, cursor: old?.root === root ? old.cursor : root };
+    this.searched = search;
+    const width = found?.outermost.reduce((sum, box) => sum + boxes.widths[box], 0) ?? 0;
+    const summary = `${humanPercent((100 * width) / boxes.widths[0])} in ${humanCount(found?.outermost.length ?? 0)}`;
+    fill(
+      this.matched,
+      found && (width ? `${summary} place${found.outermost.length > 1 ? "s" : ""}` : "No match"),
+    );
+    fill(this.legend, ...legendOf(boxes));
+    this.paint();
+    if (old?.root !== root) this.scrollTo(root);
+    this.describeCursor();
+  }
+
+  paint() {
+    const { clientWidth: width, clientHeight: height, scrollTop: top } = this.pane;
+    if (!this.scene?.boxes.widths[0] || !width) return;
+    this.extent.style.height = `${Math.max(height, paintFlame(this.canvas, this.scene, { width, height, top }))}px`;
+    performance.clearMarks("flame");
+    performance.mark("flame");
+  }
+
+  /** @param {number} box */
+  scrollTo(box) {
+    const top = (this.scene?.boxes.depths[box] ?? 0) * BOX_HEIGHT;
+    const { scrollTop, clientHeight } = this.pane;
+    if (top < scrollTop || top > scrollTop + 0.7 * clientHeight)
+      this.pane.scrollTop = top - 0.3 * clientHeight;
+  }
+
+  describeCursor() {
+    const { boxes, cursor = 0 } = this.scene ?? {};
+    if (!boxes?.widths[0]) return fill(this.status);
+    const { name, shown, module } = boxes.label(cursor);
+    const acts = boxes.isFunction(cursor) && !boxes.compares;
+    fill(
+      this.status,
+      el("b", { title: shown }, shown),
+      span("dim", printable(module)),
+      ...describeBox(boxes, cursor).map(([key, value]) => span("", span("dim", `${key} `), value)),
+      span("spacer"),
+      acts && button("Callers and source", () => change({ function: name }), { title: "d" }),
+      acts && !offline && button("Only these stacks", () => change({ focus: exactPattern(name) })),
+      !cursor && span("dim", "Click a box to zoom in"),
+    );
+  }
+
+  /** @param {MouseEvent} event */
+  boxUnder({ offsetX, offsetY }) {
+    if (!this.scene) return -1;
+    const { boxes, root } = this.scene;
+    const position =
+      boxes.starts[root] +
+      (clamp(offsetX, 0.5, this.pane.clientWidth - 0.5) / this.pane.clientWidth) * boxes.widths[root];
+    return boxes.at(Math.floor((offsetY + this.pane.scrollTop) / BOX_HEIGHT), position);
+  }
+
+  /** @param {MouseEvent} event */
+  hover(event) {
+    const box = this.boxUnder(event);
+    this.canvas.style.cursor = box < 0 ? "" : "pointer";
+    if (box < 0 || !this.scene) return hideTooltip();
+    const { shown, module, kind } = this.scene.boxes.label(box);
+    const place = [box > 0 && BOX_KINDS[kind].title, printable(module)].filter((part) => part).join(" · ");
+    showTooltip(
+      event,
+      el("b", {}, shown.slice(0, 600)),
+      div("dim", place),
+      factList(describeBox(this.scene.boxes, box)),
+    );
+  }
+
+  /** @param {number} box */
+  zoomTo(box) {
+    if (box < 0 || !this.scene) return;
+    const { boxes } = this.scene;
+    const followed = address().function && boxes.isFunction(box) ? { function: boxes.label(box).name } : {};
+    hideTooltip();
+    change({ zoom: boxes.idOf(box), ...followed });
+  }
+
+  /** @param {number | undefined} box */
+  moveTo(box) {
+    if (!this.scene || box === undefined || box < 0) return;
+    const { boxes, root } = this.scene;
+    if (box < root || box >= boxes.ends[root]) return this.zoomTo(box);
+    this.scene.cursor = box;
+    this.scrollTo(box);
+    this.paint();
+    this.describeCursor();
+  }
+
+  nextMatch() {
+    const matches = this.scene?.found?.outermost ?? [];
+    this.zoomTo(matches[(matches.indexOf(this.scene?.root ?? 0) + 1) % matches.length] ?? -1);
+  }
+
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    if (!this.scene || event.ctrlKey || event.metaKey || event.altKey) return;
+    const { boxes, cursor, root } = this.scene;
+    const siblings = cursor ? boxes.children(boxes.parents[cursor]) : [];
+    /** @type {Record<string, (() => unknown) | undefined>} */
+    const acts = {
+      ArrowUp: () => this.moveTo(boxes.parents[cursor]),
+      ArrowDown: () =>
+        this.moveTo(boxes.children(cursor).sort((a, b) => boxes.widths[b] - boxes.widths[a])[0]),
+      ArrowLeft: () => this.moveTo(siblings[siblings.indexOf(cursor) - 1]),
+      ArrowRight: () => this.moveTo(siblings[siblings.indexOf(cursor) + 1]),
+      Enter: () => this.zoomTo(cursor),
+      Escape: root ? () => this.zoomTo(0) : undefined,
+      n: () => this.nextMatch(),
+      d: () => boxes.isFunction(cursor) && !boxes.compares && change({ function: boxes.label(cursor).name }),
+    };
+    if (acts[event.key]) event.preventDefault();
+    acts[event.key]?.();
+  }
+}

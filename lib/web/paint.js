@@ -1,0 +1,218 @@
+/* Paints the part of a flame graph that is in sight. The work follows the pixels, and not the boxes. */
+
+/** @typedef {import("./boxes.js").Boxes} Boxes */
+
+/**
+ * @typedef {object} Scene
+ * @property {Boxes} boxes
+ * @property {number} root the box that fills the width
+ * @property {number} cursor
+ * @property {ReturnType<Boxes["search"]> | null} found
+ */
+
+export const BOX_HEIGHT = 19;
+const LEAST_TEXT_WIDTH = 22;
+const TEXT_MARGIN = 4;
+const BOX_FONT = "12px system-ui, sans-serif";
+
+/**
+ * A kind has a family of colours, and a name has the same one of them in every picture.
+ * @type {Record<string, {title: string, hue: number, spread: number, saturation: number}>}
+ */
+export const BOX_KINDS = {
+  own: { title: "Program", hue: 16, spread: 28, saturation: 88 },
+  inlined: { title: "Inlined", hue: 262, spread: 22, saturation: 62 },
+  library: { title: "Library", hue: 128, spread: 40, saturation: 40 },
+  kernel: { title: "Kernel", hue: 198, spread: 22, saturation: 70 },
+  process: { title: "Process", hue: 220, spread: 0, saturation: 12 },
+  missing: { title: "Unknown frames", hue: 0, spread: 0, saturation: 0 },
+};
+
+function isDark() {
+  return document.documentElement.dataset.theme === "dark";
+}
+
+/**
+ * @param {string} kind
+ * @param {number} hash
+ */
+export function kindColor(kind, hash) {
+  const { hue, spread, saturation } = BOX_KINDS[kind];
+  const shade = ((hash >>> 12) % 7) - 3;
+  const tone = isDark()
+    ? `${saturation * 0.68}% ${35 + shade}%`
+    : `${saturation}% ${spread ? 74 + shade : 85}%`;
+  return `hsl(${hue + ((hash % 101) / 100) * spread} ${tone})`;
+}
+
+/** @param {number} change from -1, for gone, to 1, for new; 0 is within noise */
+export function changeColor(change) {
+  if (!change) return isDark() ? "hsl(220 8% 27%)" : "hsl(220 12% 88%)";
+  const strength = Math.abs(change);
+  const tone = isDark() ? `${38 + 30 * strength}% ${31 + 13 * strength}%` : `88% ${87 - 21 * strength}%`;
+  return `hsl(${change > 0 ? 5 : 212} ${tone})`;
+}
+
+/**
+ * @param {Boxes} boxes
+ * @param {number} box
+ */
+function boxColor(boxes, box) {
+  const { kind, hash } = boxes.label(box);
+  if (!boxes.compares) return kindColor(kind, hash);
+  const [before, after] = [boxes.before[box], boxes.after[box]];
+  return changeColor(boxes.significant[box] ? (after - before) / Math.max(before, after) : 0);
+}
+
+/** One pass over one scene. */
+class Painter {
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {Scene} scene
+   * @param {{width: number, height: number, top: number}} sight
+   */
+  constructor(context, scene, sight) {
+    this.context = context;
+    this.scene = scene;
+    this.sight = sight;
+    this.scale = sight.width / scene.boxes.widths[scene.root];
+    this.ink = isDark() ? "#f1f3f6" : "#15181d";
+    this.matchColor = isDark() ? "#b8329a" : "#f58ad9";
+    this.sliverColor = isDark() ? "#4a505b" : "#c6cbd4";
+    /** @type {{from: number, to: number, color: string}[]} slivers that touch, in each row */
+    this.runs = [];
+  }
+
+  /** @param {number} depth */
+  topOf(depth) {
+    return depth * BOX_HEIGHT - this.sight.top;
+  }
+
+  /** @param {number} depth */
+  isInSight(depth) {
+    return this.topOf(depth) > -BOX_HEIGHT && this.topOf(depth) < this.sight.height;
+  }
+
+  /**
+   * @param {number} box
+   * @returns {[left: number, width: number]}
+   */
+  placeOf(box) {
+    const { boxes, root } = this.scene;
+    if (box <= root) return [0, this.sight.width];
+    return [(boxes.starts[box] - boxes.starts[root]) * this.scale, boxes.widths[box] * this.scale];
+  }
+
+  /**
+   * @param {number} box
+   * @param {number} room
+   */
+  fitText(box, room) {
+    /** @param {string} text */
+    const widthOf = (text) => this.context.measureText(text).width;
+    const { shown } = this.scene.boxes.label(box);
+    if (shown.length * 4 < room && widthOf(shown) <= room) return shown;
+    const short = this.scene.boxes.shortLabel(box);
+    const last = short.split("::").pop() || short;
+    const whole = [short, last].find((text) => text.length * 4 < room && widthOf(text) <= room);
+    if (whole) return whole;
+    let length = Math.floor(room / 5.5);
+    while (length > 0 && widthOf(`${last.slice(0, length)}…`) > room) length -= Math.ceil(length / 12);
+    return length > 1 ? `${last.slice(0, length)}…` : "";
+  }
+
+  /** @param {number} box */
+  paintBox(box) {
+    const { context } = this;
+    const { boxes, root, found } = this.scene;
+    const [left, width] = this.placeOf(box);
+    const [x, y] = [Math.round(left), this.topOf(boxes.depths[box])];
+    const matches = found?.matches[box];
+    context.globalAlpha = matches ? 1 : found ? 0.4 : box < root ? 0.55 : 1;
+    context.fillStyle = matches ? this.matchColor : boxColor(boxes, box);
+    context.fillRect(x, y, Math.round(left + width) - x - Number(width >= 3), BOX_HEIGHT - 1);
+    context.globalAlpha = Math.min(1, context.globalAlpha + 0.25);
+    context.fillStyle = this.ink;
+    if (width < LEAST_TEXT_WIDTH) return;
+    context.fillText(this.fitText(box, width - 2 * TEXT_MARGIN), x + TEXT_MARGIN, y + 13);
+  }
+
+  /** @param {number} depth */
+  paintRun(depth) {
+    const run = this.runs[depth];
+    if (!run || !this.isInSight(depth)) return;
+    this.context.globalAlpha = 1;
+    this.context.fillStyle = run.color;
+    this.context.fillRect(run.from, this.topOf(depth), run.to - run.from, BOX_HEIGHT - 1);
+  }
+
+  /**
+   * Boxes under a pixel wide are drawn together. Returns whether it was the first in its pixel.
+   * @param {number} box
+   * @param {number} left
+   */
+  addSliver(box, left) {
+    const depth = this.scene.boxes.depths[box];
+    const [x, run] = [Math.floor(left), this.runs[depth]];
+    const color = this.scene.found?.matches[box] ? this.matchColor : this.sliverColor;
+    if (run && x < run.to && (color === run.color || color === this.sliverColor)) return false;
+    if (run && x === run.to && color === run.color) {
+      run.to++;
+    } else {
+      this.paintRun(depth);
+      this.runs[depth] = { from: x, to: x + 1, color };
+    }
+    return true;
+  }
+
+  paintCursor() {
+    const { boxes, cursor } = this.scene;
+    const [left, width] = this.placeOf(cursor);
+    this.context.globalAlpha = 1;
+    this.context.strokeStyle = this.ink;
+    this.context.lineWidth = 1.5;
+    this.context.strokeRect(
+      left + 1,
+      this.topOf(boxes.depths[cursor]) + 0.5,
+      Math.max(width - 3, 1),
+      BOX_HEIGHT - 2,
+    );
+  }
+
+  /** Returns the number of rows that the scene needs. */
+  paint() {
+    const { boxes, root, found, cursor } = this.scene;
+    let deepest = 0;
+    this.context.font = BOX_FONT;
+    for (let box = boxes.parents[root]; box >= 0; box = boxes.parents[box]) {
+      if (this.isInSight(boxes.depths[box])) this.paintBox(box);
+    }
+    for (let box = root; box < boxes.ends[root]; ) {
+      const width = boxes.widths[box] * this.scale;
+      if (width >= 1 && this.isInSight(boxes.depths[box])) this.paintBox(box);
+      const shows =
+        width >= 1 || (width > 0 && (this.addSliver(box, this.placeOf(box)[0]) || found?.leads[box]));
+      if (shows) deepest = Math.max(deepest, boxes.depths[box]);
+      box = shows ? box + 1 : boxes.ends[box];
+    }
+    this.runs.forEach((_, depth) => this.paintRun(depth));
+    if (cursor > 0) this.paintCursor();
+    return deepest + 1;
+  }
+}
+
+/**
+ * Returns the height of the whole scene.
+ * @param {HTMLCanvasElement} canvas
+ * @param {Scene} scene
+ * @param {{width: number, height: number, top: number}} sight
+ */
+export function paintFlame(canvas, scene, sight) {
+  canvas.width = Math.round(sight.width * devicePixelRatio);
+  canvas.height = Math.round(sight.height * devicePixelRatio);
+  canvas.style.width = `${sight.width}px`;
+  canvas.style.height = `${sight.height}px`;
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.scale(devicePixelRatio, devicePixelRatio);
+  return new Painter(context, scene, sight).paint() * BOX_HEIGHT;
+}

@@ -1,0 +1,224 @@
+/* The page of one source: the timeline, the filter, a view, and a panel beside it. */
+import { address, change, pick, visit } from "./address.js";
+import { embedded, forgetViews, offline } from "./api.js";
+import { markForm, sessionButtons } from "./control.js";
+import { button, div, el, fill, picker, refill, span, toggle } from "./dom.js";
+import { Slot } from "./feedback.js";
+import { FILTER_KEYS, filterControls } from "./filters.js";
+import { Flame } from "./flame.js";
+import { printable, titleCase } from "./format.js";
+import { Listing, viewLinks } from "./listing.js";
+import { functionPanel, summaryPanel } from "./panels.js";
+import {
+  historyControls,
+  loadSessions,
+  moveInHistory,
+  openingOf,
+  sessionOf,
+  sourceChoices,
+} from "./sources.js";
+import { partOf, rowsOf } from "./table.js";
+import { Timeline } from "./timeline.js";
+
+/** @typedef {import("./address.js").Settings} Settings */
+
+/** The other views are in a menu. */
+const TABS = [
+  "summary",
+  "flame",
+  "functions",
+  "call-tree",
+  "lines",
+  "modules",
+  "processes",
+  "threads",
+  "syscalls",
+];
+/** @type {Record<string, string | undefined>} */
+const TAB_TITLES = { summary: "Overview", flame: "Flame graph", syscalls: "System calls" };
+const SOURCE_KEYS = ["source", "since", "until"];
+/** The timeline shows all the time and every thread, so that others can be chosen in it. */
+const LANE_KEYS = ["event", "comm", "pid", "thread", "unit", "container", "focus", "ignore", "module"];
+const TREE_MIN_PERCENT = "0.05";
+const FOLLOW_MS = 2000;
+
+/** @param {string} shown */
+function viewTabs(shown) {
+  /** @param {string} view */
+  const arrival = (view) => ({ view, sort: "", find: "" });
+  const tabs = TABS.map((view, i) => {
+    const title = `${embedded.views.find(({ name }) => name === view)?.help ?? "Stacks as boxes"} (${i + 1})`;
+    const attributes = {
+      class: "tab",
+      "aria-current": view === shown && "page",
+      title,
+      "data-key": String(i + 1),
+    };
+    return button(TAB_TITLES[view] ?? titleCase(view), () => change(arrival(view)), attributes);
+  });
+  /** @type {import("./dom.js").Choice[]} */
+  const others = embedded.views
+    .filter(({ name }) => !TABS.includes(name))
+    .map(({ name }) => [name, titleCase(name)]);
+  const more = picker(
+    "More views",
+    [["", "More views"], ...others],
+    shown,
+    (view) => view && change(arrival(view)),
+  );
+  more.classList.toggle("current", !TABS.includes(shown));
+  return [...tabs, more];
+}
+
+export class ProfilePage {
+  constructor() {
+    /** @type {Timeline | null} */
+    this.timeline = null;
+    this.timer = 0;
+    this.closed = false;
+    this.marker = markForm(sessionOf(address().source)?.id);
+    this.sourceBar = div("actions");
+    this.sessionBar = div("actions");
+    this.lanes = new Slot("lanes");
+    this.tabs = el("nav", { class: "tabs", "aria-label": "Views" });
+    this.flame = new Flame();
+    this.listing = new Listing();
+    this.main = div("column");
+    this.heading = div("heading");
+    this.details = new Slot("details");
+    this.panel = el("aside", { class: "panel" }, this.heading, this.details.element);
+    const bar = div("bar", this.sourceBar, span("spacer"), this.sessionBar, this.marker);
+    this.element = div("column", bar, this.lanes.element, this.tabs, div("split", this.main, this.panel));
+    this.follow();
+  }
+
+  close() {
+    this.closed = true;
+    clearTimeout(this.timer);
+  }
+
+  /** Looks at a session again, which may have grown or ended. */
+  async refresh() {
+    await loadSessions().catch(() => null);
+    forgetViews();
+    for (const slot of [this.lanes, this.flame.slot, this.listing.slot, this.details]) slot.expire();
+    if (!this.closed) await this.update();
+  }
+
+  /** Keeps the pictures of a live session fresh, for at most a tenth of the daemon's time. A table stays put. */
+  async follow(delay = FOLLOW_MS) {
+    await new Promise((resolve) => (this.timer = setTimeout(resolve, delay)));
+    const { source, view = "summary", function: name } = address();
+    if (!sessionOf(source)?.live) return;
+    const began = performance.now();
+    const isBusy = document.hidden || name || typeof this.timeline?.grip === "number";
+    if (["summary", "flame"].includes(view) && !isBusy) await this.refresh();
+    if (!this.closed) this.follow(Math.max(FOLLOW_MS, 10 * (performance.now() - began)));
+  }
+
+  update() {
+    const now = address();
+    const view = now.view ?? "summary";
+    const wanted = pick(now, [...SOURCE_KEYS, ...FILTER_KEYS]);
+    refill(this.tabs, ...viewTabs(view));
+    this.showBar();
+    return Promise.all([this.showView(view, wanted), this.showTimeline(now), this.showPanel(view, wanted)]);
+  }
+
+  showBar() {
+    const now = address();
+    const lanes = this.timeline?.table;
+    const session = sessionOf(now.source);
+    const events = lanes ? rowsOf(partOf(lanes, "events")).map((row) => row.event) : [];
+    refill(
+      this.sourceBar,
+      !offline &&
+        picker("Source", sourceChoices(), now.source ?? "", (source) =>
+          visit({ ...openingOf(source), view: now.view }),
+        ),
+      now.source === "history" && historyControls(now, moveInHistory),
+      ...filterControls(events, lanes?.facts.event),
+      now.from && now.to && button("Zoom to range", () => change({ start: now.from, end: now.to })),
+      !now.from &&
+        !now.phase &&
+        span(
+          "dim hint",
+          offline
+            ? "Click a phase to filter every view"
+            : "Drag in the timeline, or click a phase or a thread",
+        ),
+      now.start && button("Zoom out", () => change({ start: "", end: "" })),
+    );
+    this.marker.hidden = !session?.live;
+    const controls = session?.live ? sessionButtons(session) : [];
+    const state = session?.paused ? "paused" : "recording";
+    refill(
+      this.sessionBar,
+      ...(session?.live ? [span(`dot ${state}`), state, button("Refresh", () => this.refresh())] : []),
+      ...controls,
+    );
+  }
+
+  /** @param {Settings} now */
+  showTimeline(now) {
+    const wanted = {
+      ...pick(now, [...SOURCE_KEYS, ...LANE_KEYS]),
+      view: "lanes",
+      from: now.start,
+      to: now.end,
+    };
+    this.timeline?.update();
+    return this.lanes.show(wanted, (table) => {
+      const { scrollTop = 0, style } = this.timeline?.element ?? {};
+      const { element } = (this.timeline = new Timeline(table, now.source === "history"));
+      if (style?.height) element.style.height = style.height;
+      requestAnimationFrame(() => (element.scrollTop = scrollTop));
+      this.showBar();
+      return [
+        table.facts.to_ns > table.facts.from_ns
+          ? element
+          : div("dim none", "Nothing was recorded in this time."),
+      ];
+    });
+  }
+
+  /**
+   * @param {string} view
+   * @param {Settings} wanted
+   */
+  showView(view, wanted) {
+    const shown = ["summary", "flame"].includes(view) ? this.flame : this.listing;
+    if (this.main.firstChild !== shown.element) fill(this.main, shown.element);
+    if (shown === this.flame) return this.flame.update(wanted);
+    const { inverted, full } = address();
+    const isTree = view === "call-tree";
+    const shape = isTree ? { inverted, full, "min-percent": full || offline ? "" : TREE_MIN_PERCENT } : {};
+    /** @type {(label: string, key: string, title: string) => Node} */
+    const option = (label, key, title) =>
+      toggle(label, Boolean(address()[key]), (on) => change({ [key]: on ? "1" : "" }), title);
+    return this.listing.update({ ...wanted, ...shape, view }, () => ({
+      links: viewLinks(),
+      tools: [
+        isTree && option("Invert", "inverted", "Follow each function to its callers (i)"),
+        isTree && !offline && option("Full", "full", "Neither trim nor fold"),
+      ],
+    }));
+  }
+
+  /**
+   * @param {string} view
+   * @param {Settings} wanted
+   */
+  showPanel(view, wanted) {
+    const name = address().function;
+    this.panel.hidden = !name && view !== "summary";
+    this.panel.classList.toggle("wide", Boolean(name));
+    const close = button("×", () => change({ function: "" }), {
+      class: "close",
+      "aria-label": "Close the function",
+    });
+    refill(this.heading, name && el("h2", {}, printable(name)), name && close);
+    if (name) return this.details.show({ ...wanted, view: "function-details", root: name }, functionPanel);
+    return view === "summary" ? this.details.show({ ...wanted, view }, summaryPanel) : null;
+  }
+}
