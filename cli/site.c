@@ -1,0 +1,244 @@
+#include "cli/site.h"
+
+#include "lib/base/parse.h"
+#include "lib/diff/diff.h"
+#include "lib/http/sides.h"
+#include "lib/profile/reader.h"
+#include "lib/view/report.h"
+
+#include <unistd.h>
+
+#define SOURCE_VIEW "function-details"
+
+/* A source, while it is being looked at. */
+struct reading {
+	const struct profile *profile;
+	struct profile *downloaded; /* the same, unless it is a file's */
+	const char *name;
+};
+
+static void reading_done(struct reading *reading)
+{
+	profile_free(reading->downloaded);
+}
+
+int site_connect(struct website *site, const struct args *args, struct error *error)
+{
+	pthread_mutex_init(&site->control.lock, NULL);
+	pthread_mutex_init(&site->reading.lock, NULL);
+
+	int err = client_new(args, &site->control.client, error)
+			  ?: client_new(args, &site->reading.client, error);
+
+	return err ?: client_call(site->control.client, "GET", "/v1/status", NULL, NULL, error);
+}
+
+static int refuse_without_daemon(struct error *error)
+{
+	return error_set(error, -ENOENT,
+			 "profctl open was given only files; for the daemon, run it without any");
+}
+
+static int line_download(struct site_line *line, const char *path, struct error *error)
+{
+	if (!line->client)
+		return refuse_without_daemon(error);
+	pthread_mutex_lock(&line->lock);
+
+	int fd = client_download(line->client, path, error);
+
+	pthread_mutex_unlock(&line->lock);
+	return fd;
+}
+
+static void url_add_parameter(struct buf *url, const char *name, const char *value)
+{
+	buf_add_char(url, strchr(buf_str(url), '?') ? '&' : '?');
+	url_add_escaped(url, name);
+	buf_add_char(url, '=');
+	url_add_escaped(url, value);
+}
+
+/* The call's path and parameters, as it was sent. */
+static void url_add_call(struct buf *url, const struct call *call)
+{
+	AUTO(free) char *copy = str_dup(call->path + 1);
+
+	for (char *rest = copy; rest;) {
+		buf_add_char(url, '/');
+		url_add_escaped(url, strsep(&rest, "/"));
+	}
+	VEC_EACH(parameter, &call->parameters)
+		url_add_parameter(url, parameter->name, parameter->value);
+}
+
+static int forward_order(struct site_line *line, struct call *call, const char *url, struct error *error)
+{
+	AUTO(json_decref) json_t *body = json_loads(call->body.len ? call->body.data : "{}", 0, NULL);
+	json_t *reply;
+
+	if (!line->client)
+		return refuse_without_daemon(error);
+	if (!body)
+		return error_set(error, -EINVAL, "the body is not JSON; send one object");
+	pthread_mutex_lock(&line->lock);
+
+	int err = client_call(line->client, call->method, url, body, &reply, error);
+
+	pthread_mutex_unlock(&line->lock);
+	if (!err)
+		call_reply(call, reply);
+	return err;
+}
+
+static int forward(struct website *site, struct call *call, bool is_view, struct error *error)
+{
+	AUTO_DONE(buf_done) struct buf url = { 0 };
+
+	url_add_call(&url, call);
+	if (!str_equal(call->method, "GET"))
+		return forward_order(&site->control, call, url.data, error);
+	call->file = line_download(is_view ? &site->reading : &site->control, url.data, error);
+	if (call->file < 0)
+		return call->file;
+	call->file_size = lseek(call->file, 0, SEEK_END);
+	return 0;
+}
+
+static int find_file(const struct website *site, const char *number, struct reading *reading,
+		     struct error *error)
+{
+	uint64_t index;
+
+	if (parse_uint(number, 0, UINT32_MAX, &index) || index >= site->files.len)
+		return error_set(error, -ENOENT, "no file '%.20s'; choose one that profctl open was given",
+				 number);
+	reading->profile = site->files.at[index].profile;
+	reading->name = site->files.at[index].name;
+	return 0;
+}
+
+static int read_source(struct website *site, const struct side_source *source, struct reading *reading,
+		       struct error *error)
+{
+	if (source->file)
+		return find_file(site, source->file, reading, error);
+
+	AUTO(free) char *path = source->session ? client_session_path(source->session, "/file") : NULL;
+	AUTO_DONE(buf_done) struct buf url = { 0 };
+
+	buf_add_str(&url, path ?: "/v1/history/file?compact=true");
+	if (!path) {
+		url_add_parameter(&url, "since", source->since);
+		url_add_parameter(&url, "until", source->until);
+	}
+
+	AUTO_FD int fd = line_download(&site->reading, url.data, error);
+
+	reading->name = source->session;
+	reading->profile = reading->downloaded = profile_new();
+	return fd < 0 ? fd : profile_read(reading->downloaded, fd, 0, source->session ?: "history", error);
+}
+
+static int reply_with(struct call *call, struct answer *answer)
+{
+	call->text = answer->body;
+	answer->body = (struct buf){ 0 };
+	str_copy(call->type, sizeof(call->type), answer->media_type);
+	return 0;
+}
+
+static int serve_view(struct website *site, struct call *call, const struct side_source *source,
+		      const char *view, struct error *error)
+{
+	AUTO_DONE(query_done) struct query query = { .source_dir = site->source_dir, .format = "json" };
+	AUTO_DONE(answer_done) struct answer answer = { 0 };
+	AUTO_DONE(reading_done) struct reading reading = { 0 };
+	int err = query_set(&query, FOR_REPORT, "view", view, error);
+
+	VEC_EACH(parameter, &call->parameters)
+		err = err ?: query_set(&query, FOR_REPORT, parameter->name, parameter->value, error);
+	err = err ?: read_source(site, source, &reading, error);
+	query.source_name = reading.name;
+	err = err ?: report_answer(reading.profile, &query, &answer, error);
+	return err ?: reply_with(call, &answer);
+}
+
+static int serve_diff(struct website *site, struct call *call, struct error *error)
+{
+	AUTO_DONE(query_done) struct query query = { .format = "json" };
+	AUTO_DONE(answer_done) struct answer answer = { 0 };
+	AUTO_DONE(reading_done) struct reading before = { 0 }, after = { 0 };
+	struct side_source sides[SIDE_COUNT];
+	struct error regression;
+	int err = sides_take(call, sides, error)
+			  ?: diff_set(&query, "view", call->path + strlen(DIFF_ROUTE), error);
+
+	VEC_EACH(parameter, &call->parameters)
+		err = err ?: diff_set(&query, parameter->name, parameter->value, error);
+	err = err ?: read_source(site, &sides[BEFORE], &before, error);
+	if (!err && !sides_are_same(sides))
+		err = read_source(site, &sides[AFTER], &after, error);
+
+	struct diff_input input = { { &before.profile, after.profile ? &after.profile : &before.profile },
+				    { 1, 1 } };
+
+	err = err ?: diff_answer(&input, &query, &answer, &regression, error);
+	return err ?: reply_with(call, &answer);
+}
+
+static int list_sources(const struct website *site, struct call *call)
+{
+	json_t *files = json_array();
+
+	VEC_EACH(file, &site->files)
+		json_array_append_new(files, json_text(file->name));
+	call_reply(call,
+		   json_pack("{soso}", "files", files, "daemon",
+			     json_text(site->control.client ? client_address(site->control.client) : "")));
+	return 0;
+}
+
+/* `owner` is the path up to "/views/". */
+static int route_view(struct website *site, struct call *call, const char *owner, const char *view,
+		      struct error *error)
+{
+	struct side_source source = { 0 };
+
+	if (str_starts(call->path, DIFF_ROUTE))
+		return serve_diff(site, call, error);
+	if (str_starts(owner, "/v1/files/")) {
+		source.file = owner + strlen("/v1/files/");
+	} else if (str_equal(view, SOURCE_VIEW) && str_starts(owner, "/v1/sessions/")) {
+		source.session = owner + strlen("/v1/sessions/");
+	} else if (str_equal(view, SOURCE_VIEW) && str_equal(owner, "/v1/history")) {
+		source.since = call_take_parameter(call, "since");
+		source.until = call_take_parameter(call, "until");
+	} else {
+		return forward(site, call, true, error);
+	}
+	return serve_view(site, call, &source, view, error);
+}
+
+static int route(struct website *site, struct call *call, struct error *error)
+{
+	const char *view = path_base(call->path);
+	AUTO(free) char *folder = str_format("%.*s", (int)(view - call->path), call->path);
+	bool reads = str_equal(call->method, "GET");
+
+	if (!str_starts(call->path, "/v1/"))
+		return error_set(error, -ENOENT, "no route '%.128s'; the page is at /", call->path);
+	if (reads && str_equal(call->path, "/v1/sources"))
+		return list_sources(site, call);
+	if (!reads || !str_ends(folder, "/views/"))
+		return forward(site, call, false, error);
+	folder[strlen(folder) - strlen("/views/")] = '\0';
+	return route_view(site, call, folder, view, error);
+}
+
+void site_serve(struct website *site, struct call *call)
+{
+	struct error error;
+
+	call_finish(call, route(site, call, &error), &error);
+}
