@@ -86,12 +86,15 @@ demo: packages
 	@$(QUIET_MAKE) all
 	@PATH="$(abspath $(BUILD)):$$PATH" PROFD_HOST= PROFD_SOCKET=$(BUILD)/no-daemon \
 		profctl run -o $(BUILD)/demo.profd -- sqlite3 :memory: < docs/demo.sql 2>&1
+	@$(BUILD)/profctl report $(BUILD)/demo.profd -o $(BUILD)/demo.html
+	@echo "Open $(BUILD)/demo.html in a browser for the timeline and the flame graph"
 
 clean:
 	rm -rf $(BUILD)
 
 include systemd/install.mk
 include bpf/bpf.mk
+include lib/web/web.mk
 include tests/tests.mk
 include tests/tools/tools.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -10,6 +10,7 @@ const struct command *const commands[] = {
 	&report_command,
 	&diff_command,
 	&export_command,
+	&open_command,
 	&top_command,
 	&status_command,
 	&list_command,

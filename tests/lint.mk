@@ -7,14 +7,16 @@ JAVASCRIPT_FILES = $(call files,-name '*.js')
 SHELL_FILES = $(shell grep -lE '^\#!/bin/(ba)?sh' $(call files,-perm -u+x))
 TIDY_FILES = $(filter %.c %.cpp,$(C_FILES))
 BLACK = /usr/bin/black -q -l 110
+PRETTIER = node $(BUILD)/prettier/bin/prettier.cjs --log-level warn --print-width 110 lib/web
 
 LINTS := $(addprefix lint-,format tidy arm64 shell python javascript)
 .PHONY: lint format $(LINTS)
 lint: $(LINTS)
 
-format:
+format: $(BUILD)/prettier/package.json
 	clang-format -i $(C_FILES)
 	$(BLACK) $(PYTHON_FILES)
+	$(PRETTIER) --write
 
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
@@ -48,5 +50,7 @@ lint-python:
 	/usr/bin/flake8 $(PYTHON_FILES)
 
 # Debian's eslint keeps its modules where only Debian's own Node.js looks.
-lint-javascript:
+lint-javascript: $(BUILD)/prettier/package.json
+	$(PRETTIER) --check
 	NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs /usr/bin/eslint --format unix $(JAVASCRIPT_FILES)
+	/usr/bin/tsc --project lib/web
