@@ -25,7 +25,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 
 # Each part is an archive, so that a program or a test links only the files that it uses.
 PARTS := lib collector server worker cli
-lib_FOLDERS := $(wildcard lib/*)
+lib_FOLDERS := $(filter-out lib/sdk,$(wildcard lib/*))
 collector_FOLDERS := daemon daemon/collect daemon/method daemon/probe daemon/unwind daemon/name daemon/record daemon/control
 server_FOLDERS := daemon/server
 worker_FOLDERS := daemon/worker
@@ -37,7 +37,7 @@ worker_LIBS := -ldw -lelf -lseccomp -liberty -llzma -lzstd
 cli_LIBS := -lncursesw -ltinfo
 lib_LIBS := -ljansson -lprotobuf-c -lz -lm
 
-PROGRAMS := $(addprefix $(BUILD)/,profd profctl profd-server profd-worker)
+PROGRAMS := $(addprefix $(BUILD)/,profd profctl profd-server profd-worker libprofd-alloc.so)
 
 .PHONY: all clean packages demo
 .DELETE_ON_ERROR:
@@ -95,6 +95,7 @@ clean:
 include systemd/install.mk
 include bpf/bpf.mk
 include lib/web/web.mk
+include lib/sdk/sdk.mk
 include tests/tests.mk
 include tests/tools/tools.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

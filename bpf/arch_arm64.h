@@ -34,6 +34,13 @@ struct saved_registers {
 	__u64 x[31], sp, pc, pstate;
 };
 
+/* What the kernel keeps just after a task's saved registers. */
+struct syscall_registers {
+	struct saved_registers user;
+	__u64 orig_x0;
+	__s32 syscall;
+};
+
 #define arch_in_compat_syscall(task) ((task)->thread_info.flags & (1 << TIF_32BIT))
 #define arch_thread_pointer(task) ((task)->thread.uw.tp_value)
 
@@ -51,6 +58,14 @@ static __always_inline __u64 arch_pc(const struct saved_registers *user)
 {
 	return user->pc;
 }
+
+/* The system call that the registers were saved by, or a negative number; and its first argument. */
+#define arch_syscall(saved) ((saved)->syscall)
+#define arch_syscall_argument(saved) ((saved)->orig_x0)
+
+/* At the entry of a function, and at its return. */
+#define arch_argument(user, n) ((user)->x[n])
+#define arch_result(user) ((user)->x[0])
 
 static __always_inline void arch_number_registers(const struct saved_registers *user, __u64 *ret)
 {

@@ -32,6 +32,10 @@ struct saved_registers {
 		ss;
 };
 
+struct syscall_registers {
+	struct saved_registers user;
+};
+
 #define arch_in_compat_syscall(task) ((task)->thread_info.status & TS_COMPAT)
 #define arch_thread_pointer(task) ((task)->thread.fsbase)
 
@@ -49,6 +53,14 @@ static __always_inline __u64 arch_pc(const struct saved_registers *user)
 {
 	return user->ip;
 }
+
+/* The system call that the registers were saved by, or a negative number; and its first argument. */
+#define arch_syscall(saved) ((__s32)(saved)->user.orig_ax)
+#define arch_syscall_argument(saved) ((saved)->user.di)
+
+/* At the entry of a function, and at its return. */
+#define arch_argument(user, n) ((n) == 0 ? (user)->di : (n) == 1 ? (user)->si : (n) == 2 ? (user)->dx : (user)->cx)
+#define arch_result(user) ((user)->ax)
 
 static __always_inline void arch_number_registers(const struct saved_registers *user, __u64 *ret)
 {

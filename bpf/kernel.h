@@ -12,6 +12,8 @@
 #include <bpf/bpf_tracing.h>
 
 #define PAGE 4096ul /* the smallest that there is */
+#define STATE_STOPPED (0x4 | 0x8) /* by a signal or a debugger */
+#define STATE_DEAD 0x80
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 
@@ -92,12 +94,12 @@ struct task_io_accounting {
 
 struct task_struct {
 	struct thread_info thread_info;
-	unsigned int flags;
+	unsigned int __state, flags; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
 	int on_cpu;
 	struct sched_entity se;
 	struct mm_struct *mm;
 	int exit_state;
-	unsigned int in_execve : 1;
+	unsigned int in_execve : 1, in_iowait : 1;
 	int pid, tgid;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;

@@ -53,6 +53,12 @@ static __always_inline struct task_state *task_state_of(struct task_struct *task
 	return bpf_task_storage_get(&task_states, task, NULL, 0);
 }
 
+/* Until it leaves the CPU, a task's last moments are not in its counters. */
+static __always_inline bool task_is_on_cpu(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
 static __always_inline __u32 syscall_key(struct task_struct *task, __u32 number)
 {
 	if (number >= SYSCALL_COMPAT - 1)

@@ -19,6 +19,7 @@ static const struct option_spec capture_options[] = {
 	{ "frequency", 'F', "HZ", "Samples a second on each CPU, up to 20000 (default 999)", OPTION_ONCE },
 	{ "event", 'e', "EVENT[:N]", "Sample cpu (default), faults, syscalls, waits, alloc or a perf counter",
 	  OPTION_REPEATED },
+	{ "count", 0, "EVENT", "Count a perf event exactly, such as cycles,instructions", OPTION_REPEATED },
 	{ "name", 0, "NAME", "A name to use in place of the session's id", OPTION_ONCE },
 	{ "no-children", 0, NULL, "Leave out the targets' descendants", OPTION_ONCE },
 	{ "paused", 0, NULL, "Start paused, until 'profctl resume --session S'", OPTION_ONCE },
@@ -32,12 +33,12 @@ void capture_add_options(option_vec *options)
 	options_add(options, capture_options);
 }
 
-static json_t *read_events(const struct args *args)
+static json_t *read_events(const struct args *args, const char *name)
 {
 	json_t *events = json_array();
 
 	VEC_EACH(option, &args->options) {
-		AUTO(free) char *list = str_equal(option->name, "event") ? str_dup(option->value) : NULL;
+		AUTO(free) char *list = str_equal(option->name, name) ? str_dup(option->value) : NULL;
 
 		for (char *rest = list; rest;)
 			json_array_append_new(events, json_text(str_trim(strsep(&rest, ","))));
@@ -49,7 +50,8 @@ int capture_read_options(const struct args *args, json_t **ret_request, struct e
 {
 	AUTO(json_decref) json_t *request = json_object();
 
-	json_object_set_new(request, "events", read_events(args));
+	json_object_set_new(request, "events", read_events(args, "event"));
+	json_object_set_new(request, "count", read_events(args, "count"));
 	json_set_bool(request, "no_children", args_has(args, "no-children"));
 	json_set_bool(request, "paused", args_has(args, "paused"));
 	json_set_bool(request, "cmdline", args_has(args, "cmdline"));

@@ -2,6 +2,7 @@
 #include "cli/child.h"
 #include "cli/command.h"
 #include "cli/live.h"
+#include "cli/preload.h"
 #include "lib/base/clock.h"
 
 #include <sys/resource.h>
@@ -72,6 +73,9 @@ static int prepare(struct run *run, const struct args *args, char *const *argv)
 	if (err)
 		return err;
 	export_socket(run);
+	err = args_has(args, "no-preload") ? 0 : preload_sampler(request, user, error);
+	if (err)
+		return err;
 	return child_fork(&run->child, argv, &run->signals, error) ?: start_session(run, request);
 }
 
@@ -201,6 +205,7 @@ const struct command run_command = {
 	.options =
 		(const struct option_spec[]){
 			{ "user", 'u', "NAME", "Run the command as this user", OPTION_ONCE },
+			{ "no-preload", 0, NULL, "For -e alloc, use probes rather than LD_PRELOAD", OPTION_ONCE },
 			{ 0 },
 		},
 	.add_options = capture_add_options,

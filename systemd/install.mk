@@ -14,7 +14,7 @@ USERS_FILE = $(PREFIX)/lib/sysusers.d/profd.conf
 # profd looks here under any prefix.
 CONFIG_FILE = /etc/profd/profd.conf
 
-HELPERS := profd-server profd-worker
+HELPERS := profd-server profd-worker libprofd-alloc.so
 DOCS := $(wildcard docs/*.md docs/*.png)
 
 # Not for a staged install, which must leave this machine alone.

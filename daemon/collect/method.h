@@ -38,6 +38,8 @@ struct method_hooks {
 	/* The recorder still takes records. It frees what it holds, but not the method, which may be half
 	 * built. */
 	void (*done)(struct method *method);
+
+	bool hears_after_stop; /* `record` is called until it is done */
 };
 
 /* The first member of each method's own struct. */

@@ -1,5 +1,6 @@
 #include "daemon/collect/perf.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -26,6 +27,20 @@ int perf_open_everywhere(struct perf_event_attr *attr, fd_list *ret, struct erro
 	}
 	*ret = fds;
 	fds = (fd_list){ 0 };
+	return 0;
+}
+
+int perf_attach(const fd_list *events, int program, uint64_t cookie, fd_list *links, struct error *error)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+
+	VEC_EACH(event, events) {
+		int link = bpf_link_create(program, *event, BPF_PERF_EVENT, &options);
+
+		if (link < 0)
+			return error_set(error, -EIO, "cannot attach a program to a perf event: %s", strerror(-link));
+		vec_push(links, link);
+	}
 	return 0;
 }
 

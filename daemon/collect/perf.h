@@ -10,4 +10,6 @@ typedef VEC(int) fd_list;
 
 /* Opens the event on every CPU that is online. */
 int perf_open_everywhere(struct perf_event_attr *attr, fd_list *ret, struct error *error);
+/* Has each of the events call a program, with a cookie. Appends the links that keep it so. */
+int perf_attach(const fd_list *events, int program, uint64_t cookie, fd_list *links, struct error *error);
 void fd_list_done(fd_list *fds);

@@ -1,16 +1,18 @@
 /* Samples on perf events: page faults, and the counters that perf has names for. */
 #include "daemon/method/methods.h"
 
-#include "daemon/collect/perf.h"
+#include "daemon/method/perf_events.h"
 
 #include "events.skel.h"
 
-#include <bpf/bpf.h>
+#define SHORTEST_PERIOD 10000 /* of a clock or a hardware counter. The kernel would throttle less */
 
 struct events {
 	struct method method;
 	struct events_bpf *bpf;
-	fd_list fds; /* events and their links */
+	fd_list links;
+	fd_list fds; /* of the last event */
+	const struct perf_event *sampled;
 	uint8_t event;
 	const char *const *kinds; /* or NULL */
 };
@@ -36,12 +38,14 @@ static void on_done(struct method *method)
 {
 	struct events *events = (struct events *)method;
 
+	perf_event_note_share(events->sampled, &events->fds, method->recorder);
+	fd_list_done(&events->links);
 	fd_list_done(&events->fds);
 	events_bpf__destroy(events->bpf);
 }
 
 /* `periods` are as the program has them. */
-static int events_new(const struct method_order *order, const uint32_t periods[2], struct events **ret,
+static int events_new(const struct method_order *order, const char *unit, const uint32_t periods[2], struct events **ret,
 		      struct error *error)
 {
 	static const struct method_hooks hooks = { .record = on_record,
@@ -49,37 +53,20 @@ static int events_new(const struct method_order *order, const uint32_t periods[2
 						   .done = on_done };
 	struct events *events = *ret = method_new(order->collector, order->consumer, &hooks, sizeof(*events));
 
+	events->event = recorder_add_event(events->method.recorder, &(struct event){ order->event, unit, order->period });
 	events->bpf = events_bpf__open();
 	if (events->bpf)
 		memcpy(events->bpf->rodata->periods, periods, sizeof(events->bpf->rodata->periods));
 	return method_load(&events->method, events->bpf ? events->bpf->skeleton : NULL, order->event, error);
 }
 
-static int events_attach(struct events *events, struct perf_event_attr attr, uint32_t kind,
-			 struct error *error)
+/* A link holds its event open. */
+static int events_attach(struct events *events, const char *name, uint64_t period, uint32_t kind, struct error *error)
 {
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = kind);
-	AUTO_DONE(vec_done) fd_list fds = { 0 };
-	int err = perf_open_everywhere(&attr, &fds, error);
-
-	VEC_EACH(fd, &fds) {
-		int link = bpf_link_create(bpf_program__fd(events->bpf->progs.profd_event), *fd,
-					   BPF_PERF_EVENT, &options);
-
-		vec_push(&events->fds, *fd);
-		if (link < 0)
-			err = error_set(error, -EIO, "cannot attach a program to a perf event: %s",
-					strerror(-link));
-		else
-			vec_push(&events->fds, link);
-	}
-	return err;
-}
-
-/* Each event reaches the program, which counts only the session's. */
-static struct perf_event_attr software_event(uint64_t config)
-{
-	return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE, .config = config, .sample_period = 1 };
+	fd_list_done(&events->fds);
+	events->sampled = perf_event_find(name);
+	return perf_event_open(events->sampled, period, &events->fds, error)
+		       ?: perf_attach(&events->fds, bpf_program__fd(events->bpf->progs.profd_event), kind, &events->links, error);
 }
 
 /* A major fault costs far more than a sample, and may be rare, so each one is taken. */
@@ -87,11 +74,22 @@ int faults_start(const struct method_order *order, struct error *error)
 {
 	static const char *const kinds[] = { "minor", "major" };
 	struct events *events;
-	int err = events_new(order, (uint32_t[]){ order->period, 1 }, &events, error);
+	int err = events_new(order, "count", (uint32_t[]){ order->period, 1 }, &events, error);
 
 	events->kinds = kinds;
-	events->event = recorder_add_event(events->method.recorder,
-					   &(struct event){ order->event, "count", order->period });
-	err = err ?: events_attach(events, software_event(PERF_COUNT_SW_PAGE_FAULTS_MIN), 0, error);
-	return err ?: events_attach(events, software_event(PERF_COUNT_SW_PAGE_FAULTS_MAJ), 1, error);
+	err = err ?: events_attach(events, "minor-faults", 1, 0, error);
+	return err ?: events_attach(events, "major-faults", 1, 1, error);
+}
+
+/* Each discrete event reaches the program, which picks among the session's own. */
+int perf_sampling_start(const struct method_order *order, struct error *error)
+{
+	const struct perf_event *event = perf_event_find(order->event);
+	bool is_discrete = perf_event_is_discrete(event);
+	struct events *events;
+
+	if (!is_discrete && order->period < SHORTEST_PERIOD)
+		return error_set(error, -EINVAL, "'%s' needs a period of at least %d; the default is %" PRIu64, event->name, SHORTEST_PERIOD, event->period);
+	return events_new(order, perf_event_unit(event), (uint32_t[]){ is_discrete ? order->period : 0, 0 }, &events, error)
+		       ?: events_attach(events, event->name, is_discrete ? 1 : order->period, 0, error);
 }

@@ -1,6 +1,8 @@
 #include "daemon/method/methods.h"
 
+#include "daemon/method/perf_events.h"
 #include "lib/base/parse.h"
+#include "lib/sdk/sampler.h"
 
 #include <strings.h>
 
@@ -19,6 +21,8 @@ struct choice {
 	uint64_t period;
 };
 
+typedef VEC(struct choice) choices;
+
 static int parse_count(const char *text, uint64_t *ret)
 {
 	return parse_uint(text, 1, MAX_PERIOD, ret);
@@ -28,33 +32,45 @@ static const struct event_type event_types[] = {
 	{ "cpu", NULL, NULL, 0, NULL },
 	{ "faults", faults_start, parse_count, 100, "10" },
 	{ "syscalls", syscalls_start, parse_count, 100, "10" },
+	{ "waits", waits_start, parse_duration, MILLISECOND, "100us" },
+	{ "alloc", alloc_start, parse_size, SAMPLER_DEFAULT_PERIOD, "64K" },
 };
 
-static int find_type(const char *name, struct event_type *ret, struct error *error)
+#define LISTED_PERF_EVENTS 13
+
+static int find_type(const char *name, bool counted, struct event_type *ret, struct error *error)
 {
+	const struct perf_event *event = perf_event_find(name);
 	AUTO_DONE(buf_done) struct buf names = { 0 };
 
-	for (size_t i = 0; i < ARRAY_LEN(event_types); i++) {
+	if (event) {
+		*ret = (struct event_type){ event->name, counted ? counting_start : perf_sampling_start, parse_count, event->period, "100000" };
+		return 0;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(event_types) && !counted; i++) {
 		if (strcasecmp(name, event_types[i].name) == 0) {
 			*ret = event_types[i];
 			return 0;
 		}
-		buf_printf(&names, "%s%s", i ? ", " : "", event_types[i].name);
+		buf_printf(&names, "%s, ", event_types[i].name);
 	}
-	return error_set(error, -EINVAL, "cannot sample the event '%s'; the events are: %s", name,
-			 names.data);
+	for (size_t i = 0; i < LISTED_PERF_EVENTS; i++)
+		buf_printf(&names, "%s, ", perf_events[i].name);
+	return error_set(error, -EINVAL, "cannot %s the event '%s'; the events are: %sand more of perf's in docs/methods.md", counted ? "count" : "sample", name, names.data);
 }
 
 /* Reads NAME[:PERIOD]. */
-static int choose(const char *typed, struct choice *ret, struct error *error)
+static int choose(const char *typed, bool counted, struct choice *ret, struct error *error)
 {
 	AUTO(free) char *copy = str_dup(typed);
 	char *period = copy;
-	int err = find_type(str_trim(strsep(&period, ":")), &ret->type, error);
+	int err = find_type(str_trim(strsep(&period, ":")), counted, &ret->type, error);
 
 	if (err)
 		return err;
 	ret->period = ret->type.period;
+	if (period && counted)
+		return error_set(error, -EINVAL, "a count takes no period; to sample, use -e %s", typed);
 	if (period && !ret->type.start)
 		return error_set(error, -EINVAL,
 				 "the event 'cpu' takes no period; set its frequency (-F HZ)");
@@ -66,54 +82,61 @@ static int choose(const char *typed, struct choice *ret, struct error *error)
 	return 0;
 }
 
-/* Returns how many there are. */
-static int choose_all(const struct attach_request *attach, struct choice ret[MAX_EVENTS], struct error *error)
+static int choose_from(const char list[MAX_EVENTS][EVENT_SIZE], bool counted, choices *chosen, struct error *error)
 {
-	int count = 0;
-
-	for (; count < MAX_EVENTS && *attach->events[count]; count++) {
-		int err = choose(attach->events[count], &ret[count], error);
+	for (size_t i = 0; i < MAX_EVENTS && *list[i]; i++) {
+		struct choice choice;
+		int err = choose(list[i], counted, &choice, error);
 
 		if (err)
 			return err;
-		for (int i = 0; i < count; i++)
-			if (str_equal(ret[i].type.name, ret[count].type.name))
-				return error_set(error, -EINVAL, "the event '%s' is given twice; keep one",
-						 ret[i].type.name);
+		VEC_EACH(earlier, chosen)
+			if (str_equal(earlier->type.name, choice.type.name))
+				return error_set(error, -EINVAL, "the event '%s' is given twice; keep one", choice.type.name);
+		vec_push(chosen, choice);
 	}
-	return count;
+	return 0;
+}
+
+static int choose_all(const struct attach_request *attach, choices *chosen, struct error *error)
+{
+	if (!*attach->events[0])
+		vec_push(chosen, (struct choice){ .type = event_types[0] });
+	return choose_from(attach->events, false, chosen, error) ?: choose_from(attach->counted, true, chosen, error);
 }
 
 int methods_check(const struct attach_request *attach, struct error *error)
 {
-	struct choice choices[MAX_EVENTS];
-	int count = choose_all(attach, choices, error);
+	AUTO_DONE(vec_done) choices chosen = { 0 };
 
-	return MIN(count, 0);
+	return choose_all(attach, &chosen, error);
 }
 
 bool methods_use_timer(const struct attach_request *attach)
 {
-	struct choice choices[MAX_EVENTS];
-	int count = choose_all(attach, choices, &(struct error){ "" });
+	AUTO_DONE(vec_done) choices chosen = { 0 };
 
-	for (int i = 0; i < count; i++)
-		if (!choices[i].type.start)
+	choose_all(attach, &chosen, &(struct error){ "" });
+	VEC_EACH(choice, &chosen)
+		if (!choice->type.start)
 			return true;
-	return !count;
+	return false;
 }
 
-int methods_start(struct collector *collector, unsigned consumer, const struct control_request *request,
-		  struct error *error)
+int methods_start(struct collector *collector, unsigned consumer, const struct control_request *request, struct error *error)
 {
-	struct choice choices[MAX_EVENTS];
-	int count = choose_all(&request->attach, choices, error), err = MIN(count, 0);
+	AUTO_DONE(vec_done) choices chosen = { 0 };
+	int err = choose_all(&request->attach, &chosen, error);
 
-	for (int i = 0; i < count && !err; i++) {
-		struct method_order order = { collector, consumer, request, choices[i].type.name,
-					      choices[i].period };
+	VEC_EACH(choice, &chosen) {
+		struct method_order order = { collector, consumer, request, choice->type.name, choice->period };
 
-		err = choices[i].type.start ? choices[i].type.start(&order, error) : 0;
+		err = err ?: choice->type.start ? choice->type.start(&order, error) : 0;
 	}
+	if (err)
+		methods_stop(&collector->methods[consumer]);
+	/* A first barrier, at which the methods take in the threads that are there. */
+	if (!err && collector->methods[consumer].len)
+		collector_sync(collector);
 	return err;
 }

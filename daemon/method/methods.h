@@ -24,3 +24,7 @@ int methods_start(struct collector *collector, unsigned consumer, const struct c
 
 int faults_start(const struct method_order *order, struct error *error);
 int syscalls_start(const struct method_order *order, struct error *error);
+int waits_start(const struct method_order *order, struct error *error);
+int perf_sampling_start(const struct method_order *order, struct error *error);
+int counting_start(const struct method_order *order, struct error *error);
+int alloc_start(const struct method_order *order, struct error *error);

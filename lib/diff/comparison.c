@@ -110,7 +110,7 @@ static int add_run(struct comparison *comparison, enum side side, const struct p
 
 	if (phase)
 		filter.phases = (struct words){ &phase, 1, 1 };
-	if (run > comparison->runs.at)
+	if (run > comparison->runs.at && !filter.event)
 		filter.event = comparison->runs.at[0].selection->event.name;
 	if (!profile->events.len)
 		filter.event = NULL;

@@ -9,7 +9,7 @@ static uint64_t value_unit(const struct selection *selection)
 {
 	if (!selection_is_time(selection))
 		return 1;
-	return str_equal(selection->event.name, "cpu") ? selection->event.period : MICROSECOND;
+	return selection_is_cpu(selection) ? selection->event.period : MICROSECOND;
 }
 
 static void add_frame(struct buf *line, const struct flame_label *label)

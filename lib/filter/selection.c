@@ -1,9 +1,7 @@
 #include "lib/filter/selection.h"
 
-#include "lib/base/buf.h"
+#include "lib/filter/events.h"
 #include "lib/filter/match.h"
-
-#include <strings.h>
 
 /* In samples. */
 #define LOOKAHEAD 16
@@ -24,7 +22,7 @@ struct known_stack {
 struct sieve {
 	struct selection *selection;
 	const struct filter *filter;
-	size_t event;
+	struct event_choice events;
 	uint8_t *routine_flags;
 	struct known_stack *known;
 	VEC(uint32_t) pending;
@@ -39,24 +37,10 @@ static void sieve_done(struct sieve *sieve)
 
 static int choose_event(struct sieve *sieve, struct error *error)
 {
-	const struct profile *profile = sieve->selection->profile;
-	const char *wanted = sieve->filter->event;
-	AUTO_DONE(buf_done) struct buf choices = { 0 };
+	int err = event_choose(sieve->selection->profile, sieve->filter->event, &sieve->events, error);
 
-	sieve->selection->event =
-		profile->events.len ? profile->events.at[0] : (struct event){ "cpu", "ns", 1 };
-	VEC_EACH(event, &profile->events) {
-		if (strcasecmp(event->name, wanted ?: "cpu") == 0) {
-			sieve->event = event - profile->events.at;
-			sieve->selection->event = *event;
-			return 0;
-		}
-		buf_printf(&choices, "%s%s", choices.len ? ", " : "", event->name);
-	}
-	if (!wanted)
-		return 0;
-	return error_set(error, -EINVAL, "no event '%.40s' in this recording; choose from %s", wanted,
-			 choices.len ? choices.data : "none");
+	sieve->selection->event = sieve->events.event;
+	return err;
 }
 
 static int flag_routines(struct sieve *sieve, const char *option, const char *pattern, uint8_t flag,
@@ -210,7 +194,7 @@ static int add_samples(struct sieve *sieve, struct error *error)
 	selection->leaves = mem_zalloc(selection->profile->samples.len, sizeof(*selection->leaves));
 	VEC_EACH(sample, &selection->profile->samples) {
 		prefetch(sieve, sample);
-		if (sample->event != sieve->event)
+		if (!event_choice_takes(&sieve->events, selection->profile, sample))
 			continue;
 		selection->unfiltered_weight = add_saturating(selection->unfiltered_weight, sample->weight);
 		if (selection->tasks[sample->task] && period_holds(&selection->period, sample->time_ns) &&

@@ -55,6 +55,11 @@ static inline bool selection_is_time(const struct selection *selection)
 	return str_equal(selection->event.unit, "ns");
 }
 
+static inline bool selection_is_cpu(const struct selection *selection)
+{
+	return str_equal(selection->event.name, "cpu");
+}
+
 /* True if it has neither a sample nor a count. */
 bool selection_is_empty(const struct selection *selection);
 /* The selected time when the recording was not paused. */

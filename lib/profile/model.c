@@ -53,3 +53,7 @@ const char *const loss_names[LOSS_KIND_COUNT] = {
 	[LOSS_UNTRACKED_TASKS] = "untracked_tasks",
 	[LOSS_SKIPPED_EVENTS] = "skipped_events",
 };
+
+const char *const wait_kind_names[WAIT_KIND_COUNT] = {
+	[WAIT_SLEEP] = "sleep", [WAIT_IO] = "io", [WAIT_LOCK] = "lock", [WAIT_RUN_QUEUE] = "runqueue", [WAIT_OTHER] = "other",
+};

@@ -145,6 +145,16 @@ struct sample {
 	bool in_kernel; /* true also when the kernel's frames are unknown */
 };
 
+/* Why a thread was off the CPU. A detail has the name. */
+enum wait_kind {
+	WAIT_SLEEP,
+	WAIT_IO,
+	WAIT_LOCK,
+	WAIT_RUN_QUEUE,
+	WAIT_OTHER,
+	WAIT_KIND_COUNT,
+};
+
 /* What became of a sampled system call or block of memory. */
 enum fate {
 	FATE_OPEN,	/* nothing, by the end of the recording */
@@ -164,6 +174,9 @@ struct detail {
 	uint8_t fate;	      /* enum fate */
 	bool continues;	      /* a wait that an earlier sample has the beginning of */
 };
+
+/* The kind of a sample that is a thread's exact count of an event, and has no stack. */
+#define COUNTED_KIND "counted"
 
 /* Something that every reader of the recording must be told, as one line. */
 struct notice {
@@ -261,4 +274,5 @@ extern const char *const symbol_level_names[SYMBOL_LEVEL_COUNT];
 extern const char *const walk_end_names[WALK_END_COUNT];
 extern const char *const counter_names[COUNTER_COUNT];
 extern const char *const pause_scope_names[PAUSE_SCOPE_COUNT];
+extern const char *const wait_kind_names[WAIT_KIND_COUNT];
 extern const char *const loss_names[LOSS_KIND_COUNT];

@@ -120,6 +120,12 @@ static inline struct cell cell_real(double value)
 	return (struct cell){ .kind = __builtin_isfinite(value) ? CELL_REAL : CELL_NONE, .real = value };
 }
 
+/* For an estimate of something whole. */
+static inline struct cell cell_rounded(double value)
+{
+	return value >= 0 && value < 0x1p62 ? cell_int((int64_t)(value + 0.5)) : cell_none();
+}
+
 static inline struct cell cell_percent(double part, double whole)
 {
 	return cell_real(whole > 0 ? 100 * part / whole : 0);

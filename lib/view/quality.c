@@ -11,7 +11,7 @@ const char *const walk_end_phrases[WALK_END_COUNT] = {
 	[WALK_BEYOND_COPY] = "a stack larger than its copy",
 	[WALK_TOO_DEEP] = "too many frames",
 	[WALK_FOREIGN_ABI] = "a 32-bit process",
-	[WALK_NOT_COPIED] = "a kernel on which stacks are not copied",
+	[WALK_NOT_COPIED] = "a stack that could not be copied",
 };
 
 const char *const loss_phrases[LOSS_KIND_COUNT] = {

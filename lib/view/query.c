@@ -152,7 +152,7 @@ const struct query_option query_options[] = {
 	{ "fail-above", 0, "PERCENT", FOR_DIFF, "Exit 4 if a row grew by more of the total",
 	  INTO(set_percent, fail_above) },
 
-	{ "event", 'e', "EVENT", ALL, "The event to show (default: cpu)", INTO(set_text, filter.event) },
+	{ "event", 'e', "EVENT", ALL, "cpu (default), another event, wall, or a kind: waits:lock", INTO(set_text, filter.event) },
 	{ "since", 0, "TIME|MARK", ALL, "From 10m ago, 03:10, yesterday, a date or a mark",
 	  INTO(set_text, filter.since) },
 	{ "until", 0, "TIME|MARK", ALL, "Up to one; without a SOURCE, both choose history",

@@ -11,7 +11,7 @@ const struct view *const views[] = {
 	&function_details_view, &modules_view,	&lines_view,
 	&instructions_view,	&symbols_view,	&processes_view,
 	&threads_view,		&marks_view,	&syscalls_view,
-	&timeline_view,		&counters_view, NULL,
+	&timeline_view,		&counters_view, &events_view, &waits_view, &contention_view, &allocations_view, &lifetimes_view, &leaks_view, NULL,
 };
 
 /* These are for programs that draw them, so help leaves them out. */
@@ -108,8 +108,12 @@ int report_answer(const struct profile *profile, const struct query *query, stru
 {
 	AUTO_DONE(report_done) struct report report = { 0 };
 	AUTO(selection_free) struct selection *selection = NULL;
-	int err = plan(&report, query, error) ?: selection_new(profile, &query->filter, &selection, error);
+	struct filter filter = query->filter;
+	int err = plan(&report, query, error);
 
+	if (!err && !filter.event && report.views.len == 1)
+		filter.event = report.views.at[0]->event;
+	err = err ?: selection_new(profile, &filter, &selection, error);
 	if (err)
 		return err;
 	view_warn(answer, selection, query);

@@ -4,6 +4,7 @@
 #include "lib/base/text.h"
 #include "lib/render/shorten.h"
 #include "lib/view/calls.h"
+#include "lib/view/events.h"
 #include "lib/view/naming.h"
 #include "lib/view/quality.h"
 #include "lib/view/usage.h"
@@ -21,8 +22,8 @@ static const struct column columns[] = {
 	{ "recorded_ns", "TIME", TYPE_DURATION, 0 },
 	{ "cpu_ns", "CPU", TYPE_DURATION, COLUMN_DETAIL },
 	{ "cores", "CORES", TYPE_NUMBER, 0 },
-	{ "user_pct", "USER", TYPE_PERCENT, 0 },
-	{ "kernel_pct", "KERNEL", TYPE_PERCENT, 0 },
+	{ "user_pct", "USER", TYPE_PERCENT, COLUMN_OPTIONAL },
+	{ "kernel_pct", "KERNEL", TYPE_PERCENT, COLUMN_OPTIONAL },
 	{ "faults_per_second", "FAULTS/S", TYPE_COUNT, 0 },
 	{ "syscalls_per_second", "SYSCALLS/S", TYPE_COUNT, 0 },
 	{ "samples", "SAMPLES", TYPE_COUNT, 0 },
@@ -316,6 +317,7 @@ static int fill(const struct selection *selection, const struct query *query, st
 	table->width = SCREEN_WIDTH;
 	add_heading(table, selection->profile);
 	view_describe_weights(table, selection, query);
+	events_add_others(table, selection);
 	add_pauses(table, selection->profile);
 	add_totals(table, selection, &quality);
 	add_phases(table, selection);

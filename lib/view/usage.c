@@ -18,7 +18,15 @@ void usage_add(struct usage *usage, const struct usage *more)
 	usage->samples += more->samples;
 	usage->weight += more->weight;
 	usage->kernel_weight += more->kernel_weight;
+	usage->lacks_split |= more->lacks_split;
 	usage_add_counts(usage, more->counts);
+}
+
+/* Only samples of the CPU's time tell how it was split between the program and the kernel. */
+static void usage_add_selected(struct usage *usage, const struct selection *selection, const struct sample *sample)
+{
+	usage_add_sample(usage, sample);
+	usage->lacks_split = !selection_is_cpu(selection);
 }
 
 struct usage *usage_by_task(const struct selection *selection)
@@ -26,7 +34,7 @@ struct usage *usage_by_task(const struct selection *selection)
 	struct usage *usages = mem_zalloc(selection->profile->tasks.len, sizeof(*usages));
 
 	SAMPLES_EACH(sample, selection)
-		usage_add_sample(&usages[sample->task], sample);
+		usage_add_selected(&usages[sample->task], selection, sample);
 	VEC_EACH(counts, &selection->profile->counts)
 		if (selection_has_counts(selection, counts->task, counts->time_ns))
 			usage_add_counts(&usages[counts->task], counts->values);
@@ -39,7 +47,7 @@ struct usage *usage_by_phase(const struct selection *selection)
 	struct usage *usages = mem_zalloc(phase_count(profile), sizeof(*usages));
 
 	SAMPLES_EACH(sample, selection)
-		usage_add_sample(&usages[phase_at(profile, sample->time_ns)], sample);
+		usage_add_selected(&usages[phase_at(profile, sample->time_ns)], selection, sample);
 	VEC_EACH(counts, &profile->counts)
 		if (selection_has_counts(selection, counts->task, counts->time_ns))
 			usage_add_counts(&usages[phase_at(profile, moment_before(counts->time_ns))],
@@ -50,7 +58,7 @@ struct usage *usage_by_phase(const struct selection *selection)
 struct usage usage_total(const struct selection *selection)
 {
 	struct usage total = {
-		selection->total.samples, selection->total.weight, selection->kernel.weight, { 0 }
+		selection->total.samples, selection->total.weight, selection->kernel.weight, { 0 }, !selection_is_cpu(selection)
 	};
 
 	VEC_EACH(counts, &selection->profile->counts)
@@ -89,7 +97,7 @@ syscall_totals usage_by_syscall(const struct selection *selection)
 
 struct cell usage_kernel_percent(const struct usage *usage)
 {
-	return usage->weight ? cell_percent(usage->kernel_weight, usage->weight) : cell_none();
+	return usage->weight && !usage->lacks_split ? cell_percent(usage->kernel_weight, usage->weight) : cell_none();
 }
 
 void usage_add_cells(struct table *table, const struct usage *usage)

@@ -6,6 +6,7 @@
 struct usage {
 	uint64_t samples, weight, kernel_weight;
 	uint64_t counts[COUNTER_COUNT];
+	bool lacks_split; /* between user and kernel */
 };
 
 void usage_add_sample(struct usage *usage, const struct sample *sample);
@@ -32,7 +33,7 @@ static inline double usage_faults(const struct usage *usage)
 	return (double)usage->counts[COUNTER_MINOR_FAULTS] + (double)usage->counts[COUNTER_MAJOR_FAULTS];
 }
 
-/* Blank without samples. */
+/* Blank without samples of the CPU. */
 struct cell usage_kernel_percent(const struct usage *usage);
 
 /* clang-format off */

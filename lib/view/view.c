@@ -4,22 +4,33 @@
 
 #define LISTED_BYTES 200
 
+enum column_type view_unit_type(const char *unit)
+{
+	return str_equal(unit, "ns") ? TYPE_DURATION : str_equal(unit, "bytes") ? TYPE_BYTES : TYPE_COUNT;
+}
+
 enum column_type view_value_type(const struct selection *selection)
 {
-	if (selection_is_time(selection))
-		return TYPE_DURATION;
-	return str_equal(selection->event.unit, "bytes") ? TYPE_BYTES : TYPE_COUNT;
+	return view_unit_type(selection->event.unit);
+}
+
+int view_select_event(const struct selection *selection, const struct query *query, const char *event, struct selection **ret, struct error *error)
+{
+	struct filter filter = query->filter;
+
+	filter.event = event;
+	return selection_new(selection->profile, &filter, ret, error);
 }
 
 int view_make(const struct view *view, const struct selection *selection, const struct query *query,
 	      struct table **ret, struct error *error)
 {
 	AUTO(table_free) struct table *table = table_new(view->name, view->columns, view->column_count);
+	AUTO(selection_free) struct selection *own = NULL;
+	int err = view->event && !str_equal(view->event, selection->event.name) ? view_select_event(selection, query, view->event, &own, error) : 0;
 
-	table->value_type = view_value_type(selection);
-
-	int err = view->fill(selection, query, table, error);
-
+	table->value_type = view_value_type(own ?: selection);
+	err = err ?: view->fill(own ?: selection, query, table, error);
 	if (!err)
 		*ret = take(table);
 	return err;

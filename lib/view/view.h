@@ -13,6 +13,7 @@ struct view {
 	/* Adds the rows, in their usual order. -EINVAL if the query does not suit the view. */
 	int (*fill)(const struct selection *selection, const struct query *query, struct table *table,
 		    struct error *error);
+	const char *event; /* the only one that it can show, or NULL */
 	size_t limit; /* the rows that people get unless they ask; 0 for all */
 };
 
@@ -26,6 +27,10 @@ extern const struct view summary_view, advice_view, functions_view, call_tree_vi
 	caller_callee_view, function_details_view, modules_view, lines_view, instructions_view, symbols_view,
 	processes_view, threads_view, marks_view, syscalls_view, timeline_view, counters_view;
 
+extern const struct view waits_view, contention_view, allocations_view, lifetimes_view, leaks_view, events_view;
+
+/* The same filter, on another event. */
+int view_select_event(const struct selection *selection, const struct query *query, const char *event, struct selection **ret, struct error *error);
 /* Runs one view. Another may use it as a part. */
 int view_make(const struct view *view, const struct selection *selection, const struct query *query,
 	      struct table **ret, struct error *error);
@@ -55,7 +60,8 @@ void view_add_tree_cost(struct table *table, const struct selection *selection, 
 void view_describe_weights(struct table *table, const struct selection *selection, const struct query *query);
 /* Says so if the filter has parts that counts cannot obey. */
 void view_describe_counts(struct table *table, const struct query *query);
-/* How to show the weights of a selection. */
+/* How to show the weights of an event, or of a selection. */
+enum column_type view_unit_type(const char *unit);
 enum column_type view_value_type(const struct selection *selection);
 
 /* The numbers of the tallies that have samples, with the highest exclusive cost first. */

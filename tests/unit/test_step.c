@@ -108,11 +108,17 @@ static void test_only_the_parent_returns_from_clone(void **state)
 static void test_the_system_stack_leads_to_the_goroutine_once(void **state)
 {
 	struct cpu_frame frame = frame_at(BASE);
+	struct full_rule without_frame = rule_of(RULE_SWITCH, 0);
 
 	(void)state;
-	assert_int_equal(step(rule_of(RULE_SWITCH, 0), &frame), GOES_ON);
+	without_frame.head.cfa.kind = VALUE_UNDEFINED;
+	assert_int_equal(step(without_frame, &frame), GOES_ON);
 	assert_int_equal(frame.pc, stack.resume_pc);
-	assert_int_equal(step(rule_of(RULE_SWITCH, 0), &frame), WALK_BEYOND_COPY);
+	assert_int_equal(step(without_frame, &frame), WALK_BEYOND_COPY);
+
+	frame = frame_at(BASE);
+	assert_int_equal(step(rule_of(RULE_SWITCH, 16), &frame), GOES_ON);
+	assert_int_equal(frame.pc, words[1]);
 }
 
 static unsigned step_by_expression(const struct rule_op *ops, size_t count, struct cpu_frame *frame)

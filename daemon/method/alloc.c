@@ -1,0 +1,157 @@
+/* -e alloc: a sample for each chosen block of memory, with its size and, in time, its fate. */
+#include "daemon/method/heaps.h"
+#include "daemon/method/methods.h"
+#include "daemon/method/sampler_link.h"
+
+#include "alloc.skel.h"
+
+#include <bpf/libbpf.h>
+
+enum value {
+	VALUE_ADDRESS,
+	VALUE_SIZE,
+	VALUE_ID,
+	VALUE_IS_SAMPLERS, /* its stack ends in the sampler's own frames */
+};
+
+struct alloc {
+	struct method method;
+	struct alloc_bpf *bpf;
+	struct sampler_link sampler;
+	struct heaps heaps;
+	struct map unheard; /* by pid: the names of programs that have begun, and whose sampler has not */
+	uint8_t event;
+};
+
+static void note_uncovered(struct alloc *alloc, const char *program, const char *reason)
+{
+	recorder_add_notice(alloc->method.recorder, "the allocations of '%s' are not covered, because %s; record it with --no-preload", program, reason);
+}
+
+static void forget_program(struct alloc *alloc, const struct process *process, bool was_heard)
+{
+	AUTO(free) char *name = map_get_ptr(&alloc->unheard, process->identity.pid);
+
+	map_remove(&alloc->unheard, process->identity.pid);
+	if (name && !was_heard)
+		note_uncovered(alloc, name, "it did not load the sampler: it is static, set-uid, or was started without LD_PRELOAD");
+}
+
+static void on_allocated(struct alloc *alloc, struct thread *thread, const struct method_record *record)
+{
+	struct note note = record->note;
+
+	if (record->header.type != RECORD_SAMPLE || !method_takes(&alloc->method, thread))
+		return;
+	note.values[VALUE_ID] = heaps_add(&alloc->heaps, thread, note.values[VALUE_ADDRESS], record->header.time);
+	note.values[VALUE_IS_SAMPLERS] = true;
+	/* The target chose these, and a sum of them must not overflow. */
+	note.values[VALUE_SIZE] = MIN(note.values[VALUE_SIZE], UINT64_C(1) << 47);
+	note.weight = MIN(note.weight, UINT64_C(1) << 47);
+	method_unwind(&alloc->method, thread, record, &note);
+}
+
+static void on_record(struct method *method, struct thread *thread, const struct method_record *record)
+{
+	struct alloc *alloc = (struct alloc *)method;
+	uint64_t address = record->note.values[VALUE_ADDRESS], time = record->header.time;
+
+	switch (record->note.kind) {
+	case SAMPLER_ALLOCATED:
+		on_allocated(alloc, thread, record);
+		break;
+	case SAMPLER_FREEING:
+		heaps_free_block(&alloc->heaps, thread, address, time);
+		break;
+	case SAMPLER_MOVING:
+		heaps_begin_move(&alloc->heaps, thread, address, time);
+		break;
+	case SAMPLER_MOVED:
+	case SAMPLER_NOT_MOVED:
+		heaps_end_move(&alloc->heaps, thread, record->note.kind == SAMPLER_MOVED);
+		break;
+	case SAMPLER_STARTED:
+		forget_program(alloc, thread->process, true);
+		if (!record->note.values[VALUE_SIZE])
+			note_uncovered(alloc, thread->process->comm, "it has a malloc of its own");
+		break;
+	default:
+		break;
+	}
+}
+
+static void on_task(struct method *method, struct thread *thread, const struct task_record *record)
+{
+	struct alloc *alloc = (struct alloc *)method;
+	const struct process *process = thread->process;
+	bool is_exec = record->header.type == RECORD_EXEC;
+
+	if (!is_exec && process->live_threads)
+		return;
+	heaps_abandon(&alloc->heaps, process, record->header.time);
+	forget_program(alloc, process, false);
+	if (is_exec && alloc->sampler.probe)
+		map_put_ptr(&alloc->unheard, process->identity.pid, str_dup(process->comm));
+}
+
+/* The places from the innermost up to the last that is in the same file, which is the sampler. */
+static size_t count_own_places(const struct walk *walk)
+{
+	size_t count = walk->places.len;
+
+	while (count && walk->places.at[count - 1].file != walk->places.at[0].file)
+		count--;
+	return count;
+}
+
+static void on_walked(struct method *method, const struct walk *walk)
+{
+	const __u64 *values = walk->note.values;
+	struct sample sample = recorder_draft(method->recorder, walk, values[VALUE_IS_SAMPLERS] ? count_own_places(walk) : 1);
+
+	sample.event = ((struct alloc *)method)->event;
+	sample.weight = walk->note.weight;
+	recorder_add(method->recorder, sample, &(struct detail){ .kind = "", .size = values[VALUE_SIZE] }, values[VALUE_ID]);
+}
+
+static void before_drain(struct method *method, bool is_sync)
+{
+	(void)is_sync;
+	sampler_link_read_claims(&((struct alloc *)method)->sampler);
+}
+
+static void after_drain(struct method *method, bool is_sync, uint64_t time)
+{
+	(void)is_sync;
+	(void)time;
+	sampler_link_pace(&((struct alloc *)method)->sampler, method->collector);
+}
+
+static void on_stop(struct method *method)
+{
+	sampler_link_close(&((struct alloc *)method)->sampler, method->collector->namers);
+}
+
+static void on_done(struct method *method)
+{
+	struct alloc *alloc = (struct alloc *)method;
+
+	MAP_EACH(entry, &alloc->unheard)
+		free(entry->pointer);
+	map_done(&alloc->unheard);
+	heaps_done(&alloc->heaps);
+	alloc_bpf__destroy(alloc->bpf);
+}
+
+int alloc_start(const struct method_order *order, struct error *error)
+{
+	static const struct method_hooks hooks = { .record = on_record, .task = on_task, .walked = on_walked, .before_drain = before_drain, .after_drain = after_drain, .stop = on_stop, .done = on_done };
+	const struct control_request *request = order->request;
+	struct alloc *alloc = method_new(order->collector, order->consumer, &hooks, sizeof(*alloc));
+	struct alloc_bpf *bpf = alloc->bpf = alloc_bpf__open();
+	int err = method_load(&alloc->method, bpf ? bpf->skeleton : NULL, order->event, error);
+
+	alloc->heaps.recorder = alloc->method.recorder;
+	alloc->event = recorder_add_event(alloc->method.recorder, &(struct event){ order->event, "bytes", order->period });
+	return err ?: sampler_link_open(&alloc->sampler, bpf->progs.profd_sampler, request->peer_pid, request->attach.sampler_pacing, error);
+}

@@ -1,0 +1,96 @@
+#include "daemon/method/perf_events.h"
+
+#include <strings.h>
+#include <unistd.h>
+
+#define HARDWARE(id) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id
+#define SOFTWARE(id) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id
+#define CACHE(id, result) PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##id | PERF_COUNT_HW_CACHE_OP_READ << 8 | PERF_COUNT_HW_CACHE_RESULT_##result << 16
+
+/* Primes, so that no loop keeps step with them. */
+#define COMMON 2000003
+#define RARE 20011
+
+const struct perf_event perf_events[] = {
+	{ "cycles", "cpu-cycles", HARDWARE(CPU_CYCLES), COMMON },
+	{ "instructions", NULL, HARDWARE(INSTRUCTIONS), COMMON },
+	{ "cache-references", NULL, HARDWARE(CACHE_REFERENCES), RARE },
+	{ "cache-misses", NULL, HARDWARE(CACHE_MISSES), RARE },
+	{ "branches", "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS), COMMON },
+	{ "branch-misses", NULL, HARDWARE(BRANCH_MISSES), RARE },
+	{ "context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES), 100 },
+	{ "cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS), 1 },
+	{ "page-faults", NULL, SOFTWARE(PAGE_FAULTS), 100 },
+	{ "minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN), 100 },
+	{ "major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ), 1 },
+	{ "cpu-clock", NULL, SOFTWARE(CPU_CLOCK), 1001001 },
+	/* Only the time of the session's tasks is taken from either clock. */
+	{ "task-clock", NULL, SOFTWARE(CPU_CLOCK), 1001001 },
+	{ "alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS), 1 },
+	{ "emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS), 1 },
+	{ "bus-cycles", NULL, HARDWARE(BUS_CYCLES), RARE },
+	{ "ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES), COMMON },
+	{ "stalled-cycles-frontend", "idle-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND), COMMON },
+	{ "stalled-cycles-backend", "idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND), COMMON },
+	{ "L1-dcache-loads", NULL, CACHE(L1D, ACCESS), COMMON },
+	{ "L1-dcache-load-misses", NULL, CACHE(L1D, MISS), RARE },
+	{ "L1-icache-load-misses", NULL, CACHE(L1I, MISS), RARE },
+	{ "LLC-loads", NULL, CACHE(LL, ACCESS), RARE },
+	{ "LLC-load-misses", NULL, CACHE(LL, MISS), RARE },
+	{ "dTLB-loads", NULL, CACHE(DTLB, ACCESS), COMMON },
+	{ "dTLB-load-misses", NULL, CACHE(DTLB, MISS), RARE },
+	{ "iTLB-load-misses", NULL, CACHE(ITLB, MISS), RARE },
+	{ 0 },
+};
+
+const struct perf_event *perf_event_find(const char *name)
+{
+	for (const struct perf_event *event = perf_events; event->name; event++)
+		if (strcasecmp(name, event->name) == 0 || (event->alias && strcasecmp(name, event->alias) == 0))
+			return event;
+	return NULL;
+}
+
+static bool is_clock(const struct perf_event *event)
+{
+	return event->type == PERF_TYPE_SOFTWARE && event->config == PERF_COUNT_SW_CPU_CLOCK;
+}
+
+const char *perf_event_unit(const struct perf_event *event)
+{
+	return is_clock(event) ? "ns" : "count";
+}
+
+bool perf_event_is_discrete(const struct perf_event *event)
+{
+	return event->type == PERF_TYPE_SOFTWARE && !is_clock(event);
+}
+
+int perf_event_open(const struct perf_event *event, uint64_t period, fd_list *ret, struct error *error)
+{
+	struct perf_event_attr attr = { .type = event->type,
+					.config = event->config,
+					.sample_period = period,
+					.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING };
+	int err = perf_open_everywhere(&attr, ret, error);
+
+	if (event->type != PERF_TYPE_SOFTWARE && (err == -ENOENT || err == -EOPNOTSUPP || err == -EINVAL || (!err && !ret->len)))
+		return error_set(error, -ENOENT, "this machine has no hardware counter (PMU) for '%s', as most virtual ones do not; use -e cpu, or a software event such as context-switches", event->name);
+	return err;
+}
+
+void perf_event_note_share(const struct perf_event *event, const fd_list *fds, struct recorder *recorder)
+{
+	double enabled = 0, running = 0;
+
+	VEC_EACH(fd, fds) {
+		uint64_t reading[3];
+
+		if (read(*fd, reading, sizeof(reading)) == sizeof(reading)) {
+			enabled += reading[1];
+			running += reading[2];
+		}
+	}
+	if (running < 0.99 * enabled && event->type != PERF_TYPE_SOFTWARE)
+		recorder_add_notice(recorder, "'%s' had a counter for only %.0f%% of the time, so its totals are too low; record fewer events at once", event->name, 100 * running / enabled);
+}

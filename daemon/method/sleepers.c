@@ -1,0 +1,65 @@
+#include "daemon/method/sleepers.h"
+
+#include "daemon/unwind/arch.h"
+
+#include <sys/uio.h>
+
+/* As in bpf/stacks.h */
+#define USUAL_STACK_LIMIT (8 * MIB)
+#define UNKNOWN_STACK_COPY (64 * KIB)
+
+static uint64_t stack_size(const struct wait_report *report)
+{
+	uint64_t sp = report->record.registers[arch.sp];
+
+	if (report->record.first_sp - sp < USUAL_STACK_LIMIT)
+		return report->record.first_sp + 16 - sp;
+	return report->thread_pointer - sp < USUAL_STACK_LIMIT ? report->thread_pointer - sp : UNKNOWN_STACK_COPY;
+}
+
+/* A thread that was preempted may have data in the red zone. The kernel stops reading at the first hole. */
+static void copy_stack(struct sleeper *sleeper)
+{
+	const uint64_t red_zone = 128;
+	uint64_t base = sleeper->report->record.registers[arch.sp] - red_zone;
+	size_t size = MIN(stack_size(sleeper->report) + red_zone, (size_t)MAX_STACK_COPY);
+
+	sleeper->report = mem_resize(sleeper->report, sizeof(*sleeper->report) + size, 1);
+
+	struct sample_record *record = &sleeper->report->record;
+	ssize_t got = process_vm_readv(sleeper->tid, &(struct iovec){ record->stack, size }, 1, &(struct iovec){ (void *)base, size }, 1, 0);
+
+	record->stack_base = base;
+	record->stack_size = MAX(got, 0);
+}
+
+static void copy_stacks(struct job *job, struct symbols *symbols)
+{
+	struct sleepers *sleepers = (struct sleepers *)job;
+
+	(void)symbols;
+	VEC_EACH(sleeper, &sleepers->list)
+		if (sleepers->may_read && (sleeper->report->record.header.flags & (SAMPLE_HAS_USER | SAMPLE_FOREIGN_ABI)) == SAMPLE_HAS_USER)
+			copy_stack(sleeper);
+}
+
+struct sleepers *sleepers_new(void (*done)(struct job *job), void *context)
+{
+	struct sleepers *sleepers = NEW(struct sleepers);
+
+	*sleepers = (struct sleepers){ .job = { copy_stacks, done, NULL }, .context = context };
+	return sleepers;
+}
+
+void sleepers_free(struct sleepers *sleepers)
+{
+	VEC_EACH(sleeper, &sleepers->list)
+		free(sleeper->report);
+	vec_done(&sleepers->list);
+	free(sleepers);
+}
+
+void sleepers_add(struct sleepers *sleepers, uint32_t tid, const struct wait_report *report)
+{
+	vec_push(&sleepers->list, (struct sleeper){ tid, mem_dup(report, sizeof(*report)) });
+}

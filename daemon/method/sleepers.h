@@ -1,0 +1,24 @@
+/* Copies the stacks of threads that are not running, from outside and off the loop. */
+#pragma once
+
+#include "bpf/waits.h"
+#include "daemon/pool.h"
+#include "lib/base/vec.h"
+
+struct sleeper {
+	uint32_t tid;
+	struct wait_report *report; /* owned. The copy follows it, and its record says how much there is */
+};
+
+struct sleepers {
+	struct job job;
+	void *context;
+	bool may_read; /* if not, the copies are empty */
+	VEC(struct sleeper) list;
+};
+
+/* `done` takes the job, which is a struct sleepers. A thread that ran meanwhile has a copy that means nothing. */
+struct sleepers *sleepers_new(void (*done)(struct job *job), void *context);
+void sleepers_free(struct sleepers *sleepers);
+DEFINE_AUTO(struct sleepers *, sleepers_free)
+void sleepers_add(struct sleepers *sleepers, uint32_t tid, const struct wait_report *report);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "bpf/waits.h"
+#include "lib/profile/model.h"
+
+/* Why a thread blocked, from a note of -e waits. */
+enum wait_kind wait_kind_of(const struct note *note);
+/* The address of the futex that it blocked on, or 0. */
+uint64_t wait_lock_of(const struct note *note);

@@ -1,0 +1,83 @@
+#include "lib/filter/events.h"
+
+#include "lib/base/buf.h"
+
+#include <strings.h>
+
+#define LISTED_BYTES 240
+
+const struct event *event_find(const struct profile *profile, const char *name)
+{
+	VEC_EACH(event, &profile->events)
+		if (strcasecmp(event->name, name) == 0)
+			return event;
+	return NULL;
+}
+
+static bool has_wall(const struct profile *profile)
+{
+	return event_find(profile, "cpu") && event_find(profile, "waits");
+}
+
+static int refuse_event(const struct profile *profile, const char *name, struct error *error)
+{
+	static const char *const recordable[] = { "cpu", "faults", "syscalls", "waits", "alloc" };
+	AUTO_DONE(buf_done) struct buf choices = { 0 };
+	const char *to_record = strcasecmp(name, WALL_EVENT) == 0 ? "cpu,waits" : NULL;
+
+	for (size_t i = 0; i < ARRAY_LEN(recordable); i++)
+		to_record = strcasecmp(name, recordable[i]) == 0 ? recordable[i] : to_record;
+	VEC_EACH(event, &profile->events)
+		buf_printf(&choices, "%s%s", choices.len ? ", " : "", event->name);
+	buf_add_str(&choices, has_wall(profile) ? ", " WALL_EVENT : choices.len ? "" : "none");
+	if (to_record)
+		return error_set(error, -EINVAL, "no event '%s' in this recording, which has %.300s; record again with -e %s", name, choices.data, to_record);
+	return error_set(error, -EINVAL, "no event '%.40s' in this recording; choose from %s", name, choices.data);
+}
+
+static int choose_kind(const struct profile *profile, const char *kind, struct event_choice *choice, struct error *error)
+{
+	AUTO_DONE(buf_done) struct buf choices = { 0 };
+	AUTO_DONE(map_done) struct map seen = { 0 };
+	bool is_alloc = str_equal(choice->event.name, "alloc");
+
+	choice->only_live = is_alloc && strcasecmp(kind, LIVE_KIND) == 0;
+	buf_add_str(&choices, is_alloc ? LIVE_KIND : "");
+	VEC_EACH(sample, &profile->samples) {
+		const char *found = profile_detail(profile, sample)->kind;
+
+		if (!choice->takes[sample->event] || !*found || map_get(&seen, (uintptr_t)found))
+			continue;
+		if (strcasecmp(found, kind) == 0)
+			choice->kind = found;
+		map_put(&seen, (uintptr_t)found, true);
+		if (choices.len < LISTED_BYTES)
+			buf_printf(&choices, "%s%.40s", choices.len ? ", " : "", found);
+	}
+	if (choice->kind || choice->only_live)
+		return 0;
+	return error_set(error, -EINVAL, "no sample of %.40s is of the kind '%.40s'; %s%s", choice->event.name, kind, choices.len ? "choose from " : "leave the kind off", buf_str(&choices));
+}
+
+int event_choose(const struct profile *profile, const char *text, struct event_choice *ret, struct error *error)
+{
+	AUTO(free) char *copy = str_dup(text ?: "cpu");
+	char *kind = copy;
+	const char *name = str_trim(strsep(&kind, ":"));
+	bool is_wall = strcasecmp(name, WALL_EVENT) == 0 && has_wall(profile);
+	const struct event *event = event_find(profile, is_wall ? "cpu" : name);
+
+	*ret = (struct event_choice){ .event = { "cpu", "ns", 1 } };
+	if (!event && text)
+		return refuse_event(profile, name, error);
+	if (!profile->events.len)
+		return 0;
+	event = event ?: profile->events.at;
+	ret->event = *event;
+	ret->takes[event - profile->events.at] = true;
+	if (is_wall) {
+		ret->event.name = WALL_EVENT;
+		ret->takes[event_find(profile, "waits") - profile->events.at] = true;
+	}
+	return kind ? choose_kind(profile, str_trim(kind), ret, error) : 0;
+}

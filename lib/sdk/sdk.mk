@@ -1,0 +1,11 @@
+# The allocation sampler. Included by the Makefile. It runs inside targets, so it is never built with a sanitizer,
+# and it needs only the C library.
+
+SAMPLER_CFLAGS = -fPIC -fvisibility=hidden -fno-builtin -fno-plt -fasynchronous-unwind-tables \
+	$(if $(filter x86_64,$(ARCH)),-fcf-protection=none,-mbranch-protection=none)
+
+$(BUILD)/libprofd-alloc.so: lib/sdk/sampler.c lib/sdk/tell.c $(wildcard lib/sdk/*.h)
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -O2 $(SAMPLER_CFLAGS) -shared -Wl,-z,relro,-z,now $(LDFLAGS) \
+		-o $@ $(filter %.c,$^)
+	@chmod 755 $@

@@ -1,0 +1,131 @@
+#include "lib/sdk/tell.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NAP_NS 200000
+#define PATIENCE_SECONDS 10 /* with a profd that reads nothing */
+
+/* What records take of the ring, as in bpf/capture.h, with some to spare. */
+#define NOTE_BYTES 128
+#define SAMPLE_BYTES 4096
+#define USUAL_STACK_LIMIT (8 << 20)
+#define UNKNOWN_STACK_BYTES (64 << 10)
+#define MOST_STACK_BYTES (512 << 10)
+
+extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier): the loader's name */
+
+static struct pacing *pacing;
+static uint64_t stalled_at = UINT64_MAX; /* what was allowed when we last gave up waiting */
+
+void profd_alloc_probe(uint64_t op, const void *block, size_t size, size_t weight);
+
+/* The kernel need not step over a nop. */
+__attribute__((visibility("protected"), noinline)) void profd_alloc_probe(uint64_t op, const void *block, size_t size, size_t weight)
+{
+	__asm__ volatile("nop" : : "r"(op), "r"(block), "r"(size), "r"(weight) : "memory");
+}
+
+/* A probe is a changed first instruction, and it goes when profd does. */
+static bool is_probed(void)
+{
+	const uint8_t x86_64_nop = 0x90;
+	const uint32_t arm64_nop = 0xd503201f;
+	uint32_t first = *(const volatile uint32_t *)(const void *)profd_alloc_probe;
+
+	return (uint8_t)first != x86_64_nop && first != arm64_nop;
+}
+
+static struct pacing *map_pacing(int fd)
+{
+	uint64_t magic = 0;
+
+	if (fcntl(fd, F_GET_SEALS) <= 0 || pread(fd, &magic, sizeof(magic), 0) != sizeof(magic) || magic != PACING_MAGIC)
+		return NULL;
+
+	void *page = mmap(NULL, sizeof(*pacing), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	return page == MAP_FAILED ? NULL : page;
+}
+
+size_t tell_start(void)
+{
+	char *rest = getenv(SAMPLER_VARIABLE), path[64];
+	unsigned long numbers[3] = { 0 };
+
+	for (size_t i = 0; rest && i < 3; i++)
+		numbers[i] = strtoul(rest + (*rest == ':'), &rest, 10);
+	if (!numbers[0] || numbers[0] > UINT32_MAX)
+		return 0;
+	snprintf(path, sizeof(path), "/proc/%lu/fd/%lu", numbers[1], numbers[2]);
+
+	/* That pid may be another process's by now, and opening some files does things. */
+	char target[16] = "";
+	int fd = readlink(path, target, sizeof(target) - 1) > 0 && strncmp(target, "/memfd:", 7) == 0 ? open(path, O_RDWR | O_CLOEXEC) : -1;
+
+	pacing = map_pacing(fd < 0 ? (int)numbers[2] : fd);
+	if (fd >= 0)
+		close(fd);
+	return numbers[0];
+}
+
+static struct timespec now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time;
+}
+
+uint64_t tell_seed(void)
+{
+	return ((uintptr_t)pthread_self() ^ now().tv_nsec) * UINT64_C(0x9e3779b97f4a7c15) | 1;
+}
+
+static size_t stack_bytes(void)
+{
+	uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+	size_t to_main = (uintptr_t)__libc_stack_end - sp, to_thread = (uintptr_t)pthread_self() - sp;
+	size_t size = to_main < USUAL_STACK_LIMIT ? to_main : to_thread < USUAL_STACK_LIMIT ? to_thread : UNKNOWN_STACK_BYTES;
+
+	return size < MOST_STACK_BYTES / 2 ? 2 * size : MOST_STACK_BYTES;
+}
+
+static void await_room(size_t bytes)
+{
+	uint64_t needed = __atomic_fetch_add(&pacing->claimed, bytes, __ATOMIC_RELAXED), seen = UINT64_MAX;
+	time_t give_up_at = 0;
+
+	for (;;) {
+		uint64_t allowed = __atomic_load_n(&pacing->allowed, __ATOMIC_RELAXED);
+
+		if (needed < allowed || allowed == __atomic_load_n(&stalled_at, __ATOMIC_RELAXED) || !is_probed())
+			return;
+		if (allowed != seen)
+			give_up_at = now().tv_sec + PATIENCE_SECONDS;
+		else if (now().tv_sec > give_up_at)
+			__atomic_store_n(&stalled_at, allowed, __ATOMIC_RELAXED);
+		seen = allowed;
+		/* The C library's own would let the thread be cancelled inside malloc. */
+		syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){ 0, NAP_NS }, NULL);
+	}
+}
+
+void tell(enum sampler_op op, const void *block, size_t size, size_t weight)
+{
+	int saved = errno;
+
+	if (pacing)
+		await_room(op == SAMPLER_ALLOCATED ? SAMPLE_BYTES + stack_bytes() : NOTE_BYTES);
+	profd_alloc_probe(op, block, size, weight);
+	errno = saved;
+}

@@ -1,0 +1,14 @@
+/* How the allocation sampler reaches profd. */
+#pragma once
+
+#include "lib/sdk/sampler.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Returns the period, or 0 if profctl did not start this program. */
+size_t tell_start(void);
+/* Not 0, and different for each thread. */
+uint64_t tell_seed(void);
+/* It waits while profd is behind, and keeps errno. */
+void tell(enum sampler_op op, const void *block, size_t size, size_t weight);

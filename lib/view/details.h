@@ -1,0 +1,30 @@
+/* What the views of waits and of allocations share. */
+#pragma once
+
+#include "lib/view/view.h"
+
+/* How many waits or blocks a sample stands for. */
+double detail_count(const struct detail *detail, const struct sample *sample);
+
+/* From a node towards the root, the first whose site `passes` does not; or the node itself if there is none. */
+uint32_t stack_find(const struct selection *selection, uint32_t node, bool (*passes)(const struct code *code, uint32_t site));
+
+static inline const struct site *stack_site(const struct selection *selection, uint32_t node)
+{
+	return &selection->code.sites.at[selection->stacks.nodes.at[node].key];
+}
+
+static inline const char *stack_function(const struct selection *selection, uint32_t node)
+{
+	return selection->code.routines.at[stack_site(selection, node)->routine].name;
+}
+
+static inline const char *stack_module(const struct selection *selection, uint32_t node)
+{
+	return code_module(&selection->code, selection->stacks.nodes.at[node].key)->name;
+}
+
+/* The innermost of the program's own functions, or else the innermost outside the kernel. */
+uint32_t stack_find_own(const struct selection *selection, uint32_t node);
+/* The function that asked for a block. */
+uint32_t stack_find_allocating(const struct selection *selection, uint32_t node);

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "lib/view/view.h"
+
+/* Adds a line with the totals of the recording's other events, if it has any. */
+void events_add_others(struct table *table, const struct selection *selection);
