@@ -1,4 +1,5 @@
-/* Reports blocks of memory. A note's kind is a sampler_op, and its values are the block's address and size. */
+/* Reports blocks of memory. A note's kind is a sampler_op, and its values are the block's address and size.
+ */
 #include "bpf/method.h"
 #include "lib/sdk/sampler.h"
 
@@ -26,6 +27,8 @@ int profd_sampler(struct saved_registers *ctx)
 
 	if (state)
 		report(task, state,
-		       (struct note){ .kind = arch_argument(ctx, 0), .weight = arch_argument(ctx, 3), .values = { arch_argument(ctx, 1), arch_argument(ctx, 2) } });
+		       (struct note){ .kind = arch_argument(ctx, 0),
+				      .weight = arch_argument(ctx, 3),
+				      .values = { arch_argument(ctx, 1), arch_argument(ctx, 2) } });
 	return 0;
 }

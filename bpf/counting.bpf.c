@@ -1,6 +1,7 @@
 /*
- * Counts a perf event for each task. A discrete event is added as it happens. Of any other, what a CPU's counter
- * gained since the last switch goes to the task that is leaving. A note's weight is a task's gain since its last.
+ * Counts a perf event for each task. A discrete event is added as it happens. Of any other, what a CPU's
+ * counter gained since the last switch goes to the task that is leaving. A note's weight is a task's gain
+ * since its last.
  */
 #include "bpf/method.h"
 
@@ -49,7 +50,8 @@ static __always_inline void report(struct task_struct *task)
 	struct count *count = state ? count_of(task, false) : NULL;
 	__u64 total = count ? count->total : 0;
 
-	if (count && total > count->reported && note_send(state, (struct note){ .weight = total - count->reported }))
+	if (count && total > count->reported &&
+	    note_send(state, (struct note){ .weight = total - count->reported }))
 		count->reported = total;
 }
 
@@ -69,7 +71,8 @@ int profd_leaving(void *ctx)
 	__u32 zero = 0;
 	__u64 *last = bpf_map_lookup_elem(&readings, &zero);
 
-	if (!is_discrete && last && bpf_perf_event_read_value(&counters, BPF_F_CURRENT_CPU, &now, sizeof(now)) == 0) {
+	if (!is_discrete && last &&
+	    bpf_perf_event_read_value(&counters, BPF_F_CURRENT_CPU, &now, sizeof(now)) == 0) {
 		add(task, now.counter - *last);
 		*last = now.counter;
 	}

@@ -11,7 +11,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
-#define PAGE 4096ul /* the smallest that there is */
+#define PAGE 4096ul		  /* the smallest that there is */
 #define STATE_STOPPED (0x4 | 0x8) /* by a signal or a debugger */
 #define STATE_DEAD 0x80
 #define PF_EXITING 0x4

@@ -1,15 +1,15 @@
 /*
  * Times every stretch that a thread spends off the CPU, and samples those stretches by time. One that lasts a
- * period or more is always taken. Shorter ones add up, and one is taken at a random point in each period of their
- * sum. So the cost does not grow with the rate of switches, and no wait is too short to be seen.
+ * period or more is always taken. Shorter ones add up, and one is taken at a random point in each period of
+ * their sum. So the cost does not grow with the rate of switches, and no wait is too short to be seen.
  *
  * Whether a wait is taken is known only as it ends, while another thread's memory is still mapped. But its
  * thread's stack stays as it was until the thread is back in user mode, so it is copied at the first hook
- * after that. Linux 6.16 has one at the scheduler's exit. Before that there is only the end of the system call,
- * so a wait outside any call has its stack sent ahead, as it begins, as long as such waits are few.
+ * after that. Linux 6.16 has one at the scheduler's exit. Before that there is only the end of the system
+ * call, so a wait outside any call has its stack sent ahead, as it begins, as long as such waits are few.
  */
-#include "bpf/method.h"
 #include "bpf/waits.h"
+#include "bpf/method.h"
 
 #define AHEAD_EVERY 250000 /* nanoseconds, on average, on each CPU */
 #define AHEAD_BURST 200
@@ -21,9 +21,9 @@ struct wait {
 	__u64 since, woken, waker; /* `since` is 0 while it runs */
 	__u64 sum, point;	   /* of short waits in this period, and where in it the next is taken */
 	bool point_passed;
-	bool is_known; /* the collector has been told of it, and must hear how it ends */
+	bool is_known;	/* the collector has been told of it, and must hear how it ends */
 	bool has_stack; /* which was sent ahead */
-	bool is_due;   /* the rest is a sample that waits for a hook */
+	bool is_due;	/* the rest is a sample that waits for a hook */
 	__u64 syscalls;
 	struct note note;
 	__u32 kernel_depth;
@@ -38,7 +38,7 @@ struct {
 } waits SEC(".maps");
 
 struct cpu {
-	bool is_due; /* for its current task */
+	bool is_due;	   /* for its current task */
 	__u64 ahead_until; /* stacks that were sent ahead have used up the time until then */
 };
 
@@ -88,15 +88,19 @@ static __noinline __u32 read_syscall(struct task_struct *task, __u64 *ret_argume
 
 	if (task->flags & PF_KTHREAD)
 		return WAIT_OF_KERNEL_THREAD;
-	if (bpf_probe_read_kernel(&saved, sizeof(saved), (void *)bpf_task_pt_regs(task)) || arch_syscall(&saved) < 0)
+	if (bpf_probe_read_kernel(&saved, sizeof(saved), (void *)bpf_task_pt_regs(task)) ||
+	    arch_syscall(&saved) < 0)
 		return 0;
 	*ret_argument = arch_syscall_argument(&saved);
 	return syscall_key(task, arch_syscall(&saved)) | WAIT_IN_SYSCALL;
 }
 
-static __always_inline void describe(struct task_struct *task, const struct task_state *state, const struct wait *wait, struct note *ret)
+static __always_inline void describe(struct task_struct *task, const struct task_state *state,
+				     const struct wait *wait, struct note *ret)
 {
-	*ret = (struct note){ owner.method, .values = { [WAIT_SINCE] = wait->since, [WAIT_WOKEN] = wait->woken, [WAIT_WAKER] = wait->waker } };
+	*ret = (struct note){ owner.method, .values = { [WAIT_SINCE] = wait->since,
+							[WAIT_WOKEN] = wait->woken,
+							[WAIT_WAKER] = wait->waker } };
 	ret->kind = read_syscall(task, &ret->values[WAIT_ARGUMENT]);
 	ret->kind |= BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? WAIT_FOR_DISK : 0;
 	ret->kind |= state->muted & owner.consumer ? WAIT_MUTED : 0;
@@ -105,7 +109,9 @@ static __always_inline void describe(struct task_struct *task, const struct task
 /* Where a thread was preempted, the kernel's frames say nothing. Returns the depth. */
 static __always_inline __u32 read_kernel_stack(struct task_struct *task, const struct wait *wait, __u64 *ret)
 {
-	long size = wait->woken == wait->since ? 0 : bpf_get_task_stack(task, ret, WAIT_KERNEL_FRAMES * sizeof(*ret), 0);
+	long size = wait->woken == wait->since
+			    ? 0
+			    : bpf_get_task_stack(task, ret, WAIT_KERNEL_FRAMES * sizeof(*ret), 0);
 
 	if (size <= 0)
 		return 0;
@@ -113,7 +119,8 @@ static __always_inline __u32 read_kernel_stack(struct task_struct *task, const s
 	return (__u64)size / sizeof(*ret);
 }
 
-static __always_inline void draft_wait(struct draft *draft, const struct task_state *state, const struct wait *wait)
+static __always_inline void draft_wait(struct draft *draft, const struct task_state *state,
+				       const struct wait *wait)
 {
 	draft_begin(draft, state, owner.consumer);
 	draft->record.note = wait->note;
@@ -165,7 +172,8 @@ static __noinline void take_wait(struct task_struct *task, struct wait *wait, __
 	struct task_state *state = task_state_of(task);
 	struct draft *draft = cpu_draft();
 
-	if (!state || !draft || !(wait->is_known || (state->consumers & owner.consumer && is_recorded(state))))
+	if (!state || !draft ||
+	    !(wait->is_known || (state->consumers & owner.consumer && is_recorded(state))))
 		return;
 	describe(task, state, wait, &wait->note);
 	wait->note.values[WAIT_UNTIL] = now;
@@ -177,7 +185,8 @@ static __noinline void take_wait(struct task_struct *task, struct wait *wait, __
 	wait->kernel_depth = read_kernel_stack(task, wait, wait->kernel);
 	wait->syscalls = state->syscalls;
 	/* A new thread starts by returning from the call that made it. */
-	wait->is_due = has_scheduler_exit || ends_in_syscall(wait, wait->note.kind) || (wait->note.kind & WAIT_IN_SYSCALL && !task->se.sum_exec_runtime);
+	wait->is_due = has_scheduler_exit || ends_in_syscall(wait, wait->note.kind) ||
+		       (wait->note.kind & WAIT_IN_SYSCALL && !task->se.sum_exec_runtime);
 	if (wait->is_due)
 		return;
 	draft_wait(draft, state, wait);
@@ -192,7 +201,8 @@ static __noinline void send_ahead(struct task_struct *task, struct wait *wait, s
 
 	if (cpu->ahead_until > now + AHEAD_BURST * (__u64)AHEAD_EVERY || task->flags & PF_KTHREAD)
 		return;
-	if (wait->woken != now && !(task->__state & STATE_STOPPED) && read_syscall(task, &argument) & WAIT_IN_SYSCALL)
+	if (wait->woken != now && !(task->__state & STATE_STOPPED) &&
+	    read_syscall(task, &argument) & WAIT_IN_SYSCALL)
 		return;
 
 	struct task_state *state = recorded(task);
@@ -210,7 +220,8 @@ static __noinline void send_ahead(struct task_struct *task, struct wait *wait, s
 SEC("tp_btf/sched_switch")
 int BPF_PROG(profd_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
-	struct wait *begun = previous->pid ? wait_of(previous) : NULL, *ended = next->pid ? wait_of(next) : NULL;
+	struct wait *begun = previous->pid ? wait_of(previous) : NULL,
+		    *ended = next->pid ? wait_of(next) : NULL;
 	struct cpu *cpu = this_cpu();
 
 	if (!cpu)
@@ -268,7 +279,8 @@ int BPF_PROG(profd_waking, struct task_struct *task)
 
 	struct task_struct *waker = bpf_get_current_task_btf();
 
-	if (!waker->pid || !((waker->flags & PF_EXITING && waker->tgid == task->tgid) || first_argument(waker) == first_argument(task)))
+	if (!waker->pid || !((waker->flags & PF_EXITING && waker->tgid == task->tgid) ||
+			     first_argument(waker) == first_argument(task)))
 		return 0;
 
 	struct task_state *state = watched(waker);

@@ -5,11 +5,11 @@
 
 /* A note's values */
 enum wait_value {
-	WAIT_SINCE, /* when the thread left the CPU, which also tells its waits apart */
-	WAIT_WOKEN, /* when it could have run again, or 0 */
-	WAIT_UNTIL, /* when it did, or 0 */
+	WAIT_SINCE,    /* when the thread left the CPU, which also tells its waits apart */
+	WAIT_WOKEN,    /* when it could have run again, or 0 */
+	WAIT_UNTIL,    /* when it did, or 0 */
 	WAIT_ARGUMENT, /* the first of its system call */
-	WAIT_WAKER, /* the thread that woke it from a call with the same argument, or by exiting; or 0 */
+	WAIT_WAKER,    /* the thread that woke it from a call with the same argument, or by exiting; or 0 */
 };
 
 /* A note's kind is the key of the system call that it blocked in, and these. */

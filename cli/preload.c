@@ -32,7 +32,8 @@ static int make_pacing(bool inherited)
 	AUTO_FD int fd = memfd_create("profd-pacing", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	struct pacing pacing = { .magic = PACING_MAGIC };
 
-	if (fd < 0 || write(fd, &pacing, sizeof(pacing)) != sizeof(pacing) || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+	if (fd < 0 || write(fd, &pacing, sizeof(pacing)) != sizeof(pacing) ||
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
 		return -1;
 	return fcntl(fd, inherited ? F_DUPFD : F_DUPFD_CLOEXEC, INHERITED_FD);
 }
@@ -72,7 +73,9 @@ int preload_sampler(json_t *request, bool for_other_user, struct error *error)
 	int fd = make_pacing(for_other_user);
 
 	if (fd < 0)
-		return error_set(error, last_error(), "cannot make a memory file for the allocation sampler: %m; add --no-preload");
+		return error_set(
+			error, last_error(),
+			"cannot make a memory file for the allocation sampler: %m; add --no-preload");
 
 	AUTO(free) char *setting = str_format("%" PRIu64 ":%d:%d", period, getpid(), fd);
 

@@ -4,7 +4,7 @@
 #include "cli/args.h"
 
 /*
- * Does nothing unless the request has that event. It sets this process's environment, adds to the request, and
- * leaves one descriptor open for good. `for_other_user` lets the command inherit that.
+ * Does nothing unless the request has that event. It sets this process's environment, adds to the request,
+ * and leaves one descriptor open for good. `for_other_user` lets the command inherit that.
  */
 int preload_sampler(json_t *request, bool for_other_user, struct error *error);

@@ -205,7 +205,8 @@ const struct command run_command = {
 	.options =
 		(const struct option_spec[]){
 			{ "user", 'u', "NAME", "Run the command as this user", OPTION_ONCE },
-			{ "no-preload", 0, NULL, "For -e alloc, use probes rather than LD_PRELOAD", OPTION_ONCE },
+			{ "no-preload", 0, NULL, "For -e alloc, use probes rather than LD_PRELOAD",
+			  OPTION_ONCE },
 			{ 0 },
 		},
 	.add_options = capture_add_options,

@@ -78,7 +78,8 @@ struct attach_request {
 	uint8_t no_children, paused, cmdline;
 	/* As typed, such as "faults:10". A list ends at its first "". No events means cpu. */
 	char events[MAX_EVENTS][EVENT_SIZE], counted[MAX_EVENTS][EVENT_SIZE];
-	uint32_t sampler_pacing; /* for a command that preloads the allocation sampler: the caller's descriptor of its pacing */
+	uint32_t sampler_pacing; /* for a command that preloads the allocation sampler: the caller's
+				    descriptor of its pacing */
 };
 
 struct control_request {

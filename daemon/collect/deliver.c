@@ -112,7 +112,8 @@ static void deliver_note(struct collector *collector, const struct method_record
 	struct thread *thread = map_get_ptr(&collector->tasks.threads, record->header.thread);
 	struct method *method = method_find(collector, record->note.method);
 
-	if (thread && method && method->hooks->record && (!method->stopped || method->hooks->hears_after_stop))
+	if (thread && method && method->hooks->record &&
+	    (!method->stopped || method->hooks->hears_after_stop))
 		method->hooks->record(method, thread, record);
 }
 

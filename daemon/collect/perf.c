@@ -38,7 +38,8 @@ int perf_attach(const fd_list *events, int program, uint64_t cookie, fd_list *li
 		int link = bpf_link_create(program, *event, BPF_PERF_EVENT, &options);
 
 		if (link < 0)
-			return error_set(error, -EIO, "cannot attach a program to a perf event: %s", strerror(-link));
+			return error_set(error, -EIO, "cannot attach a program to a perf event: %s",
+					 strerror(-link));
 		vec_push(links, link);
 	}
 	return 0;

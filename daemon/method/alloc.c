@@ -25,7 +25,10 @@ struct alloc {
 
 static void note_uncovered(struct alloc *alloc, const char *program, const char *reason)
 {
-	recorder_add_notice(alloc->method.recorder, "the allocations of '%s' are not covered, because %s; record it with --no-preload", program, reason);
+	recorder_add_notice(
+		alloc->method.recorder,
+		"the allocations of '%s' are not covered, because %s; record it with --no-preload", program,
+		reason);
 }
 
 static void forget_program(struct alloc *alloc, const struct process *process, bool was_heard)
@@ -34,7 +37,9 @@ static void forget_program(struct alloc *alloc, const struct process *process, b
 
 	map_remove(&alloc->unheard, process->identity.pid);
 	if (name && !was_heard)
-		note_uncovered(alloc, name, "it did not load the sampler: it is static, set-uid, or was started without LD_PRELOAD");
+		note_uncovered(
+			alloc, name,
+			"it did not load the sampler: it is static, set-uid, or was started without LD_PRELOAD");
 }
 
 static void on_allocated(struct alloc *alloc, struct thread *thread, const struct method_record *record)
@@ -43,7 +48,8 @@ static void on_allocated(struct alloc *alloc, struct thread *thread, const struc
 
 	if (record->header.type != RECORD_SAMPLE || !method_takes(&alloc->method, thread))
 		return;
-	note.values[VALUE_ID] = heaps_add(&alloc->heaps, thread, note.values[VALUE_ADDRESS], record->header.time);
+	note.values[VALUE_ID] =
+		heaps_add(&alloc->heaps, thread, note.values[VALUE_ADDRESS], record->header.time);
 	note.values[VALUE_IS_SAMPLERS] = true;
 	/* The target chose these, and a sum of them must not overflow. */
 	note.values[VALUE_SIZE] = MIN(note.values[VALUE_SIZE], UINT64_C(1) << 47);
@@ -107,11 +113,13 @@ static size_t count_own_places(const struct walk *walk)
 static void on_walked(struct method *method, const struct walk *walk)
 {
 	const __u64 *values = walk->note.values;
-	struct sample sample = recorder_draft(method->recorder, walk, values[VALUE_IS_SAMPLERS] ? count_own_places(walk) : 1);
+	struct sample sample = recorder_draft(method->recorder, walk,
+					      values[VALUE_IS_SAMPLERS] ? count_own_places(walk) : 1);
 
 	sample.event = ((struct alloc *)method)->event;
 	sample.weight = walk->note.weight;
-	recorder_add(method->recorder, sample, &(struct detail){ .kind = "", .size = values[VALUE_SIZE] }, values[VALUE_ID]);
+	recorder_add(method->recorder, sample, &(struct detail){ .kind = "", .size = values[VALUE_SIZE] },
+		     values[VALUE_ID]);
 }
 
 static void before_drain(struct method *method, bool is_sync)
@@ -145,13 +153,22 @@ static void on_done(struct method *method)
 
 int alloc_start(const struct method_order *order, struct error *error)
 {
-	static const struct method_hooks hooks = { .record = on_record, .task = on_task, .walked = on_walked, .before_drain = before_drain, .after_drain = after_drain, .stop = on_stop, .done = on_done };
+	static const struct method_hooks hooks = { .record = on_record,
+						   .task = on_task,
+						   .walked = on_walked,
+						   .before_drain = before_drain,
+						   .after_drain = after_drain,
+						   .stop = on_stop,
+						   .done = on_done };
 	const struct control_request *request = order->request;
 	struct alloc *alloc = method_new(order->collector, order->consumer, &hooks, sizeof(*alloc));
 	struct alloc_bpf *bpf = alloc->bpf = alloc_bpf__open();
 	int err = method_load(&alloc->method, bpf ? bpf->skeleton : NULL, order->event, error);
 
 	alloc->heaps.recorder = alloc->method.recorder;
-	alloc->event = recorder_add_event(alloc->method.recorder, &(struct event){ order->event, "bytes", order->period });
-	return err ?: sampler_link_open(&alloc->sampler, bpf->progs.profd_sampler, request->peer_pid, request->attach.sampler_pacing, error);
+	alloc->event = recorder_add_event(alloc->method.recorder,
+					  &(struct event){ order->event, "bytes", order->period });
+	return err
+		       ?: sampler_link_open(&alloc->sampler, bpf->progs.profd_sampler, request->peer_pid,
+					    request->attach.sampler_pacing, error);
 }

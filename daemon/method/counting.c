@@ -59,28 +59,34 @@ static void give_counters(const struct counting *counting)
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus() && next < counting->fds.len; cpu++) {
 		LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
 
-		if (bpf_prog_test_run_opts(bpf_program__fd(counting->bpf->progs.profd_leaving), &options) == 0)
-			bpf_map_update_elem(bpf_map__fd(counting->bpf->maps.counters), &cpu, &counting->fds.at[next++], BPF_ANY);
+		if (bpf_prog_test_run_opts(bpf_program__fd(counting->bpf->progs.profd_leaving), &options) ==
+		    0)
+			bpf_map_update_elem(bpf_map__fd(counting->bpf->maps.counters), &cpu,
+					    &counting->fds.at[next++], BPF_ANY);
 	}
 }
 
 int counting_start(const struct method_order *order, struct error *error)
 {
-	static const struct method_hooks hooks = { .record = on_record, .before_drain = before_drain, .done = on_done };
+	static const struct method_hooks hooks = { .record = on_record,
+						   .before_drain = before_drain,
+						   .done = on_done };
 	struct counting *counting = method_new(order->collector, order->consumer, &hooks, sizeof(*counting));
 	const struct perf_event *event = counting->counted = perf_event_find(order->event);
 	bool is_discrete = perf_event_is_discrete(event);
 	int err = perf_event_open(event, is_discrete, &counting->fds, error);
 	struct counting_bpf *bpf = counting->bpf = err ? NULL : counting_bpf__open();
 
-	counting->event = recorder_add_event(counting->method.recorder, &(struct event){ event->name, perf_event_unit(event), 1 });
+	counting->event = recorder_add_event(counting->method.recorder,
+					     &(struct event){ event->name, perf_event_unit(event), 1 });
 	if (bpf)
 		bpf->rodata->is_discrete = is_discrete;
 	err = err ?: method_load(&counting->method, bpf ? bpf->skeleton : NULL, event->name, error);
 	if (err)
 		return err;
 	if (is_discrete)
-		err = perf_attach(&counting->fds, bpf_program__fd(bpf->progs.profd_counted), 0, &counting->links, error);
+		err = perf_attach(&counting->fds, bpf_program__fd(bpf->progs.profd_counted), 0,
+				  &counting->links, error);
 	else
 		give_counters(counting);
 	return err ?: method_attach(bpf->skeleton, event->name, error);

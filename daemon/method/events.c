@@ -45,15 +45,16 @@ static void on_done(struct method *method)
 }
 
 /* `periods` are as the program has them. */
-static int events_new(const struct method_order *order, const char *unit, const uint32_t periods[2], struct events **ret,
-		      struct error *error)
+static int events_new(const struct method_order *order, const char *unit, const uint32_t periods[2],
+		      struct events **ret, struct error *error)
 {
 	static const struct method_hooks hooks = { .record = on_record,
 						   .walked = on_walked,
 						   .done = on_done };
 	struct events *events = *ret = method_new(order->collector, order->consumer, &hooks, sizeof(*events));
 
-	events->event = recorder_add_event(events->method.recorder, &(struct event){ order->event, unit, order->period });
+	events->event = recorder_add_event(events->method.recorder,
+					   &(struct event){ order->event, unit, order->period });
 	events->bpf = events_bpf__open();
 	if (events->bpf)
 		memcpy(events->bpf->rodata->periods, periods, sizeof(events->bpf->rodata->periods));
@@ -61,12 +62,14 @@ static int events_new(const struct method_order *order, const char *unit, const 
 }
 
 /* A link holds its event open. */
-static int events_attach(struct events *events, const char *name, uint64_t period, uint32_t kind, struct error *error)
+static int events_attach(struct events *events, const char *name, uint64_t period, uint32_t kind,
+			 struct error *error)
 {
 	fd_list_done(&events->fds);
 	events->sampled = perf_event_find(name);
 	return perf_event_open(events->sampled, period, &events->fds, error)
-		       ?: perf_attach(&events->fds, bpf_program__fd(events->bpf->progs.profd_event), kind, &events->links, error);
+		       ?: perf_attach(&events->fds, bpf_program__fd(events->bpf->progs.profd_event), kind,
+				      &events->links, error);
 }
 
 /* A major fault costs far more than a sample, and may be rare, so each one is taken. */
@@ -89,7 +92,10 @@ int perf_sampling_start(const struct method_order *order, struct error *error)
 	struct events *events;
 
 	if (!is_discrete && order->period < SHORTEST_PERIOD)
-		return error_set(error, -EINVAL, "'%s' needs a period of at least %d; the default is %" PRIu64, event->name, SHORTEST_PERIOD, event->period);
-	return events_new(order, perf_event_unit(event), (uint32_t[]){ is_discrete ? order->period : 0, 0 }, &events, error)
+		return error_set(error, -EINVAL,
+				 "'%s' needs a period of at least %d; the default is %" PRIu64, event->name,
+				 SHORTEST_PERIOD, event->period);
+	return events_new(order, perf_event_unit(event), (uint32_t[]){ is_discrete ? order->period : 0, 0 },
+			  &events, error)
 		       ?: events_attach(events, event->name, is_discrete ? 1 : order->period, 0, error);
 }

@@ -21,7 +21,8 @@ static void block_end(struct heaps *heaps, struct block *block, enum fate fate)
 	if (!block)
 		return;
 	if (fate != FATE_OPEN)
-		recorder_add_fate(heaps->recorder, block->id, fate, block->last_seen - MIN(block->last_seen, block->born));
+		recorder_add_fate(heaps->recorder, block->id, fate,
+				  block->last_seen - MIN(block->last_seen, block->born));
 	heaps->blocks--;
 	free(block);
 }
@@ -46,7 +47,10 @@ uint64_t heaps_add(struct heaps *heaps, const struct thread *thread, uint64_t ad
 	/* One that is there was freed unseen. */
 	heaps_free_block(heaps, thread, address, time);
 	if (heaps->blocks == MAX_BLOCKS) {
-		recorder_add_notice(heaps->recorder, "more than %d sampled blocks were live at once, and the rest seem never to be freed; use a longer period, as in -e alloc:64K", MAX_BLOCKS);
+		recorder_add_notice(
+			heaps->recorder,
+			"more than %d sampled blocks were live at once, and the rest seem never to be freed; use a longer period, as in -e alloc:64K",
+			MAX_BLOCKS);
 		return 0;
 	}
 

@@ -44,7 +44,8 @@ static int find_type(const char *name, bool counted, struct event_type *ret, str
 	AUTO_DONE(buf_done) struct buf names = { 0 };
 
 	if (event) {
-		*ret = (struct event_type){ event->name, counted ? counting_start : perf_sampling_start, parse_count, event->period, "100000" };
+		*ret = (struct event_type){ event->name, counted ? counting_start : perf_sampling_start,
+					    parse_count, event->period, "100000" };
 		return 0;
 	}
 	for (size_t i = 0; i < ARRAY_LEN(event_types) && !counted; i++) {
@@ -56,7 +57,9 @@ static int find_type(const char *name, bool counted, struct event_type *ret, str
 	}
 	for (size_t i = 0; i < LISTED_PERF_EVENTS; i++)
 		buf_printf(&names, "%s, ", perf_events[i].name);
-	return error_set(error, -EINVAL, "cannot %s the event '%s'; the events are: %sand more of perf's in docs/methods.md", counted ? "count" : "sample", name, names.data);
+	return error_set(error, -EINVAL,
+			 "cannot %s the event '%s'; the events are: %sand more of perf's in docs/methods.md",
+			 counted ? "count" : "sample", name, names.data);
 }
 
 /* Reads NAME[:PERIOD]. */
@@ -82,7 +85,8 @@ static int choose(const char *typed, bool counted, struct choice *ret, struct er
 	return 0;
 }
 
-static int choose_from(const char list[MAX_EVENTS][EVENT_SIZE], bool counted, choices *chosen, struct error *error)
+static int choose_from(const char list[MAX_EVENTS][EVENT_SIZE], bool counted, choices *chosen,
+		       struct error *error)
 {
 	for (size_t i = 0; i < MAX_EVENTS && *list[i]; i++) {
 		struct choice choice;
@@ -92,7 +96,8 @@ static int choose_from(const char list[MAX_EVENTS][EVENT_SIZE], bool counted, ch
 			return err;
 		VEC_EACH(earlier, chosen)
 			if (str_equal(earlier->type.name, choice.type.name))
-				return error_set(error, -EINVAL, "the event '%s' is given twice; keep one", choice.type.name);
+				return error_set(error, -EINVAL, "the event '%s' is given twice; keep one",
+						 choice.type.name);
 		vec_push(chosen, choice);
 	}
 	return 0;
@@ -102,7 +107,8 @@ static int choose_all(const struct attach_request *attach, choices *chosen, stru
 {
 	if (!*attach->events[0])
 		vec_push(chosen, (struct choice){ .type = event_types[0] });
-	return choose_from(attach->events, false, chosen, error) ?: choose_from(attach->counted, true, chosen, error);
+	return choose_from(attach->events, false, chosen, error)
+		       ?: choose_from(attach->counted, true, chosen, error);
 }
 
 int methods_check(const struct attach_request *attach, struct error *error)
@@ -123,13 +129,15 @@ bool methods_use_timer(const struct attach_request *attach)
 	return false;
 }
 
-int methods_start(struct collector *collector, unsigned consumer, const struct control_request *request, struct error *error)
+int methods_start(struct collector *collector, unsigned consumer, const struct control_request *request,
+		  struct error *error)
 {
 	AUTO_DONE(vec_done) choices chosen = { 0 };
 	int err = choose_all(&request->attach, &chosen, error);
 
 	VEC_EACH(choice, &chosen) {
-		struct method_order order = { collector, consumer, request, choice->type.name, choice->period };
+		struct method_order order = { collector, consumer, request, choice->type.name,
+					      choice->period };
 
 		err = err ?: choice->type.start ? choice->type.start(&order, error) : 0;
 	}

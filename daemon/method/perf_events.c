@@ -5,7 +5,9 @@
 
 #define HARDWARE(id) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id
 #define SOFTWARE(id) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id
-#define CACHE(id, result) PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##id | PERF_COUNT_HW_CACHE_OP_READ << 8 | PERF_COUNT_HW_CACHE_RESULT_##result << 16
+#define CACHE(id, result)                                                                 \
+	PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##id | PERF_COUNT_HW_CACHE_OP_READ << 8 | \
+				    PERF_COUNT_HW_CACHE_RESULT_##result << 16
 
 /* Primes, so that no loop keeps step with them. */
 #define COMMON 2000003
@@ -46,7 +48,8 @@ const struct perf_event perf_events[] = {
 const struct perf_event *perf_event_find(const char *name)
 {
 	for (const struct perf_event *event = perf_events; event->name; event++)
-		if (strcasecmp(name, event->name) == 0 || (event->alias && strcasecmp(name, event->alias) == 0))
+		if (strcasecmp(name, event->name) == 0 ||
+		    (event->alias && strcasecmp(name, event->alias) == 0))
 			return event;
 	return NULL;
 }
@@ -71,11 +74,16 @@ int perf_event_open(const struct perf_event *event, uint64_t period, fd_list *re
 	struct perf_event_attr attr = { .type = event->type,
 					.config = event->config,
 					.sample_period = period,
-					.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING };
+					.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED |
+						       PERF_FORMAT_TOTAL_TIME_RUNNING };
 	int err = perf_open_everywhere(&attr, ret, error);
 
-	if (event->type != PERF_TYPE_SOFTWARE && (err == -ENOENT || err == -EOPNOTSUPP || err == -EINVAL || (!err && !ret->len)))
-		return error_set(error, -ENOENT, "this machine has no hardware counter (PMU) for '%s', as most virtual ones do not; use -e cpu, or a software event such as context-switches", event->name);
+	if (event->type != PERF_TYPE_SOFTWARE &&
+	    (err == -ENOENT || err == -EOPNOTSUPP || err == -EINVAL || (!err && !ret->len)))
+		return error_set(
+			error, -ENOENT,
+			"this machine has no hardware counter (PMU) for '%s', as most virtual ones do not; use -e cpu, or a software event such as context-switches",
+			event->name);
 	return err;
 }
 
@@ -92,5 +100,8 @@ void perf_event_note_share(const struct perf_event *event, const fd_list *fds, s
 		}
 	}
 	if (running < 0.99 * enabled && event->type != PERF_TYPE_SOFTWARE)
-		recorder_add_notice(recorder, "'%s' had a counter for only %.0f%% of the time, so its totals are too low; record fewer events at once", event->name, 100 * running / enabled);
+		recorder_add_notice(
+			recorder,
+			"'%s' had a counter for only %.0f%% of the time, so its totals are too low; record fewer events at once",
+			event->name, 100 * running / enabled);
 }

@@ -27,8 +27,10 @@ static struct pacing *map_pacing(uint32_t pid, int their_fd)
 	return page == MAP_FAILED ? NULL : page;
 }
 
-/* Only programs that profctl starts load the library, so the probe needs no filter and is there for each child. */
-int sampler_link_open(struct sampler_link *link, const struct bpf_program *program, uint32_t pid, int fd, struct error *error)
+/* Only programs that profctl starts load the library, so the probe needs no filter and is there for each
+ * child. */
+int sampler_link_open(struct sampler_link *link, const struct bpf_program *program, uint32_t pid, int fd,
+		      struct error *error)
 {
 	LIBBPF_OPTS(bpf_uprobe_opts, options, .func_name = SAMPLER_PROBE);
 	AUTO(free) char *path = NULL;
@@ -38,10 +40,13 @@ int sampler_link_open(struct sampler_link *link, const struct bpf_program *progr
 		return err;
 	link->pacing = map_pacing(pid, fd);
 	if (!link->pacing)
-		return error_set(error, -EINVAL, "'sampler_pacing' is not a sealed memory file of the caller's; use 'profctl run', or leave it out");
+		return error_set(
+			error, -EINVAL,
+			"'sampler_pacing' is not a sealed memory file of the caller's; use 'profctl run', or leave it out");
 	link->probe = bpf_program__attach_uprobe_opts(program, -1, path, 0, &options);
 	if (!link->probe)
-		return error_set(error, -EIO, "cannot probe '%s': %m; the kernel needs CONFIG_UPROBE_EVENTS", path);
+		return error_set(error, -EIO, "cannot probe '%s': %m; the kernel needs CONFIG_UPROBE_EVENTS",
+				 path);
 	return 0;
 }
 

@@ -1,4 +1,5 @@
-/* profd's end of the preloaded allocation sampler: the probe that it calls, and the pacing that it waits on. */
+/* profd's end of the preloaded allocation sampler: the probe that it calls, and the pacing that it waits on.
+ */
 #pragma once
 
 #include "daemon/collect/collector.h"
@@ -8,12 +9,13 @@ struct bpf_program;
 
 struct sampler_link {
 	struct bpf_link *probe;
-	struct pacing *pacing; /* targets can write to it */
+	struct pacing *pacing;	/* targets can write to it */
 	uint64_t granted, used; /* as it counts claims */
 };
 
 /* The pacing is a descriptor of the process `pid`. */
-int sampler_link_open(struct sampler_link *link, const struct bpf_program *program, uint32_t pid, int fd, struct error *error);
+int sampler_link_open(struct sampler_link *link, const struct bpf_program *program, uint32_t pid, int fd,
+		      struct error *error);
 /* Call these before and after each reading of the ring. */
 void sampler_link_read_claims(struct sampler_link *link);
 void sampler_link_pace(struct sampler_link *link, const struct collector *collector);

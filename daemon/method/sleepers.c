@@ -14,7 +14,8 @@ static uint64_t stack_size(const struct wait_report *report)
 
 	if (report->record.first_sp - sp < USUAL_STACK_LIMIT)
 		return report->record.first_sp + 16 - sp;
-	return report->thread_pointer - sp < USUAL_STACK_LIMIT ? report->thread_pointer - sp : UNKNOWN_STACK_COPY;
+	return report->thread_pointer - sp < USUAL_STACK_LIMIT ? report->thread_pointer - sp
+							       : UNKNOWN_STACK_COPY;
 }
 
 /* A thread that was preempted may have data in the red zone. The kernel stops reading at the first hole. */
@@ -27,7 +28,8 @@ static void copy_stack(struct sleeper *sleeper)
 	sleeper->report = mem_resize(sleeper->report, sizeof(*sleeper->report) + size, 1);
 
 	struct sample_record *record = &sleeper->report->record;
-	ssize_t got = process_vm_readv(sleeper->tid, &(struct iovec){ record->stack, size }, 1, &(struct iovec){ (void *)base, size }, 1, 0);
+	ssize_t got = process_vm_readv(sleeper->tid, &(struct iovec){ record->stack, size }, 1,
+				       &(struct iovec){ (void *)base, size }, 1, 0);
 
 	record->stack_base = base;
 	record->stack_size = MAX(got, 0);
@@ -39,7 +41,8 @@ static void copy_stacks(struct job *job, struct symbols *symbols)
 
 	(void)symbols;
 	VEC_EACH(sleeper, &sleepers->list)
-		if (sleepers->may_read && (sleeper->report->record.header.flags & (SAMPLE_HAS_USER | SAMPLE_FOREIGN_ABI)) == SAMPLE_HAS_USER)
+		if (sleepers->may_read && (sleeper->report->record.header.flags &
+					   (SAMPLE_HAS_USER | SAMPLE_FOREIGN_ABI)) == SAMPLE_HAS_USER)
 			copy_stack(sleeper);
 }
 

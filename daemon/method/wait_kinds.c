@@ -13,12 +13,14 @@ static const struct {
 } kinds[] = {
 	{ "@(futex*|flock|fcntl*|semop|semtimedop*)", WAIT_LOCK },
 	{ "@(*nanosleep*|pause|*sigsuspend|*sigtimedwait*|wait4|waitid|waitpid|vfork|clone*)", WAIT_SLEEP },
-	{ "@(?(p)read?(64|v|v2)|?(p)write?(64|v|v2)|recv*|send*|accept*|connect|*poll*|*select*|*sync*|open*|close|*splice|tee|copy_file_range|io_*|mq_timed*|msgrcv|msgsnd|socketcall)", WAIT_IO },
+	{ "@(?(p)read?(64|v|v2)|?(p)write?(64|v|v2)|recv*|send*|accept*|connect|*poll*|*select*|*sync*|open*|close|*splice|tee|copy_file_range|io_*|mq_timed*|msgrcv|msgsnd|socketcall)",
+	  WAIT_IO },
 };
 
 static bool is_call(const struct note *note, const char *pattern)
 {
-	return note->kind & WAIT_IN_SYSCALL && fnmatch(pattern, syscall_name(note->kind % SYSCALL_KEYS), FNM_EXTMATCH) == 0;
+	return note->kind & WAIT_IN_SYSCALL &&
+	       fnmatch(pattern, syscall_name(note->kind % SYSCALL_KEYS), FNM_EXTMATCH) == 0;
 }
 
 static enum wait_kind kind_of_call(const struct note *note)

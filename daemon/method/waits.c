@@ -1,7 +1,7 @@
 /*
- * -e waits. A wait is cut into pieces at each barrier, so that none straddles a mark or a pause, and each piece
- * becomes a sample once the wait's stack is known. That usually comes with the wait's end. For a thread that goes
- * on waiting, it is copied from outside.
+ * -e waits. A wait is cut into pieces at each barrier, so that none straddles a mark or a pause, and each
+ * piece becomes a sample once the wait's stack is known. That usually comes with the wait's end. For a thread
+ * that goes on waiting, it is copied from outside.
  */
 #include "daemon/method/methods.h"
 #include "daemon/method/sleepers.h"
@@ -28,11 +28,11 @@ enum stack_state {
 };
 
 struct wait {
-	struct note note;  /* the latest about it */
-	uint64_t cut_at;   /* pieces reach up to here */
-	bool has_begun;    /* a sample has its first piece */
-	bool is_current;   /* the table has it as its thread's wait */
-	uint32_t waker;	   /* as in a detail */
+	struct note note; /* the latest about it */
+	uint64_t cut_at;  /* pieces reach up to here */
+	bool has_begun;	  /* a sample has its first piece */
+	bool is_current;  /* the table has it as its thread's wait */
+	uint32_t waker;	  /* as in a detail */
 	VEC(struct piece) pieces;
 	enum stack_state stack;
 	struct sample sample;
@@ -48,18 +48,22 @@ struct waits {
 	uint64_t stacks_wanted_by; /* pieces that begin before this should wait no longer */
 };
 
-#define REPORTS_EACH(report, waits) \
-	for (const struct wait_report *report = (const void *)(waits)->reports.data; report && (const char *)(report + 1) <= (waits)->reports.data + (waits)->reports.len; report++)
+#define REPORTS_EACH(report, waits)                                                  \
+	for (const struct wait_report *report = (const void *)(waits)->reports.data; \
+	     report && (const char *)(report + 1) <= (waits)->reports.data + (waits)->reports.len; report++)
 
 static void record_piece(struct waits *waits, struct wait *wait, const struct piece *piece)
 {
 	const __u64 *values = wait->note.values;
-	uint64_t length = wait->cut_at - values[WAIT_SINCE], woken = MIN(values[WAIT_WOKEN] ?: wait->cut_at, wait->cut_at);
+	uint64_t length = wait->cut_at - values[WAIT_SINCE],
+		 woken = MIN(values[WAIT_WOKEN] ?: wait->cut_at, wait->cut_at);
 	struct sample sample = wait->sample;
-	struct detail detail = { .kind = wait_kind_names[piece->queued ? WAIT_RUN_QUEUE : wait_kind_of(&wait->note)],
-				 .size = piece->queued ? wait->cut_at - woken : woken - values[WAIT_SINCE],
-				 .lock = piece->queued ? 0 : wait_lock_of(&wait->note),
-				 .continues = wait->has_begun && piece->from != woken };
+	struct detail detail = {
+		.kind = wait_kind_names[piece->queued ? WAIT_RUN_QUEUE : wait_kind_of(&wait->note)],
+		.size = piece->queued ? wait->cut_at - woken : woken - values[WAIT_SINCE],
+		.lock = piece->queued ? 0 : wait_lock_of(&wait->note),
+		.continues = wait->has_begun && piece->from != woken
+	};
 
 	detail.waker = detail.lock ? wait->waker : 0;
 	sample.event = waits->event;
@@ -108,7 +112,9 @@ static struct wait *wait_for(struct waits *waits, struct thread *thread, const s
 	if (wait)
 		wait_retire(waits, wait);
 	wait = NEW(struct wait);
-	*wait = (struct wait){ .note = *note, .cut_at = since, .is_current = true, .sample.end = WALK_NOT_COPIED };
+	*wait = (struct wait){
+		.note = *note, .cut_at = since, .is_current = true, .sample.end = WALK_NOT_COPIED
+	};
 	map_put_ptr(&waits->current, thread->key, wait);
 	return wait;
 }
@@ -129,10 +135,12 @@ static void wait_cut(struct waits *waits, struct wait *wait, struct thread *thre
 	}
 }
 
-static void wait_unwind(struct waits *waits, struct wait *wait, struct thread *thread, const struct sample_record *record)
+static void wait_unwind(struct waits *waits, struct wait *wait, struct thread *thread,
+			const struct sample_record *record)
 {
 	wait->stack = STACK_WALKING;
-	method_unwind(&waits->method, thread, (const struct method_record *)record, &(struct note){ waits->method.number, .values = { (uintptr_t)wait } });
+	method_unwind(&waits->method, thread, (const struct method_record *)record,
+		      &(struct note){ waits->method.number, .values = { (uintptr_t)wait } });
 }
 
 static void on_walked(struct method *method, const struct walk *walk)
@@ -153,13 +161,15 @@ static void on_record(struct method *method, struct thread *thread, const struct
 	if (!wait)
 		return;
 
-	struct thread *waker = map_get_ptr(&method->collector->tasks.threads, record->note.values[WAIT_WAKER]);
+	struct thread *waker =
+		map_get_ptr(&method->collector->tasks.threads, record->note.values[WAIT_WAKER]);
 
 	if (waker && wait_lock_of(&record->note))
 		wait->waker = recorder_task(method->recorder, thread_labels(waker)) + 1;
 	if (until && !method->stopped)
 		wait_cut(waits, wait, thread, until);
-	if (record->header.type == RECORD_SAMPLE && wait->stack == STACK_MISSING && (wait->pieces.len || (!until && method_takes(method, thread))))
+	if (record->header.type == RECORD_SAMPLE && wait->stack == STACK_MISSING &&
+	    (wait->pieces.len || (!until && method_takes(method, thread))))
 		wait_unwind(waits, wait, thread, (const struct sample_record *)record);
 	else
 		wait_advance(waits, wait);
@@ -178,7 +188,8 @@ static struct thread *thread_of(const struct waits *waits, const struct wait_rep
 
 static bool wants_stack(const struct waits *waits, const struct wait *wait)
 {
-	return wait && wait->stack == STACK_MISSING && wait->pieces.len && wait->pieces.at[0].from < waits->stacks_wanted_by;
+	return wait && wait->stack == STACK_MISSING && wait->pieces.len &&
+	       wait->pieces.at[0].from < waits->stacks_wanted_by;
 }
 
 static struct wait *wait_in(const struct waits *waits, const struct wait_report *report)
@@ -195,7 +206,8 @@ static void copy_stacks(struct waits *waits)
 {
 	if (waits->copying)
 		return;
-	REPORTS_EACH(report, waits) {
+	REPORTS_EACH(report, waits)
+	{
 		if (!wants_stack(waits, wait_in(waits, report)) || !thread_of(waits, report))
 			continue;
 		waits->copying = waits->copying ?: sleepers_new(on_copied, waits);
@@ -207,7 +219,8 @@ static void copy_stacks(struct waits *waits)
 		pool_submit(waits->method.collector->namers, &waits->copying->job);
 }
 
-/* A copy is good if its thread is still in the same wait. If not, the end of that wait has brought a stack. */
+/* A copy is good if its thread is still in the same wait. If not, the end of that wait has brought a stack.
+ */
 static void on_copied(struct job *job)
 {
 	AUTO(sleepers_free) struct sleepers *sleepers = (struct sleepers *)job;
@@ -219,7 +232,7 @@ static void on_copied(struct job *job)
 	read_reports(waits);
 	collector_drain(waits->method.collector);
 	REPORTS_EACH(report, waits)
-		map_put(&still_waiting, report->record.header.thread, report->record.note.values[WAIT_SINCE]);
+	map_put(&still_waiting, report->record.header.thread, report->record.note.values[WAIT_SINCE]);
 	VEC_EACH(sleeper, &sleepers->list) {
 		struct sample_record *record = &sleeper->report->record;
 		struct wait *wait = wait_in(waits, sleeper->report);
@@ -258,7 +271,8 @@ static void after_drain(struct method *method, bool is_sync, uint64_t time)
 
 	if (!is_sync)
 		return;
-	REPORTS_EACH(report, waits) {
+	REPORTS_EACH(report, waits)
+	{
 		struct thread *thread = thread_of(waits, report);
 		struct wait *wait = thread ? wait_for(waits, thread, &report->record.note) : NULL;
 
@@ -296,20 +310,31 @@ static void on_done(struct method *method)
 /* Tests set the variable, to run what older kernels do. */
 static bool has_scheduler_exit(void)
 {
-	return !getenv("PROFD_WITHOUT_SCHEDULER_EXIT") && libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
+	return !getenv("PROFD_WITHOUT_SCHEDULER_EXIT") &&
+	       libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
 }
 
 int waits_start(const struct method_order *order, struct error *error)
 {
-	static const struct method_hooks hooks = { .record = on_record, .walked = on_walked, .before_drain = before_drain, .after_drain = after_drain, .settle = settle, .done = on_done, .hears_after_stop = true };
+	static const struct method_hooks hooks = { .record = on_record,
+						   .walked = on_walked,
+						   .before_drain = before_drain,
+						   .after_drain = after_drain,
+						   .settle = settle,
+						   .done = on_done,
+						   .hears_after_stop = true };
 	struct waits *waits = method_new(order->collector, order->consumer, &hooks, sizeof(*waits));
 	struct waits_bpf *bpf = waits->bpf = waits_bpf__open();
 
-	waits->event = recorder_add_event(waits->method.recorder, &(struct event){ order->event, "ns", order->period });
+	waits->event = recorder_add_event(waits->method.recorder,
+					  &(struct event){ order->event, "ns", order->period });
 	if (bpf) {
 		bpf->rodata->period = order->period;
 		bpf->rodata->has_scheduler_exit = has_scheduler_exit();
-		bpf_program__set_autoload(bpf->rodata->has_scheduler_exit ? bpf->progs.profd_returned : bpf->progs.profd_resumed, false);
+		bpf_program__set_autoload(bpf->rodata->has_scheduler_exit ? bpf->progs.profd_returned
+									  : bpf->progs.profd_resumed,
+					  false);
 	}
-	return method_load(&waits->method, bpf ? bpf->skeleton : NULL, order->event, error) ?: method_attach(bpf->skeleton, order->event, error);
+	return method_load(&waits->method, bpf ? bpf->skeleton : NULL, order->event, error)
+		       ?: method_attach(bpf->skeleton, order->event, error);
 }

@@ -31,11 +31,15 @@ static int refuse_event(const struct profile *profile, const char *name, struct 
 		buf_printf(&choices, "%s%s", choices.len ? ", " : "", event->name);
 	buf_add_str(&choices, has_wall(profile) ? ", " WALL_EVENT : choices.len ? "" : "none");
 	if (to_record)
-		return error_set(error, -EINVAL, "no event '%s' in this recording, which has %.300s; record again with -e %s", name, choices.data, to_record);
-	return error_set(error, -EINVAL, "no event '%.40s' in this recording; choose from %s", name, choices.data);
+		return error_set(error, -EINVAL,
+				 "no event '%s' in this recording, which has %.300s; record again with -e %s",
+				 name, choices.data, to_record);
+	return error_set(error, -EINVAL, "no event '%.40s' in this recording; choose from %s", name,
+			 choices.data);
 }
 
-static int choose_kind(const struct profile *profile, const char *kind, struct event_choice *choice, struct error *error)
+static int choose_kind(const struct profile *profile, const char *kind, struct event_choice *choice,
+		       struct error *error)
 {
 	AUTO_DONE(buf_done) struct buf choices = { 0 };
 	AUTO_DONE(map_done) struct map seen = { 0 };
@@ -56,10 +60,13 @@ static int choose_kind(const struct profile *profile, const char *kind, struct e
 	}
 	if (choice->kind || choice->only_live)
 		return 0;
-	return error_set(error, -EINVAL, "no sample of %.40s is of the kind '%.40s'; %s%s", choice->event.name, kind, choices.len ? "choose from " : "leave the kind off", buf_str(&choices));
+	return error_set(error, -EINVAL, "no sample of %.40s is of the kind '%.40s'; %s%s",
+			 choice->event.name, kind, choices.len ? "choose from " : "leave the kind off",
+			 buf_str(&choices));
 }
 
-int event_choose(const struct profile *profile, const char *text, struct event_choice *ret, struct error *error)
+int event_choose(const struct profile *profile, const char *text, struct event_choice *ret,
+		 struct error *error)
 {
 	AUTO(free) char *copy = str_dup(text ?: "cpu");
 	char *kind = copy;

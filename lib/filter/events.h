@@ -7,18 +7,20 @@
 #define LIVE_KIND "live" /* of alloc: what was never freed */
 
 struct event_choice {
-	struct event event; /* how to present them */
+	struct event event;	   /* how to present them */
 	bool takes[UINT8_MAX + 1]; /* by event */
-	const char *kind; /* the profile's own string, or NULL for any */
+	const char *kind;	   /* the profile's own string, or NULL for any */
 	bool only_live;
 };
 
 /* `text` is EVENT[:KIND], or NULL for cpu if that was recorded, and otherwise for the first that was. */
-int event_choose(const struct profile *profile, const char *text, struct event_choice *ret, struct error *error);
+int event_choose(const struct profile *profile, const char *text, struct event_choice *ret,
+		 struct error *error);
 /* NULL if it was not recorded. */
 const struct event *event_find(const struct profile *profile, const char *name);
 
-static inline bool event_choice_takes(const struct event_choice *choice, const struct profile *profile, const struct sample *sample)
+static inline bool event_choice_takes(const struct event_choice *choice, const struct profile *profile,
+				      const struct sample *sample)
 {
 	if (!choice->takes[sample->event])
 		return false;

@@ -55,5 +55,6 @@ const char *const loss_names[LOSS_KIND_COUNT] = {
 };
 
 const char *const wait_kind_names[WAIT_KIND_COUNT] = {
-	[WAIT_SLEEP] = "sleep", [WAIT_IO] = "io", [WAIT_LOCK] = "lock", [WAIT_RUN_QUEUE] = "runqueue", [WAIT_OTHER] = "other",
+	[WAIT_SLEEP] = "sleep",	       [WAIT_IO] = "io",       [WAIT_LOCK] = "lock",
+	[WAIT_RUN_QUEUE] = "runqueue", [WAIT_OTHER] = "other",
 };

@@ -1,6 +1,6 @@
 /*
- * The set of sampled blocks, without a lock. It may claim a block that it was never given, which costs a needless
- * report, but never the reverse.
+ * The set of sampled blocks, without a lock. It may claim a block that it was never given, which costs a
+ * needless report, but never the reverse.
  */
 #pragma once
 
@@ -41,7 +41,8 @@ static inline bool bucket_replace(unsigned bucket, const void *from, const void 
 	for (const void **slot = block_slots[bucket]; slot < block_slots[bucket] + BUCKET_SLOTS; slot++) {
 		const void *found = __atomic_load_n(slot, __ATOMIC_RELAXED);
 
-		if (found == from && __atomic_compare_exchange_n(slot, &found, to, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		if (found == from &&
+		    __atomic_compare_exchange_n(slot, &found, to, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 			return true;
 	}
 	return false;

@@ -1,9 +1,10 @@
 /*
- * The allocation sampler, which `profctl run -e alloc` preloads. It passes every call on to the real allocator.
+ * The allocation sampler, which `profctl run -e alloc` preloads. It passes every call on to the real
+ * allocator.
  *
- * Each thread's allocated bytes are divided into periods, and the block that holds one random byte of each period
- * is reported as that many bytes. A block of a period or more is reported as it is. Nothing here takes a lock
- * or allocates, so it is as safe around fork and signals as the allocator itself.
+ * Each thread's allocated bytes are divided into periods, and the block that holds one random byte of each
+ * period is reported as that many bytes. A block of a period or more is reported as it is. Nothing here takes
+ * a lock or allocates, so it is as safe around fork and signals as the allocator itself.
  */
 #include "lib/sdk/blocks.h"
 #include "lib/sdk/tell.h"
@@ -18,9 +19,9 @@
 #define SLOW_PATH __attribute__((noinline, cold))
 
 struct thread {
-	size_t left;	     /* bytes before the chosen one */
-	size_t after;	     /* bytes of its period from it on */
-	uint64_t random;     /* 0 until the thread's first allocation */
+	size_t left;	 /* bytes before the chosen one */
+	size_t after;	 /* bytes of its period from it on */
+	uint64_t random; /* 0 until the thread's first allocation */
 	size_t slow_calls;
 	const void *deleted; /* by operator delete, which may call free */
 };
@@ -31,24 +32,30 @@ static size_t exact_from; /* a size */
 
 /* The real functions, which are NULL where there is none. */
 #define NEXT(name) ((typeof(&name))next[INDEX_##name])
-#define C_FUNCTIONS(F) \
-	F(malloc) F(calloc) F(realloc) F(free) F(posix_memalign) F(aligned_alloc) F(memalign) F(valloc) F(pvalloc) \
-	F(mallocx) F(rallocx) F(dallocx) F(sdallocx)
+#define C_FUNCTIONS(F)                                                                                   \
+	F(malloc)                                                                                        \
+	F(calloc) F(realloc) F(free) F(posix_memalign) F(aligned_alloc) F(memalign) F(valloc) F(pvalloc) \
+		F(mallocx) F(rallocx) F(dallocx) F(sdallocx)
 /* By their mangled names, with whether the second argument is an alignment, and whether they may throw. */
-#define NEW_OPERATORS(F) \
-	F(_Znwm, false, true) F(_Znam, false, true) \
-	F(_ZnwmRKSt9nothrow_t, false, false) F(_ZnamRKSt9nothrow_t, false, false) \
-	F(_ZnwmSt11align_val_t, true, true) F(_ZnamSt11align_val_t, true, true) \
-	F(_ZnwmSt11align_val_tRKSt9nothrow_t, true, false) F(_ZnamSt11align_val_tRKSt9nothrow_t, true, false)
-#define DELETE_OPERATORS(F) \
-	F(_ZdlPv) F(_ZdaPv) F(_ZdlPvm) F(_ZdaPvm) F(_ZdlPvRKSt9nothrow_t) F(_ZdaPvRKSt9nothrow_t) \
-	F(_ZdlPvSt11align_val_t) F(_ZdaPvSt11align_val_t) F(_ZdlPvmSt11align_val_t) F(_ZdaPvmSt11align_val_t) \
-	F(_ZdlPvSt11align_val_tRKSt9nothrow_t) F(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+#define NEW_OPERATORS(F)                                                                                \
+	F(_Znwm, false, true)                                                                           \
+	F(_Znam, false, true) F(_ZnwmRKSt9nothrow_t, false, false) F(_ZnamRKSt9nothrow_t, false, false) \
+		F(_ZnwmSt11align_val_t, true, true) F(_ZnamSt11align_val_t, true, true)                 \
+			F(_ZnwmSt11align_val_tRKSt9nothrow_t, true, false)                              \
+				F(_ZnamSt11align_val_tRKSt9nothrow_t, true, false)
+#define DELETE_OPERATORS(F)                                                                 \
+	F(_ZdlPv)                                                                           \
+	F(_ZdaPv) F(_ZdlPvm) F(_ZdaPvm) F(_ZdlPvRKSt9nothrow_t) F(_ZdaPvRKSt9nothrow_t)     \
+		F(_ZdlPvSt11align_val_t) F(_ZdaPvSt11align_val_t) F(_ZdlPvmSt11align_val_t) \
+			F(_ZdaPvmSt11align_val_t) F(_ZdlPvSt11align_val_tRKSt9nothrow_t)    \
+				F(_ZdaPvSt11align_val_tRKSt9nothrow_t)
 #define FUNCTIONS(F) C_FUNCTIONS(F) NEW_OPERATORS(F) DELETE_OPERATORS(F)
 
 #define AS_INDEX(name, ...) INDEX_##name,
 #define AS_TEXT(name, ...) #name,
-enum { FUNCTIONS(AS_INDEX) FUNCTION_COUNT };
+enum {
+	FUNCTIONS(AS_INDEX) FUNCTION_COUNT
+};
 static const char *const names[] = { FUNCTIONS(AS_TEXT) };
 static void *next[FUNCTION_COUNT];
 
@@ -133,8 +140,10 @@ static inline bool passes(size_t size)
 }
 
 /* The fast path ends in a jump. */
-#define ALLOCATE(name, size, ...) \
-	(!HAS_NEXT(name) ? NULL : passes(size) ? NEXT(name)(__VA_ARGS__) : account_slowly(NEXT(name)(__VA_ARGS__), size))
+#define ALLOCATE(name, size, ...)                  \
+	(!HAS_NEXT(name) ? NULL                    \
+	 : passes(size)	 ? NEXT(name)(__VA_ARGS__) \
+			 : account_slowly(NEXT(name)(__VA_ARGS__), size))
 
 static SLOW_PATH void release_slowly(const void *block)
 {
@@ -298,7 +307,8 @@ static SLOW_PATH void *fail_to_allocate(size_t index, size_t size, size_t second
 }
 
 /* The C++ runtime's operators call malloc, which counts the block. An allocator's own operators do not. */
-static void *allocate_object(size_t index, bool aligned, bool throws, size_t size, size_t second, size_t third)
+static void *allocate_object(size_t index, bool aligned, bool throws, size_t size, size_t second,
+			     size_t third)
 {
 	if (!HAS_NEXT(malloc) || !next[index]) {
 		void *block = aligned ? memalign(second, size ?: 1) : malloc(size ?: 1);
@@ -331,17 +341,17 @@ static void free_object(size_t index, void *block, size_t second, size_t third)
 	}
 }
 
-#define DEFINE_NEW(name, aligned, throws)                                                    \
-	new_operator name;                                                                   \
-	EXPORT void *name(size_t size, size_t second, size_t third)                          \
-	{                                                                                    \
-		return allocate_object(INDEX_##name, aligned, throws, size, second, third);  \
+#define DEFINE_NEW(name, aligned, throws)                                                   \
+	new_operator name;                                                                  \
+	EXPORT void *name(size_t size, size_t second, size_t third)                         \
+	{                                                                                   \
+		return allocate_object(INDEX_##name, aligned, throws, size, second, third); \
 	}
-#define DEFINE_DELETE(name)                                         \
-	delete_operator name;                                       \
-	EXPORT void name(void *block, size_t second, size_t third)  \
-	{                                                           \
-		free_object(INDEX_##name, block, second, third);    \
+#define DEFINE_DELETE(name)                                        \
+	delete_operator name;                                      \
+	EXPORT void name(void *block, size_t second, size_t third) \
+	{                                                          \
+		free_object(INDEX_##name, block, second, third);   \
 	}
 
 NEW_OPERATORS(DEFINE_NEW)
@@ -353,7 +363,8 @@ static bool is_called(void)
 	const ElfW(Sym) *symbol = NULL;
 	Dl_info ours, first;
 
-	if (!dladdr(&period, &ours) || !dladdr1(dlsym(RTLD_DEFAULT, "malloc"), &first, (void **)&symbol, RTLD_DL_SYMENT))
+	if (!dladdr(&period, &ours) ||
+	    !dladdr1(dlsym(RTLD_DEFAULT, "malloc"), &first, (void **)&symbol, RTLD_DL_SYMENT))
 		return false;
 	return first.dli_fbase == ours.dli_fbase || !symbol || symbol->st_shndx == SHN_UNDEF;
 }

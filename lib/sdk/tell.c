@@ -30,7 +30,8 @@ static uint64_t stalled_at = UINT64_MAX; /* what was allowed when we last gave u
 void profd_alloc_probe(uint64_t op, const void *block, size_t size, size_t weight);
 
 /* The kernel need not step over a nop. */
-__attribute__((visibility("protected"), noinline)) void profd_alloc_probe(uint64_t op, const void *block, size_t size, size_t weight)
+__attribute__((visibility("protected"), noinline)) void profd_alloc_probe(uint64_t op, const void *block,
+									  size_t size, size_t weight)
 {
 	__asm__ volatile("nop" : : "r"(op), "r"(block), "r"(size), "r"(weight) : "memory");
 }
@@ -49,7 +50,8 @@ static struct pacing *map_pacing(int fd)
 {
 	uint64_t magic = 0;
 
-	if (fcntl(fd, F_GET_SEALS) <= 0 || pread(fd, &magic, sizeof(magic), 0) != sizeof(magic) || magic != PACING_MAGIC)
+	if (fcntl(fd, F_GET_SEALS) <= 0 || pread(fd, &magic, sizeof(magic), 0) != sizeof(magic) ||
+	    magic != PACING_MAGIC)
 		return NULL;
 
 	void *page = mmap(NULL, sizeof(*pacing), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -70,7 +72,9 @@ size_t tell_start(void)
 
 	/* That pid may be another process's by now, and opening some files does things. */
 	char target[16] = "";
-	int fd = readlink(path, target, sizeof(target) - 1) > 0 && strncmp(target, "/memfd:", 7) == 0 ? open(path, O_RDWR | O_CLOEXEC) : -1;
+	int fd = readlink(path, target, sizeof(target) - 1) > 0 && strncmp(target, "/memfd:", 7) == 0
+			 ? open(path, O_RDWR | O_CLOEXEC)
+			 : -1;
 
 	pacing = map_pacing(fd < 0 ? (int)numbers[2] : fd);
 	if (fd >= 0)
@@ -95,7 +99,9 @@ static size_t stack_bytes(void)
 {
 	uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
 	size_t to_main = (uintptr_t)__libc_stack_end - sp, to_thread = (uintptr_t)pthread_self() - sp;
-	size_t size = to_main < USUAL_STACK_LIMIT ? to_main : to_thread < USUAL_STACK_LIMIT ? to_thread : UNKNOWN_STACK_BYTES;
+	size_t size = to_main < USUAL_STACK_LIMIT     ? to_main
+		      : to_thread < USUAL_STACK_LIMIT ? to_thread
+						      : UNKNOWN_STACK_BYTES;
 
 	return size < MOST_STACK_BYTES / 2 ? 2 * size : MOST_STACK_BYTES;
 }
@@ -108,7 +114,8 @@ static void await_room(size_t bytes)
 	for (;;) {
 		uint64_t allowed = __atomic_load_n(&pacing->allowed, __ATOMIC_RELAXED);
 
-		if (needed < allowed || allowed == __atomic_load_n(&stalled_at, __ATOMIC_RELAXED) || !is_probed())
+		if (needed < allowed || allowed == __atomic_load_n(&stalled_at, __ATOMIC_RELAXED) ||
+		    !is_probed())
 			return;
 		if (allowed != seen)
 			give_up_at = now().tv_sec + PATIENCE_SECONDS;

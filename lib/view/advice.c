@@ -1,6 +1,7 @@
 /* Rules that read a profile and name the next command. Those that cast doubt on it come first. */
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
+#include "lib/filter/events.h"
 #include "lib/render/escape.h"
 #include "lib/render/shorten.h"
 #include "lib/view/naming.h"
@@ -47,6 +48,34 @@ static double sampling_rate(const struct advisor *advisor)
 	return (double)SECOND / advisor->selection->event.period;
 }
 
+static bool is_of(const struct advisor *advisor, const char *event)
+{
+	return str_equal(advisor->selection->event.name, event);
+}
+
+/* A view of some events if they were recorded, and otherwise a recording of them. */
+static void suggest_event(struct advisor *advisor, const char *event, const char *view)
+{
+	if (event_find(advisor->selection->profile, event))
+		suggest_view(advisor, view);
+	else
+		buf_printf(&advisor->command, "profctl run -e cpu,%s -- COMMAND", event);
+}
+
+/* For an event other than cpu. */
+static void suggest_period(struct advisor *advisor, double factor)
+{
+	const struct event *event = &advisor->selection->event;
+
+	buf_printf(&advisor->command, "profctl run -e %s:%.0f%s -- COMMAND", event->name,
+		   fmax(event->period * factor, 1), is_of(advisor, "waits") ? "ns" : "");
+}
+
+static bool is_timed(const struct advisor *advisor)
+{
+	return is_of(advisor, "cpu") || is_of(advisor, WALL_EVENT);
+}
+
 static void check_lost_samples(struct advisor *advisor)
 {
 	if (advisor->quality.lost_percent < 1)
@@ -54,8 +83,11 @@ static void check_lost_samples(struct advisor *advisor)
 	buf_printf(&advisor->finding,
 		   "%s of samples were lost, so costs are too low. Record at a lower rate.",
 		   human_percent(advisor->quality.lost_percent).text);
-	buf_printf(&advisor->command, "profctl run -F %.0f -- COMMAND",
-		   fmax(floor(sampling_rate(advisor) / 4), 1));
+	if (is_timed(advisor))
+		buf_printf(&advisor->command, "profctl run -F %.0f -- COMMAND",
+			   fmax(floor(sampling_rate(advisor) / 4), 1));
+	else
+		suggest_period(advisor, 10);
 }
 
 static void check_lost_records(struct advisor *advisor)
@@ -72,20 +104,22 @@ static void check_lost_records(struct advisor *advisor)
 
 static void check_waiting(struct advisor *advisor)
 {
-	if (advisor->seconds < 0.2 || advisor->cpu_seconds > advisor->seconds / 4 ||
+	if (advisor->seconds < 0.2 || advisor->cpu_seconds > advisor->seconds / 4 || !is_of(advisor, "cpu") ||
 	    selection_is_empty(advisor->selection))
 		return;
 	buf_printf(&advisor->finding,
 		   "Mostly waiting: on a CPU for only %s of the time, and samples show only that part.",
 		   human_percent(100 * advisor->cpu_seconds / advisor->seconds).text);
-	suggest_view(advisor, "syscalls,threads");
+	suggest_event(advisor, "waits", "waits");
 }
 
 static void check_few_samples(struct advisor *advisor)
 {
 	uint64_t samples = advisor->usage.samples;
 
-	if (samples >= FEW_SAMPLES)
+	/* Long waits are measured rather than sampled, and so is everything at a period of 1. */
+	if (samples >= FEW_SAMPLES || is_of(advisor, "waits") || is_of(advisor, WALL_EVENT) ||
+	    (!is_of(advisor, "cpu") && advisor->selection->event.period == 1))
 		return;
 	if (samples)
 		buf_printf(&advisor->finding,
@@ -95,8 +129,11 @@ static void check_few_samples(struct advisor *advisor)
 		buf_add_str(
 			&advisor->finding,
 			"No samples were taken. Record while the program is busy, for longer, or faster.");
-	buf_printf(&advisor->command, "profctl run -F %d -- COMMAND",
-		   sampling_rate(advisor) < 900 ? 999 : 4999);
+	if (is_timed(advisor))
+		buf_printf(&advisor->command, "profctl run -F %d -- COMMAND",
+			   sampling_rate(advisor) < 900 ? 999 : 4999);
+	else
+		suggest_period(advisor, 1.0 / 16);
 }
 
 static void check_truncation(struct advisor *advisor)
@@ -119,6 +156,8 @@ static void check_paging(struct advisor *advisor)
 {
 	double major = advisor->usage.counts[COUNTER_MAJOR_FAULTS], all = usage_faults(&advisor->usage);
 
+	if (!is_of(advisor, "cpu"))
+		return;
 	if (major >= 100 && major > 50 * advisor->seconds) {
 		buf_printf(&advisor->finding,
 			   "Heavy paging: %s faults had to read from disk. Memory may be short.",
@@ -128,15 +167,13 @@ static void check_paging(struct advisor *advisor)
 		buf_printf(&advisor->finding,
 			   "Heavy paging: %s page faults. Reusing memory would avoid them.",
 			   human_count(all).text);
-		suggest_view(advisor, advisor->query->filter.focus
-					      ? "counters"
-					      : "call-tree --focus 'page_fault|mem_abort'");
+		suggest_event(advisor, "faults", "call-tree -e faults");
 	}
 }
 
 static void check_kernel(struct advisor *advisor)
 {
-	if (advisor->usage.kernel_weight <= advisor->usage.weight / 2)
+	if (!is_of(advisor, "cpu") || advisor->usage.kernel_weight <= advisor->usage.weight / 2)
 		return;
 	buf_printf(&advisor->finding,
 		   "Mostly in the kernel: %s of samples, with %s system calls and %s faults.",
@@ -158,6 +195,18 @@ static void check_many_processes(struct advisor *advisor)
 		return;
 	buf_printf(&advisor->finding, "The work is spread over %s processes.", human_count(count).text);
 	suggest_view(advisor, "processes --group-by comm");
+}
+
+static void check_own_view(struct advisor *advisor)
+{
+	if (is_of(advisor, "waits")) {
+		buf_add_str(&advisor->finding, "Waits are told apart by their kind, and by the lock.");
+		suggest_view(advisor, "waits,contention");
+	} else if (is_of(advisor, "alloc")) {
+		buf_add_str(&advisor->finding,
+			    "These are all the bytes asked for, whether or not they were freed.");
+		suggest_view(advisor, "allocations,leaks");
+	}
 }
 
 static void check_hot_function(struct advisor *advisor)
@@ -206,7 +255,8 @@ static const struct {
 	{ "too_few_samples", check_few_samples }, { "missing_symbols", check_symbols },
 	{ "truncated_stacks", check_truncation }, { "heavy_paging", check_paging },
 	{ "mostly_kernel", check_kernel },	  { "many_processes", check_many_processes },
-	{ "hot_function", check_hot_function },	  { "lost_records", check_lost_records },
+	{ "event_view", check_own_view },	  { "hot_function", check_hot_function },
+	{ "lost_records", check_lost_records },
 };
 
 static int fill(const struct selection *selection, const struct query *query, struct table *table,
@@ -220,7 +270,7 @@ static int fill(const struct selection *selection, const struct query *query, st
 		.quality = quality_measure(selection),
 		.seconds = (double)selection_live_ns(selection) / SECOND,
 	};
-	uint64_t sampled_ns = selection_is_time(selection) ? selection->total.weight : 0;
+	uint64_t sampled_ns = selection_is_cpu(selection) ? selection->total.weight : 0;
 
 	(void)error;
 	advisor.cpu_seconds = (double)(advisor.usage.counts[COUNTER_CPU_NS] ?: sampled_ns) / SECOND;

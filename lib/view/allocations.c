@@ -45,7 +45,8 @@ static uint64_t find_peak(const struct selection *selection)
 
 	SAMPLES_EACH(sample, selection) {
 		vec_push(&steps, (struct step){ sample->time_ns, (int64_t)sample->weight });
-		vec_push(&steps, (struct step){ end_of(profile_detail(selection->profile, sample), sample), -(int64_t)sample->weight });
+		vec_push(&steps, (struct step){ end_of(profile_detail(selection->profile, sample), sample),
+						-(int64_t)sample->weight });
 	}
 	vec_sort(&steps, compare_steps);
 	VEC_EACH(step, &steps) {
@@ -74,7 +75,8 @@ static int compare_rows(const void *left, const void *right)
 	return COMPARE(b->bytes, a->bytes) ?: strcmp(a->function ?: "", b->function ?: "");
 }
 
-static int fill(const struct selection *selection, const struct query *query, struct table *table, struct error *error)
+static int fill(const struct selection *selection, const struct query *query, struct table *table,
+		struct error *error)
 {
 	size_t count = selection->code.routines.len;
 	AUTO(free) struct row *rows = mem_zalloc(count, sizeof(*rows));
@@ -95,14 +97,18 @@ static int fill(const struct selection *selection, const struct query *query, st
 	qsort(rows, count, sizeof(*rows), compare_rows);
 	for (const struct row *row = rows; row < rows + count; row++)
 		if (row->function)
-			table_add(table, cell_percent(row->bytes, all.bytes), cell_uint(row->bytes), cell_rounded(row->count), cell_rounded(row->bytes / row->count),
-				  cell_uint(row->at_peak), cell_uint(row->live), cell_rounded(row->live_count), cell_text(row->function), cell_text(row->module));
+			table_add(table, cell_percent(row->bytes, all.bytes), cell_uint(row->bytes),
+				  cell_rounded(row->count), cell_rounded(row->bytes / row->count),
+				  cell_uint(row->at_peak), cell_uint(row->live),
+				  cell_rounded(row->live_count), cell_text(row->function),
+				  cell_text(row->module));
 	view_describe_weights(table, selection, query);
 	table_add_fact(table, "allocations", NULL, TYPE_COUNT, cell_rounded(all.count));
 	table_add_fact(table, "peak_bytes", NULL, TYPE_BYTES, cell_uint(all.at_peak));
 	table_add_fact(table, "peak_time_ns", NULL, TYPE_DURATION, cell_uint(peak));
 	table_add_fact(table, "live_bytes", NULL, TYPE_BYTES, cell_uint(all.live));
-	table_add_intro(table, "%s%s blocks; %s at the peak, %s in; %s live at the end", selection->event.period > 1 ? "About " : "", human_count(all.count).text,
+	table_add_intro(table, "%s%s blocks; %s at the peak, %s in; %s live at the end",
+			selection->event.period > 1 ? "About " : "", human_count(all.count).text,
 			human_bytes(all.at_peak).text, human_duration(peak).text, human_bytes(all.live).text);
 	return 0;
 }

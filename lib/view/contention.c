@@ -38,9 +38,15 @@ static void rows_done(struct rows *rows)
 }
 
 /* Returns the index of the row. */
-static uint32_t add_to(struct rows *rows, struct row like, const struct detail *detail, const struct sample *sample)
+static uint32_t add_to(struct rows *rows, struct row like, const struct detail *detail,
+		       const struct sample *sample)
 {
-	const uint64_t key[] = { like.address, like.waiter->pid, like.waiter->process_start, (uintptr_t)like.function, like.function ? like.waiter->tid : 0, like.waker ? like.waker->tid : 0 };
+	const uint64_t key[] = { like.address,
+				 like.waiter->pid,
+				 like.waiter->process_start,
+				 (uintptr_t)like.function,
+				 like.function ? like.waiter->tid : 0,
+				 like.waker ? like.waker->tid : 0 };
 	uint32_t index = intern_add(&rows->keys, key, sizeof(key));
 	struct row *row = index < rows->all.len ? &rows->all.at[index] : vec_push(&rows->all, like);
 
@@ -66,15 +72,22 @@ static char *name_thread(const struct task *task)
 static void add_row(struct table *table, const struct row *row, uint64_t total)
 {
 	AUTO(free) char *address = row->address ? str_format("0x%" PRIx64, row->address) : NULL;
-	AUTO(free) char *lock = str_format("%s in %s (%u)", address ?: "other locks", row->waiter->comm, row->waiter->pid);
-	AUTO(free) char *waiter = name_thread(row->function ? row->waiter : NULL), *waker = name_thread(row->waker);
+	AUTO(free)
+	char *lock =
+		str_format("%s in %s (%u)", address ?: "other locks", row->waiter->comm, row->waiter->pid);
+	AUTO(free)
+	char *waiter = name_thread(row->function ? row->waiter : NULL),
+	     *waker = name_thread(row->waker);
 
-	table_add(table, cell_uint(!!row->function), cell_percent(row->weight, total), cell_uint(row->weight), cell_rounded(row->waits), cell_uint(row->longest),
-		  cell_text(row->function ?: lock), cell_text(waiter), cell_text(waker), cell_text(address), cell_text(row->function), cell_uint(row->waiter->pid),
-		  waiter ? cell_uint(row->waiter->tid) : cell_none(), waker ? cell_uint(row->waker->tid) : cell_none());
+	table_add(table, cell_uint(!!row->function), cell_percent(row->weight, total), cell_uint(row->weight),
+		  cell_rounded(row->waits), cell_uint(row->longest), cell_text(row->function ?: lock),
+		  cell_text(waiter), cell_text(waker), cell_text(address), cell_text(row->function),
+		  cell_uint(row->waiter->pid), waiter ? cell_uint(row->waiter->tid) : cell_none(),
+		  waker ? cell_uint(row->waker->tid) : cell_none());
 }
 
-static int fill(const struct selection *selection, const struct query *query, struct table *table, struct error *error)
+static int fill(const struct selection *selection, const struct query *query, struct table *table,
+		struct error *error)
 {
 	const struct profile *profile = selection->profile;
 	AUTO_DONE(rows_done) struct rows rows = { 0 };
@@ -90,7 +103,8 @@ static int fill(const struct selection *selection, const struct query *query, st
 			continue;
 		total += sample->weight;
 		like.lock = add_to(&rows, like, detail, sample);
-		like.function = stack_function(selection, stack_find_own(selection, selection_leaf(selection, sample)));
+		like.function = stack_function(selection,
+					       stack_find_own(selection, selection_leaf(selection, sample)));
 		like.waker = detail->waker ? &profile->tasks.at[detail->waker - 1] : NULL;
 		add_to(&rows, like, detail, sample);
 	}
@@ -105,7 +119,9 @@ static int fill(const struct selection *selection, const struct query *query, st
 		return 0;
 	}
 	table_add_intro(table, "Threads blocked on locks for %s in all", human_duration(total).text);
-	table_add_note(table, "Condition variables and joins count as locks. A wait that nobody ended timed out, or went on.");
+	table_add_note(
+		table,
+		"Condition variables and joins count as locks. A wait that nobody ended timed out, or went on.");
 	return 0;
 }
 

@@ -7,7 +7,8 @@ double detail_count(const struct detail *detail, const struct sample *sample)
 	return detail->size && sample->weight > detail->size ? (double)sample->weight / detail->size : 1;
 }
 
-uint32_t stack_find(const struct selection *selection, uint32_t node, bool (*passes)(const struct code *code, uint32_t site))
+uint32_t stack_find(const struct selection *selection, uint32_t node,
+		    bool (*passes)(const struct code *code, uint32_t site))
 {
 	const struct tree_node *nodes = selection->stacks.nodes.at;
 

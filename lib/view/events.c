@@ -54,12 +54,14 @@ static struct human amount_of(const struct event *event, const struct total *tot
 /* Returns whether both were sampled, and so have stacks. */
 static bool add_ipc(struct table *table, const struct profile *profile, const struct total *totals)
 {
-	const struct event *cycles = event_find(profile, "cycles"), *instructions = event_find(profile, "instructions");
+	const struct event *cycles = event_find(profile, "cycles"),
+			   *instructions = event_find(profile, "instructions");
 
 	if (!cycles || !instructions)
 		return false;
 
-	const struct total *below = &totals[cycles - profile->events.at], *above = &totals[instructions - profile->events.at];
+	const struct total *below = &totals[cycles - profile->events.at],
+			   *above = &totals[instructions - profile->events.at];
 	struct cell ipc = cell_real((double)above->cost.weight / below->cost.weight);
 
 	table_add_fact(table, "instructions_per_cycle", NULL, TYPE_NUMBER, ipc);
@@ -76,37 +78,46 @@ void events_add_others(struct table *table, const struct selection *selection)
 
 	for (size_t i = 0; totals && i < profile->events.len; i++)
 		if (!str_equal(profile->events.at[i].name, selection->event.name))
-			buf_printf(&line, "%s%s %s", line.len ? ", " : "", profile->events.at[i].name, amount_of(&profile->events.at[i], &totals[i]).text);
+			buf_printf(&line, "%s%s %s", line.len ? ", " : "", profile->events.at[i].name,
+				   amount_of(&profile->events.at[i], &totals[i]).text);
 	if (!totals)
 		return;
 	table_add_intro(table, "Also, with -e: %s", buf_str(&line));
 	add_ipc(table, profile, totals);
 }
 
-static int add_ipc_by_function(struct table *table, const struct selection *selection, const struct query *query, struct error *error)
+static int add_ipc_by_function(struct table *table, const struct selection *selection,
+			       const struct query *query, struct error *error)
 {
 	AUTO(selection_free) struct selection *cycles = NULL, *instructions = NULL;
-	int err = view_select_event(selection, query, "cycles", &cycles, error) ?: view_select_event(selection, query, "instructions", &instructions, error);
+	int err = view_select_event(selection, query, "cycles", &cycles, error)
+			  ?: view_select_event(selection, query, "instructions", &instructions, error);
 
 	if (err)
 		return err;
 
-	AUTO(free) struct tally *below = selection_tally_routines(cycles), *above = selection_tally_routines(instructions);
+	AUTO(free)
+	struct tally *below = selection_tally_routines(cycles),
+		     *above = selection_tally_routines(instructions);
 	AUTO_DONE(vec_done) ranking rows = view_rank(below, cycles->code.routines.len);
-	struct table *part = *vec_push(&table->parts, table_new("functions", ipc_columns, ARRAY_LEN(ipc_columns)));
+	struct table *part =
+		*vec_push(&table->parts, table_new("functions", ipc_columns, ARRAY_LEN(ipc_columns)));
 
 	VEC_EACH(row, &rows) {
 		const struct routine *routine = &cycles->code.routines.at[*row];
 		uint64_t spent = below[*row].exclusive.weight, done = above[*row].exclusive.weight;
 
 		if (spent)
-			table_add(part, cell_uint(spent), cell_uint(done), cell_real((double)done / spent), cell_text(routine->name), cell_text(cycles->code.modules.at[routine->module].name));
+			table_add(part, cell_uint(spent), cell_uint(done), cell_real((double)done / spent),
+				  cell_text(routine->name),
+				  cell_text(cycles->code.modules.at[routine->module].name));
 	}
 	table_limit(part, USUAL_LIMIT);
 	return 0;
 }
 
-static int fill(const struct selection *selection, const struct query *query, struct table *table, struct error *error)
+static int fill(const struct selection *selection, const struct query *query, struct table *table,
+		struct error *error)
 {
 	const struct profile *profile = selection->profile;
 	AUTO(free) struct total *totals = add_up(selection);
@@ -116,11 +127,16 @@ static int fill(const struct selection *selection, const struct query *query, st
 		const struct event *event = &profile->events.at[i];
 		const struct total *total = &totals[i];
 
-		table_add(table, cell_text(event->name), cell_text(amount_of(event, total).text), cell_uint(total->cost.weight), cell_text(event->unit), cell_real(total->cost.weight / seconds),
-			  total->counted ? cell_none() : cell_uint(total->cost.samples), total->counted ? cell_none() : cell_uint(event->period), cell_bool(total->counted));
+		table_add(table, cell_text(event->name), cell_text(amount_of(event, total).text),
+			  cell_uint(total->cost.weight), cell_text(event->unit),
+			  cell_real(total->cost.weight / seconds),
+			  total->counted ? cell_none() : cell_uint(total->cost.samples),
+			  total->counted ? cell_none() : cell_uint(event->period), cell_bool(total->counted));
 	}
 	if (filter_reads_stacks(&query->filter))
-		table_add_note(table, "These totals are of all stacks, whatever --module, --focus and --ignore say.");
+		table_add_note(
+			table,
+			"These totals are of all stacks, whatever --module, --focus and --ignore say.");
 	return add_ipc(table, profile, totals) ? add_ipc_by_function(table, selection, query, error) : 0;
 }
 

@@ -4,14 +4,10 @@
 #define LISTED_CALLERS 8
 
 static const struct column columns[] = {
-	{ "live_pct", "SHARE", TYPE_PERCENT, 0 },
-	{ "live_bytes", "LIVE", TYPE_BYTES, 0 },
-	{ "allocations", "COUNT", TYPE_COUNT, 0 },
-	{ "function", "FUNCTION", TYPE_NAME, 0 },
-	{ "module", "MODULE", TYPE_TEXT, COLUMN_DETAIL },
-	{ "file", "FILE", TYPE_PATH, COLUMN_DETAIL },
-	{ "line", "LINE", TYPE_ID, COLUMN_OPTIONAL },
-	{ "callers", "CALLED BY", TYPE_TEXT, 0 },
+	{ "live_pct", "SHARE", TYPE_PERCENT, 0 },	  { "live_bytes", "LIVE", TYPE_BYTES, 0 },
+	{ "allocations", "COUNT", TYPE_COUNT, 0 },	  { "function", "FUNCTION", TYPE_NAME, 0 },
+	{ "module", "MODULE", TYPE_TEXT, COLUMN_DETAIL }, { "file", "FILE", TYPE_PATH, COLUMN_DETAIL },
+	{ "line", "LINE", TYPE_ID, COLUMN_OPTIONAL },	  { "callers", "CALLED BY", TYPE_TEXT, 0 },
 };
 
 struct leak {
@@ -29,13 +25,15 @@ static char *list_callers(const struct selection *selection, uint32_t node)
 	for (size_t count = 0; (node = nodes[node].parent) != TREE_ROOT && count <= LISTED_CALLERS;) {
 		if (stack_site(selection, node)->system && stack_site(selection, node)->inlined)
 			continue;
-		buf_printf(&list, "%s%s", count ? " < " : "", count < LISTED_CALLERS ? stack_function(selection, node) : "...");
+		buf_printf(&list, "%s%s", count ? " < " : "",
+			   count < LISTED_CALLERS ? stack_function(selection, node) : "...");
 		count++;
 	}
 	return list.data;
 }
 
-static int fill(const struct selection *selection, const struct query *query, struct table *table, struct error *error)
+static int fill(const struct selection *selection, const struct query *query, struct table *table,
+		struct error *error)
 {
 	AUTO(free) uint32_t *lines = code_number_lines(&selection->code);
 	AUTO_DONE(tree_done) struct tree by_line;
@@ -56,7 +54,8 @@ static int fill(const struct selection *selection, const struct query *query, st
 		uint32_t node = stack_find_allocating(selection, selection_leaf(selection, sample));
 		struct leak *leak = &leaks[merged[node]];
 
-		*leak = (struct leak){ leak->bytes + sample->weight, leak->count + detail_count(detail, sample), node };
+		*leak = (struct leak){ leak->bytes + sample->weight,
+				       leak->count + detail_count(detail, sample), node };
 		total += sample->weight;
 		all_ended &= detail->fate == FATE_ABANDONED;
 	}
@@ -67,14 +66,19 @@ static int fill(const struct selection *selection, const struct query *query, st
 		const struct site *site = stack_site(selection, leak->node);
 		AUTO(free) char *callers = list_callers(selection, leak->node);
 
-		table_add(table, cell_percent(leak->bytes, total), cell_uint(leak->bytes), cell_rounded(leak->count), cell_text(stack_function(selection, leak->node)),
-			  cell_text(stack_module(selection, leak->node)), cell_text(site->line ? site->file : NULL), site->line ? cell_uint(site->line) : cell_none(), cell_text(callers));
+		table_add(table, cell_percent(leak->bytes, total), cell_uint(leak->bytes),
+			  cell_rounded(leak->count), cell_text(stack_function(selection, leak->node)),
+			  cell_text(stack_module(selection, leak->node)),
+			  cell_text(site->line ? site->file : NULL),
+			  site->line ? cell_uint(site->line) : cell_none(), cell_text(callers));
 	}
 	view_describe_weights(table, selection, query);
 	table_add_fact(table, "live_bytes", NULL, TYPE_BYTES, cell_uint(total));
 	table_add_intro(table, "%s of that was never freed", total ? human_bytes(total).text : "None");
 	if (!all_ended)
-		table_add_note(table, "The program was still running, so it may yet free these. Look for rows that grow from one recording to the next.");
+		table_add_note(
+			table,
+			"The program was still running, so it may yet free these. Look for rows that grow from one recording to the next.");
 	return table_sort(table, "live_bytes", error);
 }
 

@@ -25,8 +25,14 @@ static const struct {
 	uint64_t below;
 	const char *name;
 } ranges[] = {
-	{ 100 * MICROSECOND, "under 100 us" }, { MILLISECOND, "under 1 ms" }, { 10 * MILLISECOND, "under 10 ms" }, { 100 * MILLISECOND, "under 100 ms" },
-	{ SECOND, "under 1 s" }, { 10 * SECOND, "under 10 s" }, { UINT64_MAX, "longer" }, { 0, "never freed" },
+	{ 100 * MICROSECOND, "under 100 us" },
+	{ MILLISECOND, "under 1 ms" },
+	{ 10 * MILLISECOND, "under 10 ms" },
+	{ 100 * MILLISECOND, "under 100 ms" },
+	{ SECOND, "under 1 s" },
+	{ 10 * SECOND, "under 10 s" },
+	{ UINT64_MAX, "longer" },
+	{ 0, "never freed" },
 };
 
 #define NEVER UINT64_MAX
@@ -54,7 +60,8 @@ static struct cell length_at(const struct life *life, const struct life *end, do
 	return life->length == NEVER ? cell_none() : cell_uint(life->length);
 }
 
-static void add_function(struct table *table, const struct selection *selection, const struct life *first, const struct life *end)
+static void add_function(struct table *table, const struct selection *selection, const struct life *first,
+			 const struct life *end)
 {
 	double count = 0, freed = 0, lived = 0;
 	uint64_t bytes = 0;
@@ -65,8 +72,10 @@ static void add_function(struct table *table, const struct selection *selection,
 		freed += life->length == NEVER ? 0 : life->count;
 		lived += life->length == NEVER ? 0 : life->count * life->length;
 	}
-	table_add(table, cell_rounded(count), cell_uint(bytes), cell_percent(freed, count), length_at(first, end, freed / 2), cell_rounded(lived / freed),
-		  length_at(first, end, freed * 0.99), length_at(first, end, 2 * freed), cell_text(stack_function(selection, first->node)),
+	table_add(table, cell_rounded(count), cell_uint(bytes), cell_percent(freed, count),
+		  length_at(first, end, freed / 2), cell_rounded(lived / freed),
+		  length_at(first, end, freed * 0.99), length_at(first, end, 2 * freed),
+		  cell_text(stack_function(selection, first->node)),
 		  cell_text(stack_module(selection, first->node)));
 }
 
@@ -87,11 +96,14 @@ static struct table *make_histogram(const lives *all)
 	}
 	for (size_t i = 0; i < ARRAY_LEN(ranges); i++)
 		if (counts[i])
-			table_add(table, cell_text(ranges[i].name), ranges[i].below % UINT64_MAX ? cell_uint(ranges[i].below) : cell_none(), cell_rounded(counts[i]), cell_uint(bytes[i]), cell_real(counts[i] / most));
+			table_add(table, cell_text(ranges[i].name),
+				  ranges[i].below % UINT64_MAX ? cell_uint(ranges[i].below) : cell_none(),
+				  cell_rounded(counts[i]), cell_uint(bytes[i]), cell_real(counts[i] / most));
 	return table;
 }
 
-static int fill(const struct selection *selection, const struct query *query, struct table *table, struct error *error)
+static int fill(const struct selection *selection, const struct query *query, struct table *table,
+		struct error *error)
 {
 	AUTO_DONE(vec_done) lives all = { 0 };
 
@@ -99,7 +111,9 @@ static int fill(const struct selection *selection, const struct query *query, st
 		const struct detail *detail = profile_detail(selection->profile, sample);
 		uint32_t node = stack_find_allocating(selection, selection_leaf(selection, sample));
 
-		vec_push(&all, (struct life){ stack_site(selection, node)->routine, node, detail->fate == FATE_ENDED ? detail->lifetime_ns : NEVER, sample->weight, detail_count(detail, sample) });
+		vec_push(&all, (struct life){ stack_site(selection, node)->routine, node,
+					      detail->fate == FATE_ENDED ? detail->lifetime_ns : NEVER,
+					      sample->weight, detail_count(detail, sample) });
 	}
 	vec_sort(&all, compare_lives);
 	for (size_t first = 0, end = 0; first < all.len; first = end) {
@@ -109,7 +123,9 @@ static int fill(const struct selection *selection, const struct query *query, st
 	}
 	view_describe_weights(table, selection, query);
 	vec_push(&table->parts, make_histogram(&all));
-	table_add_note(table, "Times are of the blocks that were freed, and include a few microseconds of sampling.");
+	table_add_note(
+		table,
+		"Times are of the blocks that were freed, and include a few microseconds of sampling.");
 	return table_sort(table, "allocations", error);
 }
 

@@ -29,10 +29,13 @@ static void timings_done(struct timings *timings)
 	vec_done(&timings->all);
 }
 
-static int find_timings(const struct selection *selection, const struct query *query, struct timings *timings, struct error *error)
+static int find_timings(const struct selection *selection, const struct query *query, struct timings *timings,
+			struct error *error)
 {
 	AUTO(selection_free) struct selection *sampled = NULL;
-	int err = event_find(selection->profile, "syscalls") ? view_select_event(selection, query, "syscalls", &sampled, error) : 0;
+	int err = event_find(selection->profile, "syscalls")
+			  ? view_select_event(selection, query, "syscalls", &sampled, error)
+			  : 0;
 
 	if (!sampled)
 		return err;
@@ -43,7 +46,8 @@ static int find_timings(const struct selection *selection, const struct query *q
 			continue;
 
 		size_t found = map_get(&timings->by_name, (uintptr_t)detail->kind);
-		struct timing *timing = found ? &timings->all.at[found - 1] : vec_push(&timings->all, (struct timing){ 0 });
+		struct timing *timing =
+			found ? &timings->all.at[found - 1] : vec_push(&timings->all, (struct timing){ 0 });
 
 		map_put(&timings->by_name, (uintptr_t)detail->kind, timing - timings->all.at + 1);
 		timing->calls += sample->weight;
@@ -59,7 +63,8 @@ static void add_timing(struct table *table, const struct timings *timings, const
 	const struct timing *timing = found ? &timings->all.at[found - 1] : NULL;
 
 	if (timing)
-		table_add(table, cell_rounded(timing->ns / timing->calls * call->count), cell_rounded(timing->ns / timing->calls), cell_uint(timing->longest));
+		table_add(table, cell_rounded(timing->ns / timing->calls * call->count),
+			  cell_rounded(timing->ns / timing->calls), cell_uint(timing->longest));
 	else
 		table_add(table, cell_none(), cell_none(), cell_none());
 }
@@ -81,12 +86,15 @@ static int fill(const struct selection *selection, const struct query *query, st
 	if (total > named)
 		vec_push(&calls, (struct syscall_total){ "[other]", total - named });
 	VEC_EACH(call, &calls) {
-		table_add(table, cell_uint(call->count), cell_percent(call->count, total), cell_real(call->count / seconds));
+		table_add(table, cell_uint(call->count), cell_percent(call->count, total),
+			  cell_real(call->count / seconds));
 		add_timing(table, &timings, call);
 		table_add(table, cell_text(call->name));
 	}
 	if (timings.all.len)
-		table_add_note(table, "Times are from the sampled calls. For the code that made one: -v call-tree -e syscalls:NAME");
+		table_add_note(
+			table,
+			"Times are from the sampled calls. For the code that made one: -v call-tree -e syscalls:NAME");
 	table_add_fact(table, "total", NULL, TYPE_COUNT, cell_uint(total));
 	table_add_intro(table, "%s system call%s, counted exactly", human_count(total).text,
 			human_plural(total));

@@ -23,7 +23,8 @@ void usage_add(struct usage *usage, const struct usage *more)
 }
 
 /* Only samples of the CPU's time tell how it was split between the program and the kernel. */
-static void usage_add_selected(struct usage *usage, const struct selection *selection, const struct sample *sample)
+static void usage_add_selected(struct usage *usage, const struct selection *selection,
+			       const struct sample *sample)
 {
 	usage_add_sample(usage, sample);
 	usage->lacks_split = !selection_is_cpu(selection);
@@ -57,9 +58,11 @@ struct usage *usage_by_phase(const struct selection *selection)
 
 struct usage usage_total(const struct selection *selection)
 {
-	struct usage total = {
-		selection->total.samples, selection->total.weight, selection->kernel.weight, { 0 }, !selection_is_cpu(selection)
-	};
+	struct usage total = { selection->total.samples,
+			       selection->total.weight,
+			       selection->kernel.weight,
+			       { 0 },
+			       !selection_is_cpu(selection) };
 
 	VEC_EACH(counts, &selection->profile->counts)
 		if (selection_has_counts(selection, counts->task, counts->time_ns))
@@ -97,7 +100,8 @@ syscall_totals usage_by_syscall(const struct selection *selection)
 
 struct cell usage_kernel_percent(const struct usage *usage)
 {
-	return usage->weight && !usage->lacks_split ? cell_percent(usage->kernel_weight, usage->weight) : cell_none();
+	return usage->weight && !usage->lacks_split ? cell_percent(usage->kernel_weight, usage->weight)
+						    : cell_none();
 }
 
 void usage_add_cells(struct table *table, const struct usage *usage)

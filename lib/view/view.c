@@ -14,7 +14,8 @@ enum column_type view_value_type(const struct selection *selection)
 	return view_unit_type(selection->event.unit);
 }
 
-int view_select_event(const struct selection *selection, const struct query *query, const char *event, struct selection **ret, struct error *error)
+int view_select_event(const struct selection *selection, const struct query *query, const char *event,
+		      struct selection **ret, struct error *error)
 {
 	struct filter filter = query->filter;
 
@@ -27,7 +28,9 @@ int view_make(const struct view *view, const struct selection *selection, const 
 {
 	AUTO(table_free) struct table *table = table_new(view->name, view->columns, view->column_count);
 	AUTO(selection_free) struct selection *own = NULL;
-	int err = view->event && !str_equal(view->event, selection->event.name) ? view_select_event(selection, query, view->event, &own, error) : 0;
+	int err = view->event && !str_equal(view->event, selection->event.name)
+			  ? view_select_event(selection, query, view->event, &own, error)
+			  : 0;
 
 	table->value_type = view_value_type(own ?: selection);
 	err = err ?: view->fill(own ?: selection, query, table, error);

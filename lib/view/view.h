@@ -14,7 +14,7 @@ struct view {
 	int (*fill)(const struct selection *selection, const struct query *query, struct table *table,
 		    struct error *error);
 	const char *event; /* the only one that it can show, or NULL */
-	size_t limit; /* the rows that people get unless they ask; 0 for all */
+	size_t limit;	   /* the rows that people get unless they ask; 0 for all */
 };
 
 #define COLUMNS(array) .columns = (array), .column_count = ARRAY_LEN(array)
@@ -27,10 +27,12 @@ extern const struct view summary_view, advice_view, functions_view, call_tree_vi
 	caller_callee_view, function_details_view, modules_view, lines_view, instructions_view, symbols_view,
 	processes_view, threads_view, marks_view, syscalls_view, timeline_view, counters_view;
 
-extern const struct view waits_view, contention_view, allocations_view, lifetimes_view, leaks_view, events_view;
+extern const struct view waits_view, contention_view, allocations_view, lifetimes_view, leaks_view,
+	events_view;
 
 /* The same filter, on another event. */
-int view_select_event(const struct selection *selection, const struct query *query, const char *event, struct selection **ret, struct error *error);
+int view_select_event(const struct selection *selection, const struct query *query, const char *event,
+		      struct selection **ret, struct error *error);
 /* Runs one view. Another may use it as a part. */
 int view_make(const struct view *view, const struct selection *selection, const struct query *query,
 	      struct table **ret, struct error *error);

@@ -24,7 +24,9 @@ static const char *find_call(const struct selection *selection, uint32_t own, ui
 	const char *call = NULL;
 
 	for (uint32_t node = leaf; node != own; node = selection->stacks.nodes.at[node].parent)
-		if (!stack_site(selection, node)->inlined && code_module(&selection->code, selection->stacks.nodes.at[node].key)->kind != MODULE_KERNEL)
+		if (!stack_site(selection, node)->inlined &&
+		    code_module(&selection->code, selection->stacks.nodes.at[node].key)->kind !=
+			    MODULE_KERNEL)
 			call = stack_function(selection, node);
 	return call;
 }
@@ -48,13 +50,15 @@ static void add_totals(struct table *table, const struct row *rows, size_t count
 			total += str_equal(rows[i].kind, wait_kind_names[kind]) ? rows[i].weight : 0;
 		table_add_fact(table, key, NULL, TYPE_DURATION, cell_uint(total));
 		if (total)
-			buf_printf(&line, "%s%s %s", line.len ? ", " : "", wait_kind_names[kind], human_duration(total).text);
+			buf_printf(&line, "%s%s %s", line.len ? ", " : "", wait_kind_names[kind],
+				   human_duration(total).text);
 	}
 	if (line.len)
 		table_add_intro(table, "Summed over threads: %s", line.data);
 }
 
-static int fill(const struct selection *selection, const struct query *query, struct table *table, struct error *error)
+static int fill(const struct selection *selection, const struct query *query, struct table *table,
+		struct error *error)
 {
 	AUTO_DONE(vec_done) VEC(struct row) rows = { 0 };
 	AUTO_DONE(intern_done) struct intern keys = { 0 };
@@ -63,9 +67,13 @@ static int fill(const struct selection *selection, const struct query *query, st
 	SAMPLES_EACH(sample, selection) {
 		const struct detail *detail = profile_detail(selection->profile, sample);
 		uint32_t leaf = selection_leaf(selection, sample), own = stack_find_own(selection, leaf);
-		const char *key[] = { detail->kind, stack_function(selection, own), find_call(selection, own, leaf), stack_module(selection, own) };
+		const char *key[] = { detail->kind, stack_function(selection, own),
+				      find_call(selection, own, leaf), stack_module(selection, own) };
 		uint32_t index = intern_add(&keys, key, sizeof(key));
-		struct row *row = index < rows.len ? &rows.at[index] : vec_push(&rows, (struct row){ key[0], key[1], key[2], key[3], 0, 0, 0 });
+		struct row *row =
+			index < rows.len
+				? &rows.at[index]
+				: vec_push(&rows, (struct row){ key[0], key[1], key[2], key[3], 0, 0, 0 });
 
 		row->weight += sample->weight;
 		row->waits += detail_count(detail, sample);
@@ -75,8 +83,10 @@ static int fill(const struct selection *selection, const struct query *query, st
 	view_describe_weights(table, selection, query);
 	add_totals(table, rows.at, rows.len);
 	VEC_EACH(row, &rows)
-		table_add(table, cell_percent(row->weight, selection->total.weight), cell_uint(row->weight), cell_text(row->kind), cell_rounded(row->waits),
-			  cell_rounded(row->weight / row->waits), cell_uint(row->longest), cell_text(row->function), cell_text(row->call), cell_text(row->module));
+		table_add(table, cell_percent(row->weight, selection->total.weight), cell_uint(row->weight),
+			  cell_text(row->kind), cell_rounded(row->waits),
+			  cell_rounded(row->weight / row->waits), cell_uint(row->longest),
+			  cell_text(row->function), cell_text(row->call), cell_text(row->module));
 	return 0;
 }
 

@@ -1,4 +1,5 @@
-/* Allocations whose totals are known. Each argument is a command and a number, and so is each line of stdin. */
+/* Allocations whose totals are known. Each argument is a command and a number, and so is each line of stdin.
+ */
 #include "spin.h"
 
 #include <cerrno>

@@ -109,7 +109,8 @@ static void mix(void)
 		pthread_mutex_unlock(&gate);
 		spin_for(busy, 10);
 	}
-	printf("\"nap\": %ld, \"doze\": %ld, \"await_pipe\": %ld, \"await_gate\": %ld, \"lock\": \"%p\", ", napped, dozed, piped, locked, (void *)&gate);
+	printf("\"nap\": %ld, \"doze\": %ld, \"await_pipe\": %ld, \"await_gate\": %ld, \"lock\": \"%p\", ",
+	       napped, dozed, piped, locked, (void *)&gate);
 }
 
 int main(int argc, char **argv)

@@ -10,6 +10,7 @@
 
 struct maker {
 	struct writer *writer;
+	uint8_t event; /* of the samples that follow */
 	VEC(char *) strings;
 	VEC(uint32_t) stacks;
 	VEC(uint64_t) numbers; /* of the current line */
@@ -34,6 +35,11 @@ static void start(struct maker *m, const uint64_t *n)
 	m->writer = writer_new(STDOUT_FILENO, &(struct recording){ "7", "", "tester", string_at(m, 0), "host",
 								   "6.1", "x86_64", PROFD_VERSION, n[1], 2 });
 	writer_add_event(m->writer, &(struct event){ "cpu", "ns", n[2] });
+}
+
+static void add_event(struct maker *m, const uint64_t *n)
+{
+	m->event = writer_add_event(m->writer, &(struct event){ string_at(m, 0), "count", n[1] });
 }
 
 static void add_task(struct maker *m, const uint64_t *n)
@@ -72,7 +78,7 @@ static void add_stack(struct maker *m, const uint64_t *n)
 static void add_sample(struct maker *m, const uint64_t *n)
 {
 	writer_add_sample(m->writer,
-			  &(struct sample){ n[0], n[1], n[2], m->stacks.at[n[3]], 0, 0, n[4], n[5] });
+			  &(struct sample){ n[0], n[1], n[2], m->stacks.at[n[3]], 0, m->event, n[4], n[5] });
 }
 
 static void add_counts(struct maker *m, const uint64_t *n)
@@ -122,6 +128,7 @@ static void read_line(struct maker *m, char *line)
 		{ "start", start },	  { "task", add_task },	  { "module", add_module },
 		{ "counts", add_counts }, { "gauge", add_gauge }, { "mark", add_mark },
 		{ "pause", add_pause },	  { "loss", add_loss },	  { "flush", flush },
+		{ "event", add_event },
 	};
 	const char *word = strsep(&line, " \n");
 

@@ -1,0 +1,143 @@
+"""-e alloc, through the preloaded sampler and through probes."""
+
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+from harness import BUILD, PROFCTL, folded, profctl, run, summary, view, wait_until
+
+JEMALLOC = f"/usr/lib/{os.uname().machine}-linux-gnu/libjemalloc.so.2"
+# What each of 8 threads does in "threads 1000": blocks, bytes, and the bytes that it never frees.
+EACH_THREAD = {
+    "churn": (1000, 100_000, 0),
+    "leak": (100, 100_000, 100_000),
+    "hand_over": (1, 300, 0),
+    "aligned": (4, 640 + 64 + 4096 + 1280, 0),
+    "grow": (2, 5010, 5000),
+}
+
+
+@pytest.fixture
+def heap(build):
+    return build("heap.cpp", "-g", "-std=c++17", compiler="g++")
+
+
+def allocations(source, *flags):
+    return {
+        row["function"]: (row["allocations"], row["bytes"], row["live_bytes"])
+        for row in view(source, "allocations", "--no-inline", *flags)
+    }
+
+
+def check_threads(source):
+    found = allocations(source)
+    assert {name: found[name] for name in EACH_THREAD} == {
+        name: tuple(8 * value for value in values) for name, values in EACH_THREAD.items()
+    }
+    # Throwing allocates too, under another function.
+    assert found["objects"] == (8 * 4, 8 * (8 + 200 + 512 + 4), 0)
+    totals = summary(source, "-e", "alloc")
+    assert totals["lost_samples"] == 0 and totals["whole_pct"] == 100
+
+
+@pytest.mark.parametrize("allocator", ["", JEMALLOC], ids=["glibc", "jemalloc"])
+def test_every_block_is_exact_with_eight_threads(record, heap, allocator):
+    source = record(
+        heap, "threads 1000", flags=["-e", "alloc:1"], env={**os.environ, "LD_PRELOAD": allocator}
+    )
+    check_threads(source)
+    assert record.output == "done\n"
+    leaks = view(source, "leaks", "--no-inline")
+    assert (leaks[0]["function"], leaks[0]["live_bytes"], leaks[0]["allocations"]) == ("leak", 800_000, 800)
+    assert leaks[0]["file"].endswith("heap.cpp") and "start_thread" in leaks[0]["callers"]
+    assert sum(value for frames, value in folded(source, "-e", "alloc:live") if "leak" in frames) == 800_000
+
+
+def test_sampled_totals_the_peak_and_lifetimes(record, heap):
+    source = record(
+        heap, "churn 3000000", "spike 12", "large 100000", "spike 3", "leak 40000", flags=["-e", "alloc"]
+    )
+    found = allocations(source)
+    assert found["churn"] == pytest.approx((3_000_000, 300e6, 0), rel=0.02)
+    assert found["churn_large"] == pytest.approx((100_000, 300e6, 0), rel=0.02)
+    assert found["leak"] == pytest.approx((40_000, 40e6, 40e6), rel=0.05)
+    assert found["spike"] == (15, 15 << 20, 0)
+    assert summary(source)["samples"] < 1500
+
+    early = summary(source, "-v", "allocations", "--ignore", "^leak$")
+    assert early["peak_bytes"] == pytest.approx(12 << 20, abs=1 << 20)
+    assert {row["function"]: row["peak_bytes"] for row in early["rows"]}["spike"] == 12 << 20
+    lives = {row["function"]: row for row in view(source, "lifetimes")}
+    assert lives["churn"]["median_ns"] < 1e6 < 50e6 <= lives["spike"]["median_ns"]
+    assert (lives["leak"]["freed_pct"], lives["leak"]["median_ns"]) == (0, None)
+
+
+def test_the_program_waits_for_a_stopped_daemon_and_nothing_is_lost(daemon, spawn, heap, scratch):
+    source = scratch / "paced.profd"
+    child = spawn(
+        PROFCTL,
+        "--socket",
+        daemon.socket,
+        "run",
+        "-e",
+        "alloc:1",
+        "-o",
+        source,
+        "--",
+        heap,
+        stderr=subprocess.DEVNULL,
+    )
+    child.ask("keep")
+    daemon.ctl("pause")
+    child.ask("drop")
+    child.ask("leak 10")
+    daemon.ctl("resume")
+    target = run("pgrep", "-P", child.pid).stdout.strip()
+    os.kill(daemon.pid, signal.SIGSTOP)
+    child.send("churn 30000")
+    wait_until(lambda: "nanosleep" in open(f"/proc/{target}/wchan").read(), "the sampler to wait")
+    os.kill(daemon.pid, signal.SIGCONT)
+    assert child.read_line() == "done" and child.finish() == 0
+    found = allocations(source)
+    assert (
+        found["churn"] == (30000, 3_000_000, 0) and found["hand_over"] == (1, 300, 0) and "leak" not in found
+    )
+
+
+def test_the_program_goes_on_when_the_daemon_is_killed(daemon, spawn, heap):
+    child = spawn(
+        PROFCTL, "--socket", daemon.socket, "run", "-e", "alloc:1", "--", heap, stderr=subprocess.DEVNULL
+    )
+    child.ask("churn 10")
+    daemon.process.kill()
+    daemon.process.wait()
+    assert child.ask("churn 1000000") == "done"
+
+
+def test_children_and_other_users_are_sampled(scratch, heap):
+    for name in ("profctl", "profd", "profd-server", "profd-worker", "libprofd-alloc.so"):
+        shutil.copy(BUILD / name, scratch)
+    source = scratch / "children.profd"
+    script = f"for i in 1 2 3; do {heap} 'leak 5000'; done"
+    run(scratch / "profctl", "run", "-u", "nobody", "-e", "alloc:1", "-o", source, "--", "sh", "-c", script)
+    report = summary(source, "-v", "allocations", "--focus", "^leak$")
+    assert (report["total"], report["live_bytes"], report["peak_bytes"]) == (
+        15_000_000,
+        15_000_000,
+        5_000_000,
+    )
+
+
+def test_programs_that_load_cxx_late_or_use_a_sanitizer_still_work(record, build):
+    script = "import ctypes; c = ctypes.CDLL('libstdc++.so.6'); print(c._ZNSt8ios_base4InitC1Ev is not None)"
+    record("/usr/bin/python3", "-c", script, flags=["-e", "alloc"])
+    assert record.output == "True\n"
+    record(build("workload.c", "-fsanitize=address"), "alpha 1", flags=["-e", "alloc"])
+    assert record.output == "0\n"
+
+
+def test_a_child_without_the_sampler_is_said_to_be_uncovered(record, heap):
+    source = record("env", "-u", "LD_PRELOAD", heap, "leak 5", flags=["-e", "alloc:1"])
+    assert "the allocations of 'heap' are not covered" in profctl("report", source, "-v", "leaks").stderr

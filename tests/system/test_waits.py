@@ -1,0 +1,97 @@
+"""-e waits, both as Linux 6.16 and later allow, and as older kernels need."""
+
+import json
+import time
+
+import pytest
+from harness import folded, summary, view
+
+
+@pytest.fixture(params=["new", "old"], autouse=True)
+def kernel(request, monkeypatch, plain_environment):
+    if request.param == "old":
+        monkeypatch.setenv("PROFD_WITHOUT_SCHEDULER_EXIT", "1")
+    return request.param
+
+
+@pytest.fixture
+def waiting(build):
+    return build("waiting.c", "-g")
+
+
+@pytest.fixture
+def record_waits(start_daemon, waiting, scratch):
+    def record(*arguments):
+        source = scratch / "waits.profd"
+        done = start_daemon().ctl("run", "-e", "cpu,waits", "-o", source, "--", waiting, *arguments)
+        return source, json.loads(done.stdout)
+
+    return record
+
+
+def total(source, event, *flags):
+    return summary(source, "-e", event, *flags)["total"]
+
+
+def test_each_kind_of_wait_has_its_time_its_stack_and_its_waker(record_waits):
+    source, truth = record_waits("mix", 25)
+    main = ["--tid", truth["pid"]]
+    functions = {row["function"]: row["inclusive"] for row in view(source, "functions", "-e", "wall", *main)}
+    for function in ("nap", "doze", "await_pipe", "await_gate"):
+        assert functions[function] == pytest.approx(truth[function], rel=0.05)
+    assert total(source, "wall", *main) == pytest.approx(truth["wall"], rel=0.02)
+    assert summary(source, "-e", "waits")["whole_pct"] > 99
+
+    rows = {(row["function"], row["kind"]): row for row in view(source, "waits", *main)}
+    assert rows["nap", "sleep"]["waits"] == 25 and rows["nap", "sleep"]["call"] == "usleep"
+    assert rows["doze", "sleep"]["waits"] == pytest.approx(2500, rel=0.1)
+    assert rows["pass_byte", "io"]["wait_ns"] >= 25 * 9e6 and rows["await_gate", "lock"]["wait_ns"] > 25 * 5e6
+
+    lock, waiter = view(source, "contention")[:2]
+    assert (lock["depth"], lock["lock"], lock["wait_ns"]) == (
+        0,
+        truth["lock"],
+        rows["await_gate", "lock"]["wait_ns"],
+    )
+    assert (waiter["function"], waiter["tid"]) == ("await_gate", truth["pid"]) and "holder" in waiter["waker"]
+    microseconds = sum(value for _, value in folded(source, "-e", "waits"))
+    assert microseconds == pytest.approx(total(source, "waits") / 1000, rel=1e-4)
+
+
+def test_time_in_the_run_queue_is_told_apart(record_waits):
+    source, truth = record_waits("crowd", 500, "one-cpu")
+    queued = total(source, "waits:runqueue", "--tid", truth["pid"], "--focus", "^main$")
+    assert queued > 0.4e9 and queued == pytest.approx(truth["wall"] - 500e6, rel=0.05)
+    assert summary(source, "-e", "waits")["whole_pct"] > 98
+
+
+def test_very_short_waits_are_sampled_and_still_add_up(record_waits):
+    source, truth = record_waits("ping", 100000)
+    waits = summary(source, "-e", "waits")
+    assert waits["samples"] < 5 * truth["wall"] / 1e6 and waits["lost_samples"] == 0
+    assert sum(row["waits"] or 0 for row in view(source, "waits", "-e", "waits:io")) == pytest.approx(
+        waits["voluntary_switches"], rel=0.2
+    )
+
+
+def test_a_wait_is_clipped_at_the_start_at_marks_at_pauses_and_at_the_end(start_daemon, spawn, waiting):
+    daemon, child = start_daemon(), spawn(waiting, "idle", 20)
+    child.read_line()
+    session = daemon.attach(child.pid, "-e", "waits")
+    for command in (["mark", "second"], ["pause"], ["resume"], ["mark", "third"], ["report", session]):
+        time.sleep(0.25)  # the stretches that are measured
+        daemon.ctl(*command)
+    child.ask("")
+    source = daemon.detach(session)
+    phases = {row["phase"]: row["recorded_ns"] for row in summary(source)["rows"]}
+    assert phases["second"] < summary(source)["duration_ns"] - phases["start"] - phases["third"] - 0.25e9
+    for phase in ("second", "third"):
+        waited = total(source, "waits:lock", "--phase", phase, "--focus", "^await_gate$")
+        assert waited == pytest.approx(20 * phases[phase], rel=0.001)
+        assert total(source, "waits", "--phase", phase, "--focus", "^await_stdin$") == pytest.approx(
+            phases[phase], rel=0.02
+        )
+    assert total(source, "waits:lock", "--phase", "start") >= 20 * 0.25e9
+    assert total(source, "waits:lock", "--phase", "start") == pytest.approx(20 * phases["start"], rel=0.02)
+    assert summary(source)["whole_pct"] == 100
+    assert [row["waker"] for row in view(source, "contention", "--limit", 0)] == [None] * 21
