@@ -76,8 +76,7 @@ static void add_row(struct table *table, const struct row *row, uint64_t total)
 	char *lock =
 		str_format("%s in %s (%u)", address ?: "other locks", row->waiter->comm, row->waiter->pid);
 	AUTO(free)
-	char *waiter = name_thread(row->function ? row->waiter : NULL),
-	     *waker = name_thread(row->waker);
+	char *waiter = name_thread(row->function ? row->waiter : NULL), *waker = name_thread(row->waker);
 
 	table_add(table, cell_uint(!!row->function), cell_percent(row->weight, total), cell_uint(row->weight),
 		  cell_rounded(row->waits), cell_uint(row->longest), cell_text(row->function ?: lock),

@@ -77,6 +77,10 @@ SITE void objects(void)
 	delete[] used(new char[200]);
 	delete used(new wide);
 	delete used(new (std::nothrow) int);
+}
+
+SITE void overreach(void)
+{
 	try {
 		used(new char[too_much]);
 		abort();
@@ -109,6 +113,7 @@ static void in_threads(long count)
 			aligned();
 			grow();
 			objects();
+			overreach();
 			slot = hand_over();
 		});
 	for (std::thread &thread : threads)

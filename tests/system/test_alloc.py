@@ -15,6 +15,7 @@ EACH_THREAD = {
     "leak": (100, 100_000, 100_000),
     "hand_over": (1, 300, 0),
     "aligned": (4, 640 + 64 + 4096 + 1280, 0),
+    "objects": (4, 8 + 200 + 512 + 4, 0),
     "grow": (2, 5010, 5000),
 }
 
@@ -36,8 +37,6 @@ def check_threads(source):
     assert {name: found[name] for name in EACH_THREAD} == {
         name: tuple(8 * value for value in values) for name, values in EACH_THREAD.items()
     }
-    # Throwing allocates too, under another function.
-    assert found["objects"] == (8 * 4, 8 * (8 + 200 + 512 + 4), 0)
     totals = summary(source, "-e", "alloc")
     assert totals["lost_samples"] == 0 and totals["whole_pct"] == 100
 
