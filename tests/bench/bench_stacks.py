@@ -12,6 +12,8 @@ from real_programs import COMMANDS, SERVERS_AND_TOOLS
 CALL_GRAPHS = ["fp", "dwarf,8192", "dwarf,65528"]
 NEAR = 64  # bytes
 FIRST_FUNCTIONS = {"_start", "_dl_start_user", "clone3", "__clone3", "runtime.goexit.abi0", "runtime.mcall"}
+# perf often stops in the start-up code just short of those, which costs its reader nothing.
+FIRST_FUNCTIONS |= {"main", "__libc_start_call_main", "start_thread"}
 
 
 def roots_of(profile):
