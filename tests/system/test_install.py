@@ -72,6 +72,26 @@ def test_the_unit_is_valid_and_sandboxed(root, scratch):
     )
 
 
+def system_calls(*names):
+    """Spells out systemd's groups, such as @system-service."""
+    groups = [name for name in names if name.startswith("@")]
+    listing = run("systemd-analyze", "syscall-filter", *groups).stdout if groups else ""
+    members = re.findall(r"^ +([@\w-]+)$", listing, re.M)
+    return set(names) | (system_calls(*members) if members else set())
+
+
+def test_the_unit_allows_every_system_call_that_the_daemon_s_programs_name():
+    unit = (ROOT / "systemd/profd.service.in").read_text()
+    allowed = system_calls(*" ".join(re.findall(r"^SystemCallFilter=(.*)", unit, re.M)).split())
+    symbols = run("nm", "-D", "-u", *BUILD.glob("profd*")).stdout
+    sources = [path for folder in ("daemon", "lib") for path in (ROOT / folder).rglob("*.c")]
+    named = set(re.findall(r"U (\w+)", symbols))
+    named |= {name for path in sources for name in re.findall(r"syscall\(SYS_(\w+)", path.read_text())}
+    # These two are system calls on other processors only.
+    used = named & system_calls("@known") - {"getpagesize", "syscall"}
+    assert {"perf_event_open", "mmap"} <= used and used - allowed == set()
+
+
 def test_the_helpers_user_is_outside_the_group(root):
     run("systemd-sysusers", f"--root={root}")
     groups = {line.split(":")[0]: line.split(":") for line in (root / "etc/group").read_text().splitlines()}
