@@ -11,3 +11,5 @@ deb: packages
 	@cd $(DEB_FOLDER)/profd && env -u MAKEFLAGS -u MAKELEVEL -u BUILD dpkg-buildpackage -b -us -uc >../log 2>&1 || \
 		{ tail -n 40 ../log; false; }
 	@ls $(DEB_FOLDER)/profd_*.deb
+
+include tests/guest/guest.mk

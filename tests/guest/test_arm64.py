@@ -1,0 +1,66 @@
+"""The main job on arm64, with programs that were cross-compiled."""
+
+import pytest
+from harness import ROOT
+from profiles import by_key, calls, samples_in, the_stack_of, user_stacks, whole_share
+from qemu import FOLDER, Guest
+
+PROGRAMS = ("profd", "profctl", "profd-server", "profd-worker")
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory, build):
+    sysroot = f"--sysroot={FOLDER}/arm64/root"
+    targets = [build(name, sysroot, compiler="aarch64-linux-gnu-gcc") for name in ("workload.c", "stacks.c")]
+    files = [*(FOLDER / "arm64-build" / name for name in PROGRAMS), *targets, ROOT / "docs/demo.sql"]
+    with Guest("arm64", "arm64", tmp_path_factory.mktemp("guest"), files) as guest:
+        assert guest.text("uname -m") == "aarch64"
+        guest.run("ln -s /opt/profctl /usr/bin; /opt/profd --verbose > /tmp/log 2>&1 & echo $! > /tmp/pid")
+        guest.wait_until("profctl status > /dev/null 2>&1 || ! kill -0 $(cat /tmp/pid)")
+        guest.run("profctl status || { tail -n 40 /tmp/log; false; }")
+        yield guest
+
+
+@pytest.fixture
+def record(guest, scratch):
+    def run_recorded(command, flags=""):
+        guest.run(f"profctl run -F 199 {flags} -o /tmp/run.profd -- {command} > /dev/null")
+        return guest.fetch("/tmp/run.profd", scratch)
+
+    return run_recorded
+
+
+def test_debian_s_own_program_has_whole_stacks_in_each_phase(record):
+    profile = record("sh -c 'sed s/1000000/30000/ /opt/demo.sql | sqlite3 :memory:'")
+    assert whole_share(profile) >= 0.99
+    assert all(samples_in(profile, "sqlite3VdbeExec", "--phase", phase) > 10 for phase in ("load", "query"))
+    assert "el0t_64_sync" in by_key(profile, "functions", "function", "--module", "kernel")
+
+
+def test_system_calls_are_counted_by_name(record):
+    assert calls(record("/opt/workload 'getppid 2000'"))["getppid"] == 2000
+
+
+def test_new_threads_and_processes_are_whole(record):
+    assert whole_share(record("/opt/workload 'threads 200 ready' 'processes 100 ready'")) >= 0.99
+
+
+@pytest.mark.parametrize(
+    "shape, size, root, through",
+    [
+        ("sort", 0, "_start", "compare"),
+        ("deep", 1000, "_start", "recurse"),
+        ("big_frame", 200 * 1024, "_start", "big_frame"),
+        ("nested_signals", 0, "_start", "outer_handler"),
+        ("on_altstack", 0, "_start", "outer_handler"),
+        ("thread_altstack", 0, "libc.so.6", "thread_entry"),
+    ],
+)
+def test_awkward_chains_are_whole(record, shape, size, root, through):
+    stack = the_stack_of(record(f"/opt/stacks {shape} 400 {size}"), "leaf")
+    assert stack[0].startswith(root) and through in stack
+
+
+def test_the_vdso_is_walked_through(record):
+    inside = user_stacks(record("/opt/stacks in_vdso 400 0"), "--module", "[vdso]")
+    assert inside and all(stack[0] == "_start" for stack in inside)

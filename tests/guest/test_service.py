@@ -1,0 +1,265 @@
+"""The package under a real systemd, as the README has it. Each kernel's guest takes the tests in order."""
+
+import pytest
+from harness import BUILD, ROOT, one_line_error, run, summary, wait_until
+from profiles import by_key, calls, samples_in, the_stack_of, whole_share
+from qemu import WANTED, Guest
+
+KERNELS = [name for name in WANTED if name != "arm64"]
+RATE = "-F 199"  # an emulated CPU would spend too much of its time on more
+REMOTE = "profctl -H https://localhost:7447 --token-file token --ca-file /etc/profd/cert.pem"
+# For what does not depend on the kernel.
+once = pytest.mark.parametrize("guest", KERNELS[:1], indirect=True)
+
+
+def package():
+    (path,) = (BUILD / "deb").glob("profd_*.deb")
+    return path
+
+
+@pytest.fixture(scope="module", params=KERNELS)
+def guest(request, tmp_path_factory, build, workload):
+    folder = tmp_path_factory.mktemp("guest")
+    run(
+        *"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost".split(),
+        *"-addext subjectAltName=DNS:localhost -keyout key.pem -out cert.pem".split(),
+        cwd=folder,
+    )
+    # A stripped program with its debug file beside it, which the daemon opens with its user's rights.
+    run("objcopy", "--only-keep-debug", build("workload.c", "-g"), folder / "split.debug")
+    run("objcopy", "-S", "--add-gnu-debuglink=split.debug", build("workload.c", "-g"), "split", cwd=folder)
+    files = [package(), workload, build("stacks.c"), ROOT / "docs/demo.sql", *folder.iterdir()]
+    with Guest(request.param, "amd64", folder, files) as guest:
+        assert guest.text("uname -r").startswith(f"{request.param}.")
+        guest.run(
+            """echo 127.0.0.1 localhost > /etc/hosts; mkdir /run/systemd/system/profd.service.d
+            printf '[Service]\\nWatchdogSec=10\\n' > /run/systemd/system/profd.service.d/sooner.conf
+            dpkg -i /opt/profd_*.deb"""
+        )
+        guest.run("useradd -m -G profd alice; useradd -m bob; chmod 700 /home/*")
+        yield guest
+
+
+@pytest.fixture
+def service(guest):
+    """The guest, with profd running."""
+    guest.run("[ -S /run/profd/profd.sock ] || { systemctl reset-failed; systemctl start profd; }")
+    return guest
+
+
+def unit(guest, name):
+    return guest.text(f"systemctl show -P {name} profd")
+
+
+def start_workload(guest):
+    """Returns its pid. `ask` drives it."""
+    return guest.text(
+        """rm -f in out; mkfifo in out
+        /opt/workload 0<>in 1<>out 2>&1 &
+        echo ready > in; read answer < out; echo $!""",
+        "alice",
+    )
+
+
+def ask(command):
+    return f"echo '{command}' > in; read answer < out"
+
+
+def record(guest, scratch, command, flags=""):
+    guest.run(f"profctl run {RATE} {flags} -o run.profd -- {command} > /dev/null", "alice")
+    return guest.fetch("/home/alice/run.profd", scratch)
+
+
+def sessions(guest):
+    return {row["id"]: row for row in guest.json("profctl list --json")["rows"]}
+
+
+def test_the_service_is_off_until_it_is_enabled(guest):
+    assert (unit(guest, "UnitFileState"), unit(guest, "ActiveState")) == ("disabled", "inactive")
+    guest.run(
+        "systemctl enable --now profd || { journalctl -u profd; profd --verbose 2>&1 | tail -n 40; false; }"
+    )
+    assert guest.json("profctl status --json", "alice")["warning"] == ""
+    guest.run("profctl doctor", "alice")
+
+
+@once
+def test_anyone_outside_the_group_is_refused(service):
+    one_line_error(service.run("profctl pause", "bob", status=None), "usermod", "profd")
+    assert not service.json("profctl status --json")["paused"]
+    service.run("ls /var/lib/profd", "alice", status=2)
+
+
+def test_helpers_have_their_own_user_and_no_capabilities(service, scratch):
+    record(service, scratch, "/opt/workload 'alpha 50'")
+    helper = service.text("id -u profd-helper")
+    states = service.text(
+        "for pid in $(cat /sys/fs/cgroup/system.slice/profd.service/cgroup.procs); do"
+        " sed -nE 's/^(Name|Uid|CapPrm):\\s(\\S+).*/\\2/p' /proc/$pid/status | paste -s -d ' '; done"
+    )
+    helpers = {line for line in states.splitlines() if line.startswith("profd-")}
+    assert helpers == {f"profd-{name} {helper} {'0' * 16}" for name in ("server", "worker")}
+
+
+def test_a_member_attaches_marks_pauses_and_reports(service, scratch):
+    pid = start_workload(service)
+    service.run(
+        f"""profctl attach {pid} {RATE}; {ask("alpha 300")}
+        profctl mark second; {ask("beta 300")}; {ask("getppid 2000")}
+        profctl pause; {ask("omega 300")}; {ask("getppid 500")}; profctl resume
+        profctl detach -o phases.profd; kill {pid}""",
+        "alice",
+    )
+    assert "beta" in service.text("profctl report phases.profd -v call-tree --phase second", "alice")
+    profile = service.fetch("/home/alice/phases.profd", scratch)
+    assert the_stack_of(profile, "alpha", "--phase", "start")[0] == "_start"
+    assert the_stack_of(profile, "beta", "--phase", "second")[0] == "_start"
+    assert samples_in(profile, "omega") == 0 and calls(profile)["getppid"] == 2000
+    assert by_key(profile, "marks", "text")["second"]["who"] == "alice"
+
+
+def test_debian_s_own_program_has_whole_stacks_and_kernel_names(service, scratch):
+    profile = record(service, scratch, "sh -c 'sed s/1000000/30000/ /opt/demo.sql | sqlite3 :memory:'")
+    assert whole_share(profile, "--comm", "sqlite3") >= 0.99 and samples_in(profile, "sqlite3VdbeExec") > 50
+    assert "do_syscall_64" in by_key(profile, "functions", "function", "--module", "kernel")
+
+
+def test_a_signal_handler_on_its_own_stack_is_walked_through(service, scratch):
+    stack = the_stack_of(record(service, scratch, "/opt/stacks on_altstack 300 0"), "leaf")
+    assert stack[0] == "_start" and {"interrupted", "inner_handler"} <= set(stack)
+
+
+def test_a_5_ms_program_in_a_closed_home_folder_is_named(service, scratch):
+    service.run("cp /opt/split /opt/split.debug .; chmod 700 split*", "alice")
+    profile = record(service, scratch, "sh -c 'for i in $(seq 40); do ./split \"alpha 5\"; done'")
+    assert the_stack_of(profile, "alpha", "--comm", "split", at_least=10)[0] == "_start"
+    assert by_key(profile, "symbols", "module")["split"]["symbols"] == "lines"
+
+
+def test_a_unit_is_a_target(service, scratch):
+    service.run(
+        f"""systemd-run --unit=burner /opt/workload 'alpha 600000'
+        profctl attach --unit burner {RATE} -d 1s -o /tmp/unit.profd; systemctl stop burner"""
+    )
+    profile = service.fetch("/tmp/unit.profd", scratch)
+    assert (
+        list(by_key(profile, "processes", "unit")) == ["burner.service"] and samples_in(profile, "alpha") > 20
+    )
+
+
+@once
+def test_remote_control_over_tls(service):
+    service.run(
+        """cd /etc/profd; install -m 644 /opt/cert.pem .; install -m 600 /opt/key.pem .
+        (umask 077; echo secret > token); install -m 600 -o bob token /home/bob
+        printf '%s\\n' listen=127.0.0.1:7447 token-file=$PWD/token >> profd.conf
+        printf '%s\\n' tls-cert=$PWD/cert.pem tls-key=$PWD/key.pem >> profd.conf
+        systemctl restart profd"""
+    )
+    service.run(f"{REMOTE} pause", "bob")
+    assert service.json("profctl status --json")["paused"]
+    service.run(f"{REMOTE} resume", "bob")
+    assert not service.json("profctl status --json")["paused"]
+    one_line_error(service.run(f"echo guess > token; {REMOTE} pause", "bob", status=1), "token")
+
+
+@once
+def test_a_restart_keeps_a_live_session(service):
+    session = service.text(f"profctl attach --all {RATE}")
+    service.run("systemctl restart profd")
+    assert sessions(service)[session]["ending"] == "daemon_stopped"
+
+
+@once
+def test_the_watchdog_spares_a_live_daemon_and_replaces_a_stuck_one(service):
+    pid, fed = unit(service, "MainPID"), unit(service, "WatchdogTimestampMonotonic")
+    session = service.text(f"profctl attach --all {RATE}")
+    service.wait_until(f"[ $(systemctl show -P WatchdogTimestampMonotonic profd) != {fed} ]")
+    assert unit(service, "MainPID") == pid
+    service.run(f"kill -STOP {pid}")
+    service.wait_until("[ $(systemctl show -P NRestarts profd) = 1 ] && systemctl -q is-active profd")
+    assert "Watchdog timeout" in service.text("journalctl -u profd")
+    assert sessions(service)[session]["ending"] == "interrupted"
+
+
+@once
+def test_a_bad_configuration_stops_it_once_and_names_the_line(service):
+    service.run("echo 'frequency = often' >> /etc/profd/profd.conf; ! systemctl restart profd")
+    state, restarts = unit(service, "ActiveState"), unit(service, "NRestarts")
+    service.run("sed -i '$d' /etc/profd/profd.conf")
+    assert (state, restarts) == ("failed", "0")
+    service.wait_until("journalctl -u profd | grep -q \"line .* frequency cannot be 'often'\"")
+
+
+def test_it_needs_no_tracefs(service, scratch):
+    service.run("systemctl stop sys-kernel-tracing.mount sys-kernel-debug.mount; systemctl restart profd")
+    assert "tracefs" not in service.text("cat /proc/mounts")
+    assert calls(record(service, scratch, "/opt/workload 'getppid 100'"))["getppid"] == 100
+
+
+def test_hidden_kernel_symbols_cost_only_their_names(service, scratch):
+    service.run("echo 2 > /proc/sys/kernel/kptr_restrict; systemctl restart profd")
+    try:
+        assert "kptr_restrict" in service.json("profctl status --json")["warning"]
+        profile = record(service, scratch, "/opt/workload 'alpha 300' 'getppid 20000'")
+    finally:
+        service.run("echo 0 > /proc/sys/kernel/kptr_restrict; systemctl stop profd")
+    assert the_stack_of(profile, "alpha")[0] == "_start" and summary(profile)["kernel_pct"] > 0
+
+
+def test_a_cpu_is_sampled_when_it_comes_online_and_when_it_returns(service, scratch):
+    online = "/sys/devices/system/cpu/cpu1/online"
+    service.run(f"echo 1 > {online}")
+    assert (
+        the_stack_of(record(service, scratch, "taskset -c 1 /opt/workload 'alpha 300'"), "alpha")[0]
+        == "_start"
+    )
+    # As in a suspend, it is back before profd can see that it has gone.
+    pid, lost = unit(service, "MainPID"), service.json("profctl status --json")["losses"]["mappings"]
+    service.run(f"kill -STOP {pid}; echo 0 > {online}; echo 1 > {online}; kill -CONT {pid}")
+    wait_until(lambda: service.json("profctl status --json")["losses"]["mappings"] > lost, "profd to notice")
+    assert (
+        the_stack_of(record(service, scratch, "taskset -c 1 /opt/workload 'beta 300'"), "beta")[0] == "_start"
+    )
+    service.run(f"echo 0 > {online}")
+    assert samples_in(record(service, scratch, "/opt/workload 'omega 300'"), "omega") > 20
+
+
+@once
+def test_an_upgrade_restarts_it_and_keeps_sessions_and_settings(service):
+    before, pid = sessions(service), unit(service, "MainPID")
+    service.run(
+        """dpkg-deb -R /opt/profd_*.deb /tmp/next; sed -i 's/^Version: .*/&.1/' /tmp/next/DEBIAN/control
+        dpkg-deb -Znone -b /tmp/next /tmp/next.deb; echo 'frequency = 19' >> /etc/profd/profd.conf
+        dpkg -i /tmp/next.deb"""
+    )
+    assert unit(service, "ActiveState") == "active" and unit(service, "MainPID") != pid
+    assert before and sessions(service).keys() == before.keys()
+    assert service.json("profctl status --json")["frequency_hz"] == 19
+
+
+def test_lockdown_is_named_when_it_forbids_collection(service):
+    """It cannot be undone, so only removal comes after it."""
+    lockdown = "/sys/kernel/security/lockdown"
+    service.run(f"echo integrity > {lockdown}; systemctl restart profd; profctl doctor")
+    refused = service.run(
+        f"echo confidentiality > {lockdown}; profd --socket /tmp/sock --state-dir /tmp/state --listen=",
+        status=1,
+    )
+    one_line_error(refused, "lockdown")
+    assert "lockdown=integrity" in service.run("profctl doctor", status=1).stdout
+
+
+@once
+def test_removal_stops_it_and_keeps_the_recordings(guest):
+    kept = guest.text("ls /var/lib/profd/sessions")
+    guest.run("dpkg --purge profd")
+    assert unit(guest, "ActiveState") == "inactive"
+    assert kept and guest.text("ls /var/lib/profd/sessions") == kept
+    assert guest.text("find /usr /etc/systemd /run/profd -name '*prof[dc]*' 2>/dev/null || true") == ""
+
+
+def test_lintian_finds_nothing():
+    assert (
+        run("lintian", "--pedantic", "--display-info", "--fail-on", "error,warning", package()).stdout == ""
+    )
