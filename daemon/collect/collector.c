@@ -22,6 +22,9 @@ static int collector_start(struct collector *collector, const struct collector_o
 			   struct error *error)
 {
 	struct stream_handlers handlers = { deliver_record, deliver_change, collector };
+
+	cpu_watch_reset(&collector->cpus);
+
 	int err = probes_new(&options->probes, &collector->probes, error)
 			  ?: sideband_new(&collector->sideband, error);
 
@@ -73,6 +76,7 @@ void collector_free(struct collector *collector)
 	stream_free(collector->stream);
 	sideband_free(collector->sideband);
 	probes_free(collector->probes);
+	cpu_watch_done(&collector->cpus);
 	free(collector);
 }
 
@@ -233,12 +237,26 @@ static int start_watching(struct collector *collector, unsigned consumer, const 
 	return join_processes(collector, consumer, &list->pids);
 }
 
+static void follow_cpus(struct collector *collector)
+{
+	struct error error;
+
+	if (!cpu_watch_changed(&collector->cpus))
+		return;
+	cpu_watch_reset(&collector->cpus);
+	if (sideband_reopen(collector->sideband, &error) || probes_reopen_timers(collector->probes, &error)) {
+		log_line("%s", error.text);
+		cpu_watch_done(&collector->cpus);
+	}
+}
+
 int collector_open(struct collector *collector, unsigned consumer, const struct consumer_options *options,
 		   struct error *error)
 {
 	struct settings *settings = probes_settings(collector->probes);
 	uint64_t bit = consumer_bit(consumer);
 
+	follow_cpus(collector);
 	collector->recorders[consumer] = options->recorder;
 	collector->taken |= bit;
 	collector->open |= bit;
@@ -315,6 +333,7 @@ void collector_release(struct collector *collector, unsigned consumer)
 
 void collector_expire(struct collector *collector, uint64_t now)
 {
+	follow_cpus(collector);
 	tasks_expire(&collector->tasks, now);
 	files_expire(collector->files, now);
 	/* These are left only where the sample itself found no room. */

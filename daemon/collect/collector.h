@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/collect/cpus.h"
 #include "daemon/collect/method.h"
 #include "daemon/collect/pacer.h"
 #include "daemon/collect/stream.h"
@@ -42,6 +43,7 @@ struct collector_options {
 struct collector {
 	struct tasks tasks;
 	struct cgroups *cgroups;
+	struct cpu_watch cpus;
 	struct recorder *recorders[MAX_CONSUMERS];
 	method_list methods[MAX_CONSUMERS];
 	uint64_t taken;	 /* consumers between collector_open and collector_release */

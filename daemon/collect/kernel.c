@@ -13,6 +13,14 @@
 
 #define VERSION(major, minor, patch) ((uint64_t)(major) << 32 | (uint64_t)(minor) << 16 | (patch))
 
+static bool is_locked_down(void)
+{
+	AUTO_DONE(buf_done) struct buf text = { 0 };
+
+	return io_read_file("/sys/kernel/security/lockdown", KIB, &text) == 0 &&
+	       strstr(buf_str(&text), "[confidentiality]");
+}
+
 int kernel_check(struct error *error)
 {
 	char self[16] = "";
@@ -27,6 +35,10 @@ int kernel_check(struct error *error)
 			error, -ENOENT,
 			"cannot read /sys/kernel/btf/vmlinux; mount /sys, and use a kernel built with "
 			"CONFIG_DEBUG_INFO_BTF");
+	if (is_locked_down())
+		return error_set(
+			error, -EPERM,
+			"lockdown=confidentiality forbids BPF to read the kernel's memory; boot with lockdown=integrity");
 	if (readlink("/proc/self", self, sizeof(self) - 1) < 0 || parse_uint(self, 1, INT32_MAX, &pid) ||
 	    pid != (uint64_t)getpid())
 		return error_set(

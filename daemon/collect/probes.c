@@ -36,7 +36,7 @@ static int load(struct probes *probes, const struct probes_options *options, str
 			"user namespace, and without lockdown=confidentiality");
 	if (err)
 		return error_set(
-			error, err,
+			error, -EIO,
 			"cannot load the BPF programs: %s; profd needs Linux 5.15 or later, and --verbose shows "
 			"the kernel's reasons",
 			strerror(-err));
@@ -158,6 +158,17 @@ void probes_retime(struct probes *probes)
 			ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period);
 		ioctl(*fd, period ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 	}
+}
+
+int probes_reopen_timers(struct probes *probes, struct error *error)
+{
+	fd_list_done(&probes->timers);
+	probes->period = 0;
+
+	int err = open_timers(probes, error);
+
+	probes_retime(probes);
+	return err;
 }
 
 int probes_watch_cgroup(struct probes *probes, uint64_t cgroup, unsigned consumer, bool watch)

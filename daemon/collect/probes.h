@@ -29,6 +29,8 @@ unsigned probes_cpus(const struct probes *probes);
 
 /* Runs the timers at the highest rate that a sampling consumer wants, or stops them. */
 void probes_retime(struct probes *probes);
+/* On the CPUs that are online now. */
+int probes_reopen_timers(struct probes *probes, struct error *error);
 /* Sets whether a consumer watches a cgroup and those below it. */
 int probes_watch_cgroup(struct probes *probes, uint64_t cgroup, unsigned consumer, bool watch);
 /* The targets are for sweeps with `joining` set. */

@@ -86,6 +86,14 @@ static int sideband_open(struct sideband *sideband, struct error *error)
 	return 0;
 }
 
+static void sideband_close(struct sideband *sideband)
+{
+	VEC_EACH(buffer, &sideband->buffers)
+		munmap(*buffer, mapped_size());
+	vec_done(&sideband->buffers);
+	fd_list_done(&sideband->events);
+}
+
 int sideband_new(struct sideband **ret, struct error *error)
 {
 	struct sideband *sideband = NEW(struct sideband);
@@ -113,10 +121,7 @@ void sideband_free(struct sideband *sideband)
 {
 	if (!sideband)
 		return;
-	VEC_EACH(buffer, &sideband->buffers)
-		munmap(*buffer, mapped_size());
-	vec_done(&sideband->buffers);
-	fd_list_done(&sideband->events);
+	sideband_close(sideband);
 	fd_close(&sideband->epoll_fd);
 	drop_first(sideband, sideband->queue.len);
 	vec_done(&sideband->queue);
@@ -211,6 +216,20 @@ static void sideband_read(struct sideband *sideband)
 		drop_first(sideband, sideband->next);
 		vec_sort(&sideband->queue, compare_times);
 	}
+}
+
+int sideband_reopen(struct sideband *sideband, struct error *error)
+{
+	sideband_read(sideband);
+	sideband_close(sideband);
+
+	int err = sideband_open(sideband, error);
+
+	vec_push(&sideband->queue, (struct change){ CHANGE_GAP, { .time = sideband->read_at }, clock_now() });
+	drop_first(sideband, sideband->next);
+	vec_sort(&sideband->queue, compare_times);
+	sideband->lost++;
+	return err;
 }
 
 struct change *sideband_next(struct sideband *sideband, uint64_t time)

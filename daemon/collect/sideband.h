@@ -21,6 +21,8 @@ struct sideband;
 
 int sideband_new(struct sideband **ret, struct error *error);
 void sideband_free(struct sideband *sideband);
+/* On the CPUs that are online now. What they mapped meanwhile is a gap. */
+int sideband_reopen(struct sideband *sideband, struct error *error);
 
 /* Readable when a buffer is filling up. */
 int sideband_fd(const struct sideband *sideband);
