@@ -1,6 +1,6 @@
 #include "daemon/worker/requests.h"
 
-#include "daemon/worker/binary.h"
+#include "daemon/worker/finding.h"
 #include "daemon/worker/kallsyms.h"
 #include "lib/base/clock.h"
 #include "lib/base/intern.h"
@@ -30,8 +30,7 @@ struct request {
 	enum module_kind kind;
 	const char *build_id;
 	int fd;
-	size_t count;
-	struct cursor offsets;
+	struct cursor fields; /* the rest */
 };
 
 static void forget_oldest(struct service *service)
@@ -94,57 +93,79 @@ static void add_module(struct buf *answer, struct module_symbols module)
 	buf_add_cstr(answer, module.problem);
 }
 
-static void answer_kernel_names(struct service *service, struct request *request, struct buf *answer)
+static size_t take_count(struct request *request)
 {
-	AUTO_DONE(intern_done) struct intern strings = { 0 };
-	struct code_place place;
-
-	for (size_t i = 0; i < request->count; i++) {
-		kallsyms_name(service->kernel, request->fd, request->id, cursor_varint(&request->offsets),
-			      &place);
-		add_place(answer, &strings, &place);
-	}
-	add_module(answer, kallsyms_describe(service->kernel));
+	return cursor_below(&request->fields, request->fields.size);
 }
 
-static void answer_names(struct binary *binary, struct request *request, struct buf *answer)
+static int answer_names(struct service *service, struct request *request, struct buf *answer,
+			struct error *error)
 {
 	AUTO_DONE(intern_done) struct intern strings = { 0 };
 	bool with_lines = request->type == WIRE_LINES;
+	struct binary *binary = NULL;
 	struct code_place place;
+	int err = request->kind == MODULE_KERNEL ? 0 : find_binary(service, request, &binary, error);
 
-	for (size_t i = 0; i < request->count; i++) {
-		binary_name(binary, cursor_varint(&request->offsets), with_lines, &place);
+	if (err)
+		return err;
+	for (size_t left = take_count(request); left; left--) {
+		uint64_t offset = cursor_varint(&request->fields);
+
+		if (binary)
+			binary_name(binary, offset, with_lines, &place);
+		else
+			kallsyms_name(service->kernel, request->fd, request->id, offset, &place);
 		add_place(answer, &strings, &place);
 	}
-	add_module(answer, binary_describe(binary, with_lines));
+	add_module(answer, binary ? binary_describe(binary, with_lines) : kallsyms_describe(service->kernel));
+	return 0;
 }
 
-static void answer_rules(struct binary *binary, struct request *request, struct buf *answer)
+static int answer_rules(struct service *service, struct request *request, struct buf *answer,
+			struct error *error)
 {
+	struct binary *binary;
 	struct rule_draft rule;
+	int err = find_binary(service, request, &binary, error);
 
-	for (size_t i = 0; i < request->count; i++) {
-		binary_rule(binary, cursor_varint(&request->offsets), &rule);
+	for (size_t left = err ? 0 : take_count(request); left; left--) {
+		binary_rule(binary, cursor_varint(&request->fields), &rule);
 		draft_write(&rule, answer);
 	}
+	return err;
 }
+
+static int answer_places(struct service *service, struct request *request, struct buf *answer,
+			 struct error *error)
+{
+	struct binary *binary;
+
+	return find_binary(service, request, &binary, error)
+		       ?: finding_answer(binary, &request->fields, answer, error);
+}
+
+/* Each reads the request's own fields and appends the answer, or says why it cannot. */
+static int (*const answerers[WIRE_ANSWER])(struct service *service, struct request *request,
+					   struct buf *answer, struct error *error) = {
+	[WIRE_RULES] = answer_rules,
+	[WIRE_NAMES] = answer_names,
+	[WIRE_LINES] = answer_names,
+	[WIRE_PLACES] = answer_places,
+};
 
 static void answer_request(struct service *service, struct request *request, struct buf *answer)
 {
-	struct binary *binary;
 	struct error error;
 
 	wire_begin(answer, WIRE_ANSWER);
-	if (request->kind == MODULE_KERNEL && request->type != WIRE_RULES) {
-		answer_kernel_names(service, request, answer);
-	} else if (find_binary(service, request, &binary, &error)) {
+	if (answerers[request->type](service, request, answer, &error)) {
 		wire_begin(answer, WIRE_FAILURE);
 		buf_add_cstr(answer, error.text);
-	} else {
-		(request->type == WIRE_RULES ? answer_rules : answer_names)(binary, request, answer);
-		service->cache.at[service->cache.len - 1].last_used = clock_now();
 	}
+	/* A slow answer must not age the file that it was about. */
+	if (service->cache.len && service->cache.at[service->cache.len - 1].id == request->id)
+		service->cache.at[service->cache.len - 1].last_used = clock_now();
 	service->untidy = true;
 }
 
@@ -164,8 +185,7 @@ static int serve_one(struct service *service)
 	request.id = cursor_varint(&fields);
 	request.kind = cursor_below(&fields, MODULE_KIND_COUNT);
 	request.build_id = cursor_cstr(&fields);
-	request.count = cursor_below(&fields, message.len);
-	request.offsets = fields;
+	request.fields = fields;
 	if (fields.failed)
 		return -EBADMSG;
 	answer_request(service, &request, &answer);

@@ -5,7 +5,6 @@
 #include "lib/base/vec.h"
 #include "lib/symbols/answer.h"
 #include "lib/symbols/search.h"
-#include "lib/symbols/wire.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -26,12 +25,14 @@ struct symbols {
 };
 
 struct call {
-	enum wire_type type;
+	const struct symbols_request *request;
 	const struct symbol_file *file;
-	const uint64_t *offsets;
-	size_t count;
 	uint64_t deadline;
-	/* Where the answer goes. */
+};
+
+/* Where an answer about offsets goes. */
+struct destination {
+	size_t count;
 	symbols_rule_fn *found;
 	void *context;
 	struct symbol_names **names;
@@ -103,13 +104,11 @@ static int send_request(struct symbols *symbols, const struct call *call)
 {
 	struct buf *message = &symbols->message;
 
-	wire_begin(message, call->type);
+	wire_begin(message, call->request->type);
 	buf_add_varint(message, call->file->id);
 	buf_add_varint(message, call->file->kind);
 	buf_add_cstr(message, call->file->build_id ?: "");
-	buf_add_varint(message, call->count);
-	for (size_t i = 0; i < call->count; i++)
-		buf_add_varint(message, call->offsets[i]);
+	buf_add(message, buf_str(call->request->fields), call->request->fields->len);
 	return wire_send(symbols->channel, message, call->file->fd, call->deadline);
 }
 
@@ -155,9 +154,7 @@ static int receive_answer(struct symbols *symbols, struct call *call, struct err
 
 		switch (cursor_varint(&reply)) {
 		case WIRE_ANSWER:
-			return call->type == WIRE_RULES
-				       ? answer_read_rules(reply, call->count, call->found, call->context)
-				       : answer_read_names(reply, call->count, call->names);
+			return call->request->read(reply, call->request->context);
 		case WIRE_FAILURE:
 			return error_set(error, -ENOEXEC, "%s", cursor_cstr(&reply));
 		case WIRE_FIND:
@@ -197,33 +194,64 @@ static int call_once(struct symbols *symbols, struct call *call, struct error *e
 	return error_set(error, err, "cannot talk to the symbol worker: %s", strerror(-err));
 }
 
-static int call_worker(struct symbols *symbols, struct call *call, struct error *error)
+int symbols_ask(struct symbols *symbols, const struct symbol_file *file,
+		const struct symbols_request *request, struct error *error)
 {
-	call->deadline = clock_now() + symbols->options.deadline_ns;
+	struct call call = { request, file, clock_now() + symbols->options.deadline_ns };
+
 	reap_dying(symbols);
 
-	int err = call_once(symbols, call, error);
+	int err = call_once(symbols, &call, error);
 
 	if (err == -EPIPE)
-		err = call_once(symbols, call, error);
+		err = call_once(symbols, &call, error);
 	if (symbols->message.cap > KEPT_BUFFER)
 		buf_done(&symbols->message);
 	return err;
 }
 
+static void add_offsets(struct buf *fields, const uint64_t *offsets, size_t count)
+{
+	buf_add_varint(fields, count);
+	for (size_t i = 0; i < count; i++)
+		buf_add_varint(fields, offsets[i]);
+}
+
+static int read_rules(struct cursor answer, void *context)
+{
+	const struct destination *to = context;
+
+	return answer_read_rules(answer, to->count, to->found, to->context);
+}
+
 int symbols_find_rules(struct symbols *symbols, const struct symbol_file *file, const uint64_t *offsets,
 		       size_t count, symbols_rule_fn *found, void *context, struct error *error)
 {
-	struct call call = { WIRE_RULES, file, offsets, count, .found = found, .context = context };
+	AUTO_DONE(buf_done) struct buf fields = { 0 };
+	struct destination to = { count, found, context, NULL };
 
-	return call_worker(symbols, &call, error);
+	add_offsets(&fields, offsets, count);
+	return symbols_ask(symbols, file, &(struct symbols_request){ WIRE_RULES, &fields, read_rules, &to },
+			   error);
+}
+
+static int read_names(struct cursor answer, void *context)
+{
+	const struct destination *to = context;
+
+	return answer_read_names(answer, to->count, to->names);
 }
 
 int symbols_find_names(struct symbols *symbols, const struct symbol_file *file, const uint64_t *offsets,
 		       size_t count, bool with_lines, struct symbol_names **ret, struct error *error)
 {
-	struct call call = { with_lines ? WIRE_LINES : WIRE_NAMES, file, offsets, count, .names = ret };
-	int err = call_worker(symbols, &call, error);
+	AUTO_DONE(buf_done) struct buf fields = { 0 };
+	struct destination to = { count, .names = ret };
+	struct symbols_request request = { with_lines ? WIRE_LINES : WIRE_NAMES, &fields, read_names, &to };
+
+	add_offsets(&fields, offsets, count);
+
+	int err = symbols_ask(symbols, file, &request, error);
 
 	if (!with_lines || (err != -EPIPE && err != -ETIMEDOUT))
 		return err;
@@ -234,8 +262,8 @@ int symbols_find_names(struct symbols *symbols, const struct symbol_file *file, 
 			? "the symbol worker died while reading its debug info, which may be corrupt or too large"
 			: "reading its debug info took too long; try 'profctl symbolize'";
 
-	call.type = WIRE_NAMES;
-	err = call_worker(symbols, &call, error);
+	request.type = WIRE_NAMES;
+	err = symbols_ask(symbols, file, &request, error);
 	if (!err)
 		(*ret)->module.problem = problem;
 	return err;

@@ -9,6 +9,7 @@
 #include "lib/base/error.h"
 #include "lib/profile/model.h"
 #include "lib/symbols/rule.h"
+#include "lib/symbols/wire.h"
 
 #include <sys/types.h>
 
@@ -48,13 +49,26 @@ struct symbols *symbols_new(const struct symbols_options *options);
 void symbols_free(struct symbols *symbols);
 DEFINE_AUTO(struct symbols *, symbols_free)
 
+/* A new kind of request is a wire_type, a row in the worker's requests.c, and one of these. */
+struct symbols_request {
+	enum wire_type type;
+	const struct buf *fields;
+	/* Checks and keeps the answer, which lasts only for the call. -EBADMSG has the worker replaced. */
+	int (*read)(struct cursor answer, void *context);
+	void *context;
+};
+
+/*
+ * Fails with -ENOEXEC for a file that cannot be parsed, -ETIMEDOUT at the deadline, and -EPIPE if the worker
+ * died twice over it. Messages call the file "it".
+ */
+int symbols_ask(struct symbols *symbols, const struct symbol_file *file,
+		const struct symbols_request *request, struct error *error);
+
 /* Called once for each offset, in order. The rule is valid, and lasts only for the call. */
 typedef void symbols_rule_fn(void *context, size_t index, const struct rule *rule);
 
-/*
- * The unwind rule at each file offset. Fails with -ENOEXEC for a file that cannot be parsed, -ETIMEDOUT at
- * the deadline, and -EPIPE if the worker died twice over it.
- */
+/* The unwind rule at each file offset. Fails as symbols_ask does. */
 int symbols_find_rules(struct symbols *symbols, const struct symbol_file *file, const uint64_t *offsets,
 		       size_t count, symbols_rule_fn *found, void *context, struct error *error);
 
@@ -69,9 +83,9 @@ void symbol_names_free(struct symbol_names *names);
 DEFINE_AUTO(struct symbol_names *, symbol_names_free)
 
 /*
- * Names each offset, with source lines and inlined functions if `with_lines`. Fails as symbols_find_rules
+ * Names each offset, with source lines and inlined functions if `with_lines`. Fails as symbols_ask
  * does, except that debug info that kills or stalls the worker costs only the lines: the call is made again
- * without them, with a new deadline, and `problem` says so. Messages call the file "it".
+ * without them, with a new deadline, and `problem` says so.
  */
 int symbols_find_names(struct symbols *symbols, const struct symbol_file *file, const uint64_t *offsets,
 		       size_t count, bool with_lines, struct symbol_names **ret, struct error *error);

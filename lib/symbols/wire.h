@@ -13,10 +13,11 @@
 #define WIRE_NO_DEADLINE UINT64_MAX
 
 enum wire_type {
-	/* Requests: id, module kind, build id, count, offsets; and the file, if there is one. */
-	WIRE_RULES,
+	/* Requests: id, module kind, build id and their own fields; and the file, if there is one. */
+	WIRE_RULES, /* these three have a count, and so many offsets */
 	WIRE_NAMES,
 	WIRE_LINES,
+	WIRE_PLACES, /* see places.h, also for the answer */
 	/*
 	 * For rules: each one's size and bytes.
 	 * For names: for each offset its address, entry and depth, and so many times a function, a file and a
