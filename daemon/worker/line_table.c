@@ -12,11 +12,6 @@ struct source_file {
 
 typedef VEC(struct source_file) file_vec;
 
-struct row {
-	uint64_t address;
-	uint32_t file, line;
-};
-
 /* Rows in rising order, for one stretch of code. */
 struct sequence {
 	uint64_t start, end;
@@ -26,7 +21,7 @@ struct sequence {
 struct line_table {
 	const char *folder;
 	file_vec folders, files;
-	VEC(struct row) rows;
+	VEC(struct line_row) rows, statements;
 	VEC(struct sequence) sequences;
 };
 
@@ -38,11 +33,12 @@ struct parser {
 	uint8_t instruction_size, line_range, opcode_base;
 	int8_t line_base;
 	const uint8_t *operand_counts;
-	struct row row;
-	size_t first_row; /* of the current sequence */
+	struct line_row row;
+	size_t first_row, first_statement; /* of the current sequence */
+	bool keeps_statements, is_statement, begins_as_statement;
 };
 
-static const struct row initial_row = { .file = 1, .line = 1 };
+static const struct line_row initial_row = { .file = 1, .line = 1 };
 
 static int64_t read_signed_leb(struct cursor *bytes)
 {
@@ -137,8 +133,8 @@ static bool read_header(struct parser *parser)
 
 	cursor_bytes(&program, length);
 	parser->instruction_size = cursor_uint(bytes, 1);
-	cursor_bytes(bytes,
-		     version >= 4 ? 2 : 1); /* operations an instruction, and whether rows are statements */
+	cursor_bytes(bytes, version >= 4); /* operations an instruction */
+	parser->is_statement = parser->begins_as_statement = cursor_uint(bytes, 1);
 	parser->line_base = cursor_uint(bytes, 1);
 	parser->line_range = cursor_uint(bytes, 1);
 	parser->opcode_base = cursor_uint(bytes, 1);
@@ -165,6 +161,8 @@ static void add_row(struct parser *parser)
 	    table->rows.at[table->rows.len - 1].address == parser->row.address)
 		table->rows.len--;
 	vec_push(&table->rows, parser->row);
+	if (parser->keeps_statements && parser->is_statement && parser->row.line)
+		vec_push(&table->statements, parser->row);
 }
 
 static void end_sequence(struct parser *parser)
@@ -179,7 +177,11 @@ static void end_sequence(struct parser *parser)
 					    table->rows.len - first });
 	else
 		table->rows.len = first;
+	if (table->rows.len == first)
+		table->statements.len = parser->first_statement;
 	parser->first_row = table->rows.len;
+	parser->first_statement = table->statements.len;
+	parser->is_statement = parser->begins_as_statement;
 	parser->row = initial_row;
 }
 
@@ -211,6 +213,9 @@ static void run_standard(struct parser *parser, uint8_t opcode)
 		break;
 	case DW_LNS_set_file:
 		parser->row.file = cursor_varint(bytes);
+		break;
+	case DW_LNS_negate_stmt:
+		parser->is_statement = !parser->is_statement;
 		break;
 	case DW_LNS_const_add_pc:
 		parser->row.address +=
@@ -247,9 +252,11 @@ static int sequence_compare(const void *a, const void *b)
 	return COMPARE(((const struct sequence *)a)->start, ((const struct sequence *)b)->start);
 }
 
-struct line_table *line_table_read(const struct line_sections *sections, uint64_t offset, const char *folder)
+static struct line_table *read_table(const struct line_sections *sections, uint64_t offset,
+				     const char *folder, bool keeps_statements)
 {
-	struct parser parser = { NEW(struct line_table), sections, sections->line, .row = initial_row };
+	struct parser parser = { NEW(struct line_table), sections, sections->line, .row = initial_row,
+				 .keeps_statements = keeps_statements };
 
 	parser.table->folder = folder;
 	cursor_bytes(&parser.bytes, offset);
@@ -257,6 +264,23 @@ struct line_table *line_table_read(const struct line_sections *sections, uint64_
 		run_program(&parser);
 	vec_sort(&parser.table->sequences, sequence_compare);
 	return parser.table;
+}
+
+struct line_table *line_table_read(const struct line_sections *sections, uint64_t offset, const char *folder)
+{
+	return read_table(sections, offset, folder, false);
+}
+
+struct line_table *line_table_read_statements(const struct line_sections *sections, uint64_t offset,
+					      const char *folder)
+{
+	return read_table(sections, offset, folder, true);
+}
+
+const struct line_row *line_table_statements(const struct line_table *table, size_t *ret_count)
+{
+	*ret_count = table->statements.len;
+	return table->statements.at;
 }
 
 void line_table_free(struct line_table *table)
@@ -268,6 +292,7 @@ void line_table_free(struct line_table *table)
 	vec_done(&table->folders);
 	vec_done(&table->files);
 	vec_done(&table->rows);
+	vec_done(&table->statements);
 	vec_done(&table->sequences);
 	free(table);
 }
@@ -280,7 +305,7 @@ bool line_table_find(const struct line_table *table, uint64_t address, uint32_t 
 		return false;
 
 	const struct sequence *sequence = &table->sequences.at[count - 1];
-	VEC(const struct row) rows = { .at = table->rows.at + sequence->first, .len = sequence->count };
+	VEC(const struct line_row) rows = { .at = table->rows.at + sequence->first, .len = sequence->count };
 
 	count = vec_count_up_to(&rows, address, address);
 	if (!count)

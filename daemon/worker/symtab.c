@@ -54,6 +54,8 @@ static void add_symbol(struct symtab *symtab, const struct elf_file *file, const
 				 .size = MIN(size, UINT32_MAX),
 				 .size_is_known = symbol->st_size,
 				 .is_old_version = is_hidden || (version && version[1] != '@'),
+				 .is_function = is_function,
+				 .is_indirect = type == STT_GNU_IFUNC,
 				 .binding = GELF_ST_BIND(symbol->st_info),
 			 });
 }

@@ -1,0 +1,26 @@
+/* Any instruction of this processor, as far as placing probes needs to know it. */
+#pragma once
+
+#include "daemon/worker/machine.h"
+#include "lib/symbols/roles.h"
+
+struct decoded {
+	uint64_t address;
+	uint64_t target; /* of a direct jump, branch or call; otherwise 0 */
+	uint64_t loaded; /* an address that it puts in a register, or 0 */
+	enum flow flow;
+	enum instruction_class class;
+	uint8_t size;
+	bool is_refused;  /* the kernel will not probe it, or some kernels would run it wrongly */
+	bool is_marker;	  /* it only says that indirect branches may land here */
+	bool is_switch;	  /* an indirect jump through a table of places in its own function */
+	bool keeps_stack; /* it is known to leave sp alone */
+};
+
+/* What is remembered from one instruction to the next. All zeroes at the start of a function. */
+struct decoder {
+	uint64_t memory[32];
+};
+
+/* `code` begins at `address`. Fails on bytes that are no instruction. */
+bool decoder_next(struct decoder *decoder, struct cursor code, uint64_t address, struct decoded *ret);

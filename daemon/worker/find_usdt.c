@@ -1,0 +1,50 @@
+/* A USDT probe is a nop, and a note that names it and its semaphore. Stripping keeps the notes. */
+#include "daemon/worker/finding.h"
+
+#define NOTE_TYPE 3
+#define NOTE_OWNER "stapsdt"
+
+static void read_note(struct finding *finding, struct cursor note)
+{
+	uint64_t address = cursor_uint(&note, WORD), base = cursor_uint(&note, WORD);
+	uint64_t semaphore = cursor_uint(&note, WORD), wants = 0;
+	const char *provider = cursor_cstr(&note);
+	AUTO(free) char *name = str_format("%s:%s", provider, cursor_cstr(&note));
+	struct decoded insn;
+	GElf_Shdr header;
+
+	BITS_EACH(i, finding_wants(finding, WANT_USDT))
+		wants |= (uint64_t)str_equal(finding->wants[i].text, name) << i;
+	if (note.failed || !wants)
+		return;
+
+	/* A tool that moves a linked file's code leaves the notes as they were. */
+	uint64_t shift =
+		elf_file_section(finding->file, ".stapsdt.base", &header) ? header.sh_addr - base : 0;
+
+	address += shift;
+	if (!decoder_next(&(struct decoder){ 0 }, elf_file_at(finding->file, address), address, &insn) ||
+	    insn.flow != FLOW_PADDING)
+		return;
+
+	uint32_t subject = finding_add_subject(finding, wants, name, address);
+
+	if (subject != NO_SUBJECT)
+		finding_add_place(finding, subject, &insn, PLACE_ENTRY)->semaphore =
+			semaphore ? finding_offset(finding, semaphore + shift) : 0;
+}
+
+void find_usdt_probes(struct finding *finding)
+{
+	Elf_Data *notes = elf_getdata(elf_file_section(finding->file, ".note.stapsdt", NULL), NULL);
+	size_t owner, description;
+	GElf_Nhdr note;
+
+	for (size_t next = 0; notes && (next = gelf_getnote(notes, next, &note, &owner, &description));) {
+		const uint8_t *bytes = notes->d_buf;
+
+		if (note.n_type == NOTE_TYPE && note.n_namesz == sizeof(NOTE_OWNER) &&
+		    memcmp(bytes + owner, NOTE_OWNER, sizeof(NOTE_OWNER)) == 0)
+			read_note(finding, cursor_over(bytes + description, note.n_descsz));
+	}
+}
