@@ -1,0 +1,143 @@
+/*
+ * Holds a thread whose process has new code, or is itself new, until the daemon has placed its probes.
+ *
+ * A signal would do that, but parents see their children stop, and a daemon that was killed would leave them
+ * stopped. So the thread waits here, where the program cannot tell. BPF cannot sleep, so it spins,
+ * preemptibly, and gives up when the daemon falls silent.
+ */
+#include "bpf/method.h"
+#include "bpf/probed.h"
+
+#define LONGEST_HOLD_NS 60000000000ull
+#define MOST_TURNS (1 << 23) /* of one bpf_loop */
+
+const volatile bool holds_all = false; /* otherwise, only the children of processes that have probes */
+
+__u64 daemon_seen_at;
+bool daemon_is_silent; /* then nobody is held, until it clears this */
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 65536);
+	__type(key, __u32);   /* a process that has probes */
+	__type(value, __u64); /* its holds up to this time are over */
+} own_releases SEC(".maps");
+
+struct wait {
+	__u64 since;
+	__u32 pid;
+	bool is_released;
+};
+
+static long take_turn(__u32 turn, struct wait *wait)
+{
+	__u64 *released = bpf_map_lookup_elem(&own_releases, &wait->pid), now = bpf_ktime_get_ns();
+	struct task_struct *task = bpf_get_current_task_btf();
+	char byte;
+
+	wait->is_released = released && *released >= wait->since;
+	if (wait->is_released || daemon_is_silent || now > wait->since + LONGEST_HOLD_NS ||
+	    (now > wait->since + HOLD_PATIENCE_NS && now > daemon_seen_at + HOLD_PATIENCE_NS))
+		return 1;
+	/* On a kernel that does not preempt, this lets others have the CPU. */
+	if (turn % 64 == 0)
+		bpf_copy_from_user_task(&byte, 1, (void *)task->mm->start_stack, task, 0);
+	return 0;
+}
+
+static __always_inline void tell(const struct task_state *state, __u32 kind, __u64 time, __u64 weight)
+{
+	struct method_record record = { { RECORD_METHOD, 0, time, state->key, owner.consumer },
+					{ .method = owner.method, .kind = kind, .weight = weight } };
+
+	bpf_ringbuf_output(&ring, &record, sizeof(record),
+			   kind == HOLD_BEGAN ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void hold(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = watched(task);
+
+	if (!state || task->flags & PF_EXITING)
+		return;
+
+	struct wait wait = { .since = bpf_ktime_get_ns(), .pid = state->identity.pid };
+	__u64 muted = state->muted;
+
+	state->muted |= owner.consumer;
+	tell(state, HOLD_BEGAN, wait.since, 0);
+	for (int i = 0; i < 256; i++)
+		if (bpf_loop(MOST_TURNS, take_turn, &wait, 0) < MOST_TURNS)
+			break;
+	if (!wait.is_released)
+		daemon_is_silent = true;
+
+	__u64 now = bpf_ktime_get_ns();
+
+	tell(state, wait.is_released ? HOLD_ENDED : HOLD_MISSED, now, now - wait.since);
+	state->muted = muted;
+}
+
+/* The loader calls this function for debuggers: once its libraries are mapped, and before their code runs. */
+SEC("uprobe.s")
+int profd_loaded(void *ctx)
+{
+	hold();
+	return 0;
+}
+
+/*
+ * A new process has no probes to stop at, and neither may a new program. They are held as their system call
+ * returns, on kernels where that tracepoint takes a sleepable program.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 4096);
+	__type(key, __u64); /* a thread's */
+	__type(value, __u32);
+} own_newcomers SEC(".maps");
+
+static __u64 newcomers;
+
+static __always_inline void hold_later(const struct task_state *state)
+{
+	if (bpf_map_update_elem(&own_newcomers, &state->key, &(__u32){ 0 }, BPF_NOEXIST))
+		tell(state, HOLD_MISSED, bpf_ktime_get_ns(), 0);
+	else
+		__sync_fetch_and_add(&newcomers, 1);
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(profd_returning)
+{
+	struct task_state *state = newcomers ? task_state_of(bpf_get_current_task_btf()) : NULL;
+
+	if (state && !bpf_map_delete_elem(&own_newcomers, &state->key)) {
+		__sync_fetch_and_add(&newcomers, -1);
+		hold();
+	}
+	return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(profd_forked, struct task_struct *parent, struct task_struct *child)
+{
+	struct task_state *state = child->tgid != parent->tgid ? watched(child) : NULL;
+	__u32 creator = state ? state->identity.creator_pid : 0;
+
+	if (state && (holds_all || bpf_map_lookup_elem(&own_releases, &creator)))
+		hold_later(state);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(profd_execed, struct task_struct *task)
+{
+	struct task_state *state = holds_all ? watched(task) : NULL;
+
+	if (state)
+		hold_later(state);
+	return 0;
+}

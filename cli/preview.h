@@ -1,0 +1,8 @@
+#pragma once
+
+/*
+ * Maps the first page of the program that execvp would run for `name`, if it can. A child inherits the
+ * mapping, so the daemon sees the program before the exec, and has its probes in place for the first
+ * instruction.
+ */
+void preview_program(const char *name);

@@ -1,0 +1,68 @@
+#include "daemon/probe/holds.h"
+
+#include "daemon/probe/links.h"
+#include "lib/base/clock.h"
+
+#include "hold.skel.h"
+
+#include <bpf/bpf.h>
+
+static struct hold_bpf *load(struct method *method, bool all, bool at_birth)
+{
+	struct hold_bpf *bpf = hold_bpf__open();
+	struct error ignored;
+
+	if (!bpf)
+		return NULL;
+	bpf->rodata->holds_all = all;
+	links_prepare(bpf->progs.profd_loaded);
+	bpf_program__set_autoload(bpf->progs.profd_loaded, all);
+	bpf_program__set_flags(bpf->progs.profd_returning, BPF_F_SLEEPABLE);
+	bpf_program__set_autoload(bpf->progs.profd_returning, at_birth);
+	bpf_program__set_autoload(bpf->progs.profd_forked, at_birth);
+	bpf_program__set_autoload(bpf->progs.profd_execed, at_birth && all);
+	if (!method_load(method, bpf->skeleton, "", &ignored) && !method_attach(bpf->skeleton, "", &ignored))
+		return bpf;
+	method->object = NULL;
+	hold_bpf__destroy(bpf);
+	return NULL;
+}
+
+void holds_init(struct holds *holds, struct method *method, bool all)
+{
+	holds->bpf = links_forgo("sleepable-tracepoints") ? NULL : load(method, all, true);
+	if (!holds->bpf && all && !links_forgo("sleepable-uprobes"))
+		holds->bpf = load(method, all, false);
+}
+
+void holds_done(struct holds *holds)
+{
+	if (holds->bpf)
+		holds->bpf->bss->daemon_is_silent = true;
+	hold_bpf__destroy(take(holds->bpf));
+}
+
+int holds_loader_program(const struct holds *holds)
+{
+	return holds->bpf ? MAX(bpf_program__fd(holds->bpf->progs.profd_loaded), -1) : -1;
+}
+
+void holds_keep(struct holds *holds)
+{
+	if (!holds->bpf)
+		return;
+	holds->bpf->bss->daemon_seen_at = clock_now();
+	holds->bpf->bss->daemon_is_silent = false;
+}
+
+void holds_release(struct holds *holds, uint32_t pid, uint64_t time)
+{
+	if (holds->bpf)
+		bpf_map_update_elem(bpf_map__fd(holds->bpf->maps.own_releases), &pid, &time, BPF_ANY);
+}
+
+void holds_forget(struct holds *holds, uint32_t pid)
+{
+	if (holds->bpf)
+		bpf_map_delete_elem(bpf_map__fd(holds->bpf->maps.own_releases), &pid);
+}

@@ -1,0 +1,201 @@
+#include "daemon/probe/links.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/io.h"
+
+#include <bpf/bpf.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define ATTACH_UPROBE_MULTI 48 /* Linux 6.6; libbpf 1.1 does not know it */
+#define KERNEL_ENOTSUPP 524
+#define SEMAPHORE_SHIFT 32 /* in a uprobe's perf_event_attr.config */
+#define REMOVED_TOGETHER 4
+
+/* The part of union bpf_attr that makes a multi-uprobe link. */
+struct multi_attr {
+	uint32_t program, target, attach_type, link_flags;
+	uint64_t path, offsets, semaphores, cookies;
+	uint32_t count, flags, pid, padding;
+};
+
+struct removal {
+	struct job job;
+	fd_list links;
+};
+
+bool links_forgo(const char *feature)
+{
+	return strstr(getenv("PROFD_WITHOUT") ?: "", feature);
+}
+
+static int link_multi(int program, const char *path, uint32_t pid, const struct probe_point *points,
+		      size_t count)
+{
+	AUTO(free) uint64_t *columns = mem_zalloc(3 * count, sizeof(*columns));
+	struct multi_attr attr = { .program = program,
+				   .attach_type = ATTACH_UPROBE_MULTI,
+				   .path = (uintptr_t)path,
+				   .offsets = (uintptr_t)columns,
+				   .semaphores = (uintptr_t)(columns + count),
+				   .cookies = (uintptr_t)(columns + 2 * count),
+				   .count = count,
+				   .pid = pid };
+
+	for (size_t i = 0; i < count; i++) {
+		columns[i] = points[i].offset;
+		columns[count + i] = points[i].semaphore;
+		columns[2 * count + i] = points[i].cookie;
+	}
+
+	int link = syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
+
+	return link < 0 ? last_error() : link;
+}
+
+/*
+ * Both tries must fail, and how they do tells. The first kernels with these links filtered by thread instead
+ * of by process, and the change that mended that also made a negative pid invalid.
+ */
+static bool try_multi(void)
+{
+	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					    { .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
+	AUTO_FD int program =
+		bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, ARRAY_LEN(nothing), &options);
+	const struct probe_point point = { 0 };
+
+	return program >= 0 && link_multi(program, "/", getpid(), &point, 1) == -EBADF &&
+	       link_multi(program, "/", UINT32_MAX, &point, 1) == -EINVAL;
+}
+
+/* The first call is on the loop, from links_prepare. */
+static bool has_multi(void)
+{
+	static int known = -1;
+
+	if (known < 0)
+		known = !links_forgo("multi-uprobes") && try_multi();
+	return known;
+}
+
+void links_prepare(struct bpf_program *program)
+{
+	if (has_multi())
+		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
+}
+
+static bool is_refusal(int err)
+{
+	return err == -KERNEL_ENOTSUPP || err == -EOPNOTSUPP || err == -ENOEXEC;
+}
+
+/* One instruction that the kernel refuses fails the whole link, so it is found by halving. */
+static int place_multi(int program, const char *path, uint32_t pid, const struct probe_point *points,
+		       size_t count, fd_list *out)
+{
+	int link = link_multi(program, path, pid, points, count);
+
+	if (link >= 0)
+		vec_push(out, link);
+	if (!is_refusal(link))
+		return MIN(link, 0);
+	if (count == 1)
+		return 1;
+
+	int first = place_multi(program, path, pid, points, count / 2, out);
+	int second = first < 0 ? first
+			       : place_multi(program, path, pid, points + count / 2, count - count / 2, out);
+
+	return second < 0 ? second : first + second;
+}
+
+/* The event must not be inherited: the kernel would read `path` from the memory of a process that forks. */
+static int link_single(int program, uint32_t type, const char *path, uint32_t pid,
+		       const struct probe_point *point)
+{
+	struct perf_event_attr attr = { .type = type,
+					.size = sizeof(attr),
+					.config = point->semaphore << SEMAPHORE_SHIFT,
+					.uprobe_path = (uintptr_t)path,
+					.probe_offset = point->offset };
+	AUTO_FD int event = syscall(SYS_perf_event_open, &attr, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = point->cookie);
+
+	return event < 0 ? last_error() : bpf_link_create(program, event, BPF_PERF_EVENT, &options);
+}
+
+static int place_singly(int program, const char *path, uint32_t pid, const point_list *points, fd_list *out)
+{
+	AUTO_DONE(buf_done) struct buf type = { 0 };
+	int refused = 0;
+
+	if (points->len > MAX_SINGLE_PROBES)
+		return -E2BIG;
+	if (io_read_file("/sys/bus/event_source/devices/uprobe/type", KIB, &type))
+		return -ENOSYS;
+	VEC_EACH(point, points) {
+		int link = link_single(program, strtoul(buf_str(&type), NULL, 10), path, pid, point);
+
+		if (link >= 0)
+			vec_push(out, link);
+		else if (is_refusal(link))
+			refused++;
+		else
+			return link;
+	}
+	return refused;
+}
+
+int links_place(int program, int file, uint32_t pid, const point_list *points, fd_list *out)
+{
+	AUTO(free) char *path = str_format("/proc/self/fd/%d", file);
+
+	/* The kernel takes 0 for every process. */
+	if (!pid)
+		return -ESRCH;
+	return has_multi() ? place_multi(program, path, pid, points->at, points->len, out)
+			   : place_singly(program, path, pid, points, out);
+}
+
+/* Jobs that wait at the same time share their waits, so the pool is quick to grow. */
+struct pool *links_pool(void)
+{
+	static struct pool *pool;
+
+	if (!pool)
+		pool = pool_new(&(struct pool_options){
+			.max_threads = 16, .patience_ns = MILLISECOND, .nice = URGENT_NICE });
+	return pool;
+}
+
+static void removal_run(struct job *job, struct symbols *symbols)
+{
+	(void)symbols;
+	fd_list_done(&((struct removal *)job)->links);
+}
+
+static void removal_done(struct job *job)
+{
+	free(job);
+}
+
+/* Removals have a pool of their own, so that no held thread waits behind them. */
+void links_remove(fd_list *links)
+{
+	static struct pool *pool;
+
+	if (!pool && links->len)
+		pool = pool_new(&(struct pool_options){ .max_threads = 16, .patience_ns = MILLISECOND });
+	while (links->len) {
+		struct removal *removal = NEW(struct removal);
+
+		removal->job = (struct job){ removal_run, removal_done, NULL };
+		while (links->len && removal->links.len < REMOVED_TOGETHER)
+			vec_push(&removal->links, links->at[--links->len]);
+		pool_submit(pool, &removal->job);
+	}
+	vec_done(links);
+}

@@ -1,0 +1,447 @@
+/*
+ * A probe belongs to a process and a file, and the kernel applies it whenever that process maps that file. So
+ * it lasts through an exec, but a child needs its own. A process is visited whenever its mappings change,
+ * until each of its files has been opened, surveyed and probed. Only then is a thread that is held let go.
+ */
+#include "daemon/probe/placer.h"
+
+#include "bpf/probed.h"
+#include "daemon/collect/collector.h"
+#include "daemon/probe/holds.h"
+#include "daemon/probe/survey.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define KEEP_INTERVAL (HOLD_PATIENCE_NS / 8)
+/* The kernel may itself be waiting for a held thread, and then only letting go helps. */
+#define LONGEST_PLACING (3 * SECOND)
+/* How long an attach waits for slow files. */
+#define EXACT_WAIT (45 * SECOND)
+#define INEXACT_WAIT (1 * SECOND)
+
+/* A process of the session. */
+struct probed {
+	uint32_t pid;
+	uint64_t start;
+	struct map inodes; /* those that have been seen to */
+	fd_list links;
+	unsigned placements;	/* under way */
+	uint64_t placing_since; /* of the latest */
+	bool is_due;		/* it is in the placer's list */
+	uint64_t held_since;	/* the last hold's start, or 0 if it has been let go */
+	uint64_t released;	/* the start of the last hold that was let go */
+	bool stops_at_loader, has_probes, was_complete;
+};
+
+struct placer {
+	struct method method;
+	struct method *owner;
+	struct placer_options options;
+	struct want wants[MAX_WANTS];
+	struct intern texts;
+	struct survey *survey;
+	struct holds holds;
+	int programs[POINT_SET_COUNT]; /* -1 until they are needed */
+	bool is_ready, has_failed;
+	uint64_t ready_by;
+	struct map processes; /* by pid */
+	pid_list due;
+	LIST_HEAD(, placement) placements;
+	struct watch after_others, timer;
+};
+
+struct placement {
+	struct job job;
+	struct placer *placer; /* NULL once the process or the session has gone */
+	struct probed *probed;
+	enum point_set set;
+	uint32_t pid;
+	int program;
+	struct file *file;
+	point_list points;
+	bool is_covered; /* the loader will stop before this code runs */
+	int result;
+	fd_list links;
+	LIST_ENTRY(placement) link;
+};
+
+static void note_lateness(struct placer *placer)
+{
+	if (placer->options.is_exact)
+		recorder_add_notice(
+			placer->method.recorder,
+			"%s may have missed the first calls of a new process or library, which ran before its probes were in place",
+			placer->options.what);
+}
+
+static void note_result(struct placer *placer, const struct placement *placement)
+{
+	struct recorder *recorder = placer->method.recorder;
+	const char *what = placer->options.what, *path = placement->file->source.path;
+
+	if (placement->result > 0)
+		recorder_add_notice(recorder,
+				    "%s may miss calls in '%s': the kernel refused %d of its probes", what,
+				    path, placement->result);
+	else if (placement->result == -E2BIG)
+		recorder_add_notice(
+			recorder,
+			"%s covers nothing in '%s': it needs %zu probes, and before Linux 6.6 the limit is %d; narrow the pattern",
+			what, path, placement->points.len, MAX_SINGLE_PROBES);
+	else if (placement->result && placement->result != -ESRCH)
+		recorder_add_notice(
+			recorder, "%s cannot place probes in '%s': %s; the kernel needs CONFIG_UPROBE_EVENTS",
+			what, path, strerror(-placement->result));
+	else if (placement->set == FOR_OWNER && placer->is_ready && !placement->probed->held_since &&
+		 !placement->is_covered)
+		note_lateness(placer);
+}
+
+static void placement_run(struct job *job, struct symbols *symbols)
+{
+	struct placement *placement = (struct placement *)job;
+
+	(void)symbols;
+	placement->result = links_place(placement->program, placement->file->source.fd, placement->pid,
+					&placement->points, &placement->links);
+}
+
+static void placement_done(struct job *job)
+{
+	AUTO(free) struct placement *placement = (struct placement *)job;
+	struct probed *probed = placement->probed;
+
+	if (placement->placer) {
+		LIST_REMOVE(placement, link);
+		note_result(placement->placer, placement);
+		probed->placements--;
+		*(placement->set == FOR_LOADER ? &probed->stops_at_loader : &probed->has_probes) |=
+			placement->links.len > 0;
+		while (placement->links.len)
+			vec_push(&probed->links, placement->links.at[--placement->links.len]);
+	}
+	links_remove(&placement->links);
+	vec_done(&placement->points);
+	file_unref(placement->file);
+	fd_close(&placement->program);
+}
+
+static int program_for(struct placer *placer, enum point_set set)
+{
+	struct error error;
+
+	if (set == FOR_LOADER || placer->programs[set] >= 0 || placer->has_failed)
+		return placer->programs[set];
+	placer->programs[set] = placer->options.program(placer->owner, &error);
+	placer->has_failed = placer->programs[set] < 0;
+	if (placer->has_failed)
+		recorder_add_notice(placer->method.recorder, "%s", error.text);
+	else if (!placer->options.is_exact)
+		holds_init(&placer->holds, &placer->method, false);
+	return placer->programs[set];
+}
+
+static void place(struct placer *placer, struct probed *probed, struct file *file,
+		  const struct surveyed *surveyed, bool is_covered)
+{
+	for (enum point_set set = 0; set < POINT_SET_COUNT; set++) {
+		const point_list *points = &surveyed->points[set];
+
+		if (!points->len || program_for(placer, set) < 0)
+			continue;
+
+		struct placement *placement = NEW(struct placement);
+
+		*placement = (struct placement){
+			{ placement_run, placement_done, NULL },
+			placer,
+			probed,
+			set,
+			probed->pid,
+			.program = fcntl(placer->programs[set], F_DUPFD_CLOEXEC, 0),
+			.file = file_ref(file),
+			.points = { mem_dup(points->at, points->len * sizeof(*points->at)), points->len,
+				    points->len },
+			.is_covered = is_covered,
+		};
+		probed->placements++;
+		probed->placing_since = clock_now();
+		LIST_INSERT_HEAD(&placer->placements, placement, link);
+		pool_submit(links_pool(), &placement->job);
+	}
+}
+
+/*
+ * A command that has yet to exec is still profctl, whose code is of no interest. But its loader is likely to
+ * be the command's, and it has mapped the first page of the command's program for us to find.
+ */
+static bool outlasts_exec(const struct mapping *mapping)
+{
+	return file_is_loader(mapping->file) ||
+	       (!mapping->offset && mapping->end - mapping->start == (uint64_t)getpagesize());
+}
+
+static bool has_loader(const struct mapping *mappings, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (file_is_loader(mappings[i].file))
+			return true;
+	return false;
+}
+
+/* Returns whether every file of the process has been seen to, or is being. */
+static bool visit(struct placer *placer, struct probed *probed, const struct thread *thread)
+{
+	struct collector *collector = placer->method.collector;
+	bool awaits_exec = collector->awaiting_exec & consumer_bit(placer->method.consumer),
+	     is_complete = true;
+	size_t count;
+	const struct mapping *mappings = space_mappings(tasks_space(&collector->tasks, thread), &count);
+	bool is_covered = probed->stops_at_loader && has_loader(mappings, count);
+
+	if (placer->options.may_begin && !*placer->options.may_begin)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		struct file *file = mappings[i].file;
+
+		if (file->source.kind != MODULE_FILE || (awaits_exec && !outlasts_exec(&mappings[i])))
+			continue;
+		if (file->state == FILE_UNREADABLE && file->problem && placer->options.is_exact)
+			recorder_add_notice(placer->method.recorder, "%s covers nothing in '%s': %s",
+					    placer->options.what, file->source.path, file->problem);
+
+		const struct surveyed *surveyed =
+			file->state == FILE_OPEN ? survey_file(placer->survey, file) : NULL;
+
+		if (!surveyed || !surveyed->is_done) {
+			is_complete &= file->state == FILE_UNREADABLE;
+		} else if ((surveyed->points[FOR_OWNER].len || surveyed->points[FOR_LOADER].len) &&
+			   !map_get(&probed->inodes, surveyed->inode)) {
+			map_put(&probed->inodes, surveyed->inode, true);
+			place(placer, probed, file, surveyed, is_covered);
+		}
+	}
+	return is_complete;
+}
+
+static void forget(struct placer *placer, struct probed *probed)
+{
+	for (struct placement *placement = LIST_FIRST(&placer->placements), *next; placement;
+	     placement = next) {
+		next = LIST_NEXT(placement, link);
+		if (placement->probed == probed) {
+			LIST_REMOVE(placement, link);
+			placement->placer = NULL;
+		}
+	}
+	holds_forget(&placer->holds, probed->pid);
+	links_remove(&probed->links);
+	map_done(&probed->inodes);
+	free(probed);
+}
+
+static const struct thread *thread_of(const struct placer *placer, const struct probed *probed)
+{
+	const struct process *process = map_get_ptr(&placer->method.collector->tasks.processes, probed->pid);
+
+	if (!process || process->identity.process_start != probed->start ||
+	    !(process_consumers(process) & consumer_bit(placer->method.consumer)))
+		return NULL;
+	return process_live_thread(process);
+}
+
+/* A worker that was held until a worker had answered would wait for ever. */
+static bool is_ours(const struct process *process)
+{
+	return process->identity.pid == (uint32_t)getpid() ||
+	       process->identity.parent_pid == (uint32_t)getpid();
+}
+
+static void release(struct placer *placer, struct probed *probed)
+{
+	probed->released = MAX(probed->released, probed->held_since);
+	probed->held_since = 0;
+	if (probed->released || probed->has_probes)
+		holds_release(&placer->holds, probed->pid, probed->released);
+}
+
+/* Returns whether the process needs no more visits for now. */
+static bool advance_one(struct placer *placer, uint32_t pid)
+{
+	struct probed *probed = map_get_ptr(&placer->processes, pid);
+	const struct thread *thread = probed ? thread_of(placer, probed) : NULL;
+
+	if (!thread && probed) {
+		/* It came and went before it had its first probes. */
+		if (!probed->was_complete && !probed->held_since && placer->is_ready)
+			note_lateness(placer);
+		map_remove(&placer->processes, pid);
+		forget(placer, probed);
+	}
+	if (!thread)
+		return true;
+	if (!is_ours(thread->process) && !visit(placer, probed, thread))
+		return false;
+	if (probed->placements && probed->held_since &&
+	    clock_now() > probed->placing_since + LONGEST_PLACING) {
+		note_lateness(placer);
+		release(placer, probed);
+	}
+	if (probed->placements)
+		return false;
+	release(placer, probed);
+	probed->is_due = false;
+	probed->was_complete = true;
+	return true;
+}
+
+static void advance(void *context)
+{
+	struct placer *placer = context;
+	size_t kept = 0;
+
+	VEC_EACH(pid, &placer->due)
+		if (!advance_one(placer, *pid))
+			placer->due.at[kept++] = *pid;
+	placer->due.len = kept;
+	holds_keep(&placer->holds);
+	if (kept)
+		watch_fire_by(&placer->timer, clock_now() + KEEP_INTERVAL);
+}
+
+static struct probed *make_due(struct placer *placer, const struct process *process)
+{
+	uint32_t pid = process->identity.pid;
+	struct probed *probed = map_get_ptr(&placer->processes, pid);
+
+	if (probed && probed->start != process->identity.process_start)
+		forget(placer, take(probed));
+	if (!probed) {
+		probed = NEW(struct probed);
+		*probed = (struct probed){ .pid = pid, .start = process->identity.process_start };
+		map_put_ptr(&placer->processes, pid, probed);
+	}
+	if (!probed->is_due)
+		vec_push(&placer->due, pid);
+	probed->is_due = true;
+	return probed;
+}
+
+static void on_task(struct method *method, struct thread *thread, const struct task_record *record)
+{
+	struct placer *placer = (struct placer *)method;
+	const struct process *process = thread->process;
+	const struct probed *probed = map_get_ptr(&placer->processes, process->identity.pid);
+	bool is_known = probed && probed->start == process->identity.process_start;
+
+	if (process->live_threads ? !is_known || record->header.type == RECORD_EXEC : is_known)
+		make_due(placer, process);
+}
+
+static void on_mapped(struct method *method, struct process *process, const struct change *change)
+{
+	if (change->kind == CHANGE_MAP && process_consumers(process) & consumer_bit(method->consumer))
+		make_due((struct placer *)method, process);
+}
+
+static void on_record(struct method *method, struct thread *thread, const struct method_record *record)
+{
+	struct placer *placer = (struct placer *)method;
+
+	if (record->note.kind == HOLD_BEGAN) {
+		struct probed *probed = make_due(placer, thread->process);
+
+		probed->held_since = MAX(probed->held_since, record->header.time);
+	} else if (placer->options.held) {
+		placer->options.held(placer->owner, thread, record->note.weight);
+	}
+	if (record->note.kind == HOLD_MISSED)
+		note_lateness(placer);
+}
+
+/* A process that has moved out of the session's cgroup says nothing more to it. */
+static void after_drain(struct method *method, bool is_sync, uint64_t time)
+{
+	struct placer *placer = (struct placer *)method;
+
+	(void)time;
+	if (!is_sync)
+		return;
+	MAP_EACH(entry, &placer->processes) {
+		struct probed *probed = entry->pointer;
+
+		if (!probed->is_due && !thread_of(placer, probed)) {
+			probed->is_due = true;
+			vec_push(&placer->due, probed->pid);
+		}
+	}
+}
+
+bool placer_is_ready(struct placer *placer)
+{
+	advance(placer);
+	placer->is_ready |= !placer->due.len || clock_now() > placer->ready_by;
+	return placer->is_ready;
+}
+
+static int on_ready(struct method *method, struct error *error)
+{
+	(void)error;
+	return placer_is_ready((struct placer *)method) ? 0 : METHOD_NOT_YET;
+}
+
+static void on_stop(struct method *method)
+{
+	struct placer *placer = (struct placer *)method;
+
+	watch_done(&placer->after_others);
+	watch_done(&placer->timer);
+	MAP_EACH(entry, &placer->processes)
+		forget(placer, entry->pointer);
+	map_done(&placer->processes);
+	vec_done(&placer->due);
+	survey_free(take(placer->survey));
+	holds_done(&placer->holds);
+	intern_done(&placer->texts);
+}
+
+static void copy_options(struct placer *placer, const struct placer_options *options)
+{
+	placer->options = *options;
+	placer->options.wants = placer->wants;
+	for (size_t i = 0; i < options->want_count; i++) {
+		struct want *want = &placer->wants[i];
+
+		*want = options->wants[i];
+		want->text = intern_str(&placer->texts, want->text);
+		want->module = want->module ? intern_str(&placer->texts, want->module) : NULL;
+	}
+}
+
+struct placer *placer_start(struct method *owner, const struct placer_options *options)
+{
+	static const struct method_hooks hooks = { .ready = on_ready,
+						   .record = on_record,
+						   .task = on_task,
+						   .mapped = on_mapped,
+						   .after_drain = after_drain,
+						   .stop = on_stop };
+	struct placer *placer = method_new(owner->collector, owner->consumer, &hooks, sizeof(*placer));
+	struct process *process;
+
+	placer->owner = owner;
+	copy_options(placer, options);
+	if (options->is_exact)
+		holds_init(&placer->holds, &placer->method, true);
+	placer->programs[FOR_OWNER] = -1;
+	placer->programs[FOR_LOADER] = holds_loader_program(&placer->holds);
+	placer->survey = survey_new(owner, &placer->options, placer->programs[FOR_LOADER] >= 0);
+	placer->ready_by = clock_now() + (options->is_exact ? EXACT_WAIT : INEXACT_WAIT);
+	watch_init_after_others(&placer->after_others, advance, placer);
+	watch_init_timer(&placer->timer, advance, placer);
+	TAILQ_FOREACH(process, &owner->collector->tasks.present, link)
+		if (process_consumers(process) & consumer_bit(owner->consumer))
+			make_due(placer, process);
+	return placer;
+}

@@ -1,0 +1,55 @@
+/*
+ * Keeps uprobes on every process of a session, through forks, execs and dlopen. A method says what it wants
+ * and which program is to run there:
+ *
+ *	static const struct want wants[] = {
+ *		{ WANT_NAME, "malloc", .with_exits = true, .cookie = 1 },
+ *		{ WANT_USDT, "profd:mark", .cookie = 2 },
+ *	};
+ *
+ *	links_prepare(bpf->progs.on_probe);		(SEC("uprobe"), before method_load)
+ *	placer_start(&mine->method, &(struct placer_options){ "alloc", wants, 2, .is_exact = true, .program =
+ *... });
+ *
+ * One instruction can be both an entry and an exit, so one program serves all. It reads
+ * bpf_get_attach_cookie(ctx) with COOKIE_NUMBER and COOKIE_ROLES, from bpf/probed.h and lib/symbols/roles.h.
+ *An exit may be shared by several functions, so it is matched to its entry by sp, not by number.
+ *
+ * The placer is a method of its own. It makes the attach wait, reports what went wrong as notices, and ends
+ * with the session. No hook is called after the session has stopped.
+ */
+#pragma once
+
+#include "daemon/collect/method.h"
+#include "daemon/probe/links.h"
+#include "lib/symbols/places.h"
+
+struct placer_options {
+	const char *what;	  /* names the method in messages */
+	const struct want *wants; /* fewer than MAX_WANTS. They are copied */
+	size_t want_count;
+	/*
+	 * Holds each process until its new code has its probes, and reports files that cannot be read.
+	 * Otherwise a process runs on meanwhile, and only children of those that have probes are held.
+	 */
+	bool is_exact;
+	const bool *may_begin; /* nothing is placed until this is true; may be NULL */
+
+	/* The descriptor of the program. It is first asked for when there is something to probe. */
+	int (*program)(struct method *owner, struct error *error);
+	/* These may be NULL. Once for each file that has subjects. The places last only for the call. */
+	void (*found)(struct method *owner, struct file *file, const struct places *places);
+	/*
+	 * After `found`: the cookie for all the places at one instruction. Without it, the number is the
+	 * `cookie` of the first want that matched.
+	 */
+	uint64_t (*cookie)(struct method *owner, const struct probe_place *places, size_t count);
+	/* In time order: a thread has been held for so long. */
+	void (*held)(struct method *owner, struct thread *thread, uint64_t duration_ns);
+};
+
+struct placer;
+
+struct placer *placer_start(struct method *owner, const struct placer_options *options);
+/* Whether the code that was there at the start has its probes, or has been waited for long enough. */
+bool placer_is_ready(struct placer *placer);

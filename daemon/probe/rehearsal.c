@@ -1,0 +1,107 @@
+#include "daemon/probe/rehearsal.h"
+
+#include "daemon/collect/procfs.h"
+#include "daemon/probe/links.h"
+#include "lib/base/clock.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* Batches are short, so that most see no interrupt, and the median is taken. */
+#define BATCHES 31
+#define BATCH_SIZE 24
+
+static void (*const functions[CLASS_COUNT])(void) = {
+	[CLASS_OTHER] = rehearse_other,
+	[CLASS_PUSH] = rehearse_push,
+	[CLASS_JUMP] = rehearse_jump,
+	[CLASS_RETURN] = rehearse_return,
+};
+
+struct rehearsal {
+	struct job job;
+	int program;
+	uint64_t cookie;
+	point_list points;
+	fd_list links;
+	struct probe_costs measured, *costs;
+};
+
+static void add_points(void *context, struct mapped *mapped)
+{
+	struct rehearsal *rehearsal = context;
+
+	for (size_t i = 0; i < CLASS_COUNT; i++) {
+		uint64_t address = (uintptr_t)functions[i];
+
+		if (address >= mapped->start && address < mapped->end)
+			vec_push(&rehearsal->points,
+				 (struct probe_point){ address - mapped->start + mapped->offset, 0,
+						       rehearsal->cookie });
+	}
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static void measure(struct probe_costs *costs)
+{
+	uint64_t times[CLASS_COUNT][BATCHES];
+
+	for (size_t batch = 0; batch < BATCHES; batch++) {
+		for (size_t class = 0; class < CLASS_COUNT; class ++) {
+			uint64_t start = clock_now();
+
+			for (size_t i = 0; i < BATCH_SIZE; i++)
+				functions[class]();
+			times[class][batch] = clock_now() - start;
+		}
+	}
+	for (size_t class = 0; class < CLASS_COUNT; class ++) {
+		qsort(times[class], BATCHES, sizeof(**times), compare_times);
+		costs->ns[class] = times[class][BATCHES / 2] / BATCH_SIZE;
+	}
+}
+
+static void rehearsal_run(struct job *job, struct symbols *symbols)
+{
+	struct rehearsal *rehearsal = (struct rehearsal *)job;
+	AUTO_FD int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+
+	(void)symbols;
+	procfs_each_mapping(getpid(), getpid(), add_points, rehearsal);
+	if (self >= 0 &&
+	    !links_place(rehearsal->program, self, getpid(), &rehearsal->points, &rehearsal->links))
+		measure(&rehearsal->measured);
+}
+
+static void rehearsal_done(struct job *job)
+{
+	AUTO(free) struct rehearsal *rehearsal = (struct rehearsal *)job;
+
+	rehearsal->measured.is_known = true;
+	if (rehearsal->costs)
+		*rehearsal->costs = rehearsal->measured;
+	links_remove(&rehearsal->links);
+	fd_close(&rehearsal->program);
+	vec_done(&rehearsal->points);
+}
+
+struct rehearsal *rehearsal_start(int program, uint64_t cookie, struct probe_costs *costs)
+{
+	struct rehearsal *rehearsal = NEW(struct rehearsal);
+
+	*rehearsal = (struct rehearsal){ { rehearsal_run, rehearsal_done, NULL },
+					 fcntl(program, F_DUPFD_CLOEXEC, 0),
+					 cookie,
+					 .costs = costs };
+	pool_submit(links_pool(), &rehearsal->job);
+	return rehearsal;
+}
+
+void rehearsal_cancel(struct rehearsal *rehearsal)
+{
+	rehearsal->costs = NULL;
+}

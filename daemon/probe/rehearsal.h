@@ -1,0 +1,25 @@
+/* Measures what a probe costs here, by probing a few instructions of the daemon itself. */
+#pragma once
+
+#include "lib/symbols/roles.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct probe_costs {
+	bool is_known; /* the measuring is over. If it failed, they are 0 */
+	uint64_t ns[CLASS_COUNT];
+};
+
+struct rehearsal;
+
+/* Fills `costs` at a later turn of the loop, unless it is cancelled first. */
+struct rehearsal *rehearsal_start(int program, uint64_t cookie, struct probe_costs *costs);
+void rehearsal_cancel(struct rehearsal *rehearsal);
+
+/* Each begins with an instruction of its class, and returns. */
+void rehearse_other(void), rehearse_push(void), rehearse_jump(void), rehearse_return(void);
+
+#define REHEARSAL_FUNCTION(name, code)                                                               \
+	__asm__(".text\n.balign 16\n.globl " #name "\n.type " #name ", %function\n" #name ":\n" code \
+		"\n.size " #name ", . - " #name)
