@@ -1,0 +1,109 @@
+/* Reports each hit of a --trace probe. The daemon pairs entries with exits, so no depth is too great. */
+#include "bpf/hits.h"
+#include "bpf/method.h"
+#include "bpf/probed.h"
+
+#define SLOTS 256
+/* Of a function's first calls, every stack is taken. Then the period grows by one for each so many calls. */
+#define CALLS_A_STEP 128
+#define LONGEST_PERIOD 128
+
+struct slot {
+	struct picker picker;
+	__u16 calls, period;
+};
+
+struct traced_thread {
+	__u64 off_cpu, off_since, copying;
+	struct slot slots[SLOTS];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct traced_thread);
+} own_threads SEC(".maps");
+
+static struct task_state rehearser; /* no thread has its key */
+__u64 lost_hits;
+
+/* The kernel's own count of CPU time moves only at ticks and switches, which is too coarse for a call. */
+SEC("tp_btf/sched_switch")
+int BPF_PROG(profd_off_cpu, bool preempted, struct task_struct *previous, struct task_struct *next)
+{
+	struct traced_thread *leaving = bpf_task_storage_get(&own_threads, previous, NULL, 0);
+	struct traced_thread *coming = bpf_task_storage_get(&own_threads, next, NULL, 0);
+	__u64 now = leaving || coming ? bpf_ktime_get_ns() : 0;
+
+	if (leaving)
+		leaving->off_since = now;
+	if (coming && coming->off_since) {
+		coming->off_cpu += now - coming->off_since;
+		coming->off_since = 0;
+	}
+	return 0;
+}
+
+/* How many calls this one's stack stands for; 0 if it is not taken. */
+static __always_inline __u32 stack_weight(struct slot *slot)
+{
+	if (!slot->picker.position)
+		slot->period = 1 + slot->calls / CALLS_A_STEP;
+	if (slot->calls < (LONGEST_PERIOD - 1) * CALLS_A_STEP)
+		slot->calls++;
+	return picker_picks(&slot->picker, slot->period) ? slot->period : 0;
+}
+
+static __always_inline bool send_with_stack(struct task_struct *task, const struct task_state *state,
+					    struct traced_thread *thread, const struct note *note)
+{
+	struct draft *draft = task_draft(task);
+
+	if (!draft)
+		return false;
+	draft_begin_note(draft, state, *note);
+
+	bool is_sent = draft_send(draft);
+	__u64 took = bpf_ktime_get_ns() - draft->record.header.time,
+	      was_off = thread->off_cpu - note->values[HIT_OFF_CPU];
+
+	thread->copying += took > was_off ? took - was_off : 0;
+	return is_sent;
+}
+
+SEC("uprobe")
+int profd_hit(struct saved_registers *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 cookie = bpf_get_attach_cookie(ctx);
+	__u32 roles = COOKIE_ROLES(cookie);
+	struct note note = { .kind = COOKIE_NUMBER(cookie) };
+	struct task_state *state = watched(task);
+
+	if (note.kind == HIT_REHEARSAL)
+		state = &rehearser;
+	if (!state)
+		return 0;
+
+	struct traced_thread *thread =
+		bpf_task_storage_get(&own_threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!thread) {
+		__sync_fetch_and_add(&lost_hits, 1);
+		return 0;
+	}
+	note.values[HIT_SP] = probed_sp(ctx);
+	note.values[HIT_FRAME] = roles & PLACE_ENTRY ? probed_return_address(ctx) : probed_frame_pointer(ctx);
+	if (roles & PLACE_GO) {
+		note.values[HIT_GOROUTINE] = probed_goroutine(ctx);
+		note.values[HIT_SP] -= user_word(note.values[HIT_GOROUTINE] + sizeof(__u64));
+	}
+	note.values[HIT_OFF_CPU] = thread->off_cpu;
+	note.values[HIT_COPYING] = thread->copying;
+	if (roles & HIT_WANTS_STACK && is_recorded(state))
+		note.weight = stack_weight(&thread->slots[note.kind % SLOTS]);
+	if (!(note.weight && send_with_stack(task, state, thread, &note)) && !note_send(state, note))
+		__sync_fetch_and_add(&lost_hits, 1);
+	return 0;
+}

@@ -1,0 +1,29 @@
+/* What --trace and --only-within were given, as wants for the placer. */
+#pragma once
+
+#include "daemon/control.h"
+#include "lib/base/intern.h"
+#include "lib/symbols/places.h"
+
+/* A want's cookie. */
+enum purpose {
+	TO_TIME = 1 << 0,
+	TO_GATE = 1 << 1,
+	TO_SEE_THROWS = 1 << 2, /* these two tell when a call ended that never returned */
+	TO_SEE_CATCHES = 1 << 3,
+};
+
+struct patterns {
+	struct want wants[MAX_WANTS];
+	const char *typed[MAX_WANTS]; /* NULL for our own wants */
+	size_t count;
+	struct intern texts;
+};
+
+/* -EINVAL, with the forms, for one that cannot be read. */
+int patterns_init(struct patterns *patterns, const struct attach_request *attach, struct error *error);
+void patterns_done(struct patterns *patterns);
+/* Of all the wants whose bits are set. */
+unsigned patterns_purposes(const struct patterns *patterns, uint64_t wants);
+/* Says that a pattern matches nothing, and why that may be. */
+void patterns_explain(const struct patterns *patterns, size_t index, struct error *ret);

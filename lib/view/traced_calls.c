@@ -1,0 +1,224 @@
+/* The view "calls": what --trace counted and timed. */
+#include "lib/filter/match.h"
+#include "lib/view/view.h"
+
+#define DRAWN_HISTOGRAMS 3 /* for people */
+
+#define MEASURE_COLUMNS(key, title)                                              \
+	{ key "_min_ns", title " MIN", TYPE_DURATION, COLUMN_DETAIL },           \
+		{ key "_mean_ns", title " MEAN", TYPE_DURATION, COLUMN_DETAIL }, \
+		{ key "_p99_ns", title " P99", TYPE_DURATION, COLUMN_DETAIL },   \
+	{                                                                        \
+		key "_max_ns", title " MAX", TYPE_DURATION, COLUMN_DETAIL        \
+	}
+
+static const struct column columns[] = {
+	{ "calls", "CALLS", TYPE_COUNT, 0 },
+	{ "elapsed_inclusive_ns", "ELAPSED", TYPE_DURATION, 0 },
+	{ "elapsed_exclusive_ns", "EXCL", TYPE_DURATION, 0 },
+	{ "application_inclusive_ns", "ON CPU", TYPE_DURATION, 0 },
+	{ "application_exclusive_ns", "CPU EXCL", TYPE_DURATION, COLUMN_OPTIONAL },
+	{ "min_ns", "MIN", TYPE_DURATION, COLUMN_OPTIONAL },
+	{ "mean_ns", "MEAN", TYPE_DURATION, 0 },
+	{ "p99_ns", "P99", TYPE_DURATION, 0 },
+	{ "max_ns", "MAX", TYPE_DURATION, COLUMN_OPTIONAL },
+	MEASURE_COLUMNS("elapsed_exclusive", "EXCL"),
+	MEASURE_COLUMNS("application_inclusive", "CPU"),
+	MEASURE_COLUMNS("application_exclusive", "CPU EXCL"),
+	{ "timed_calls", "TIMED", TYPE_COUNT, COLUMN_DETAIL },
+	{ "probe_cost_ns", "PROBES", TYPE_DURATION, COLUMN_DETAIL },
+	{ "subtracted_ns", "SUBTRACTED", TYPE_DURATION, COLUMN_DETAIL },
+	{ "function", "FUNCTION", TYPE_NAME, 0 },
+	{ "module", "MODULE", TYPE_PATH, COLUMN_OPTIONAL },
+};
+
+static const struct column histogram_columns[] = {
+	{ "function", "FUNCTION", TYPE_NAME, 0 }, { "module", "MODULE", TYPE_PATH, COLUMN_DETAIL },
+	{ "from_ns", "FROM", TYPE_DURATION, 0 },  { "to_ns", "BELOW", TYPE_DURATION, 0 },
+	{ "calls", "CALLS", TYPE_COUNT, 0 },	  { "bar", "", TYPE_BAR, 0 },
+};
+
+struct sums {
+	VEC(struct call_times) rows;
+	struct map by_name; /* one more than the row's index */
+};
+
+static void sums_done(struct sums *sums)
+{
+	VEC_EACH(row, &sums->rows)
+		call_times_done(row);
+	vec_done(&sums->rows);
+	map_done(&sums->by_name);
+}
+
+static uint64_t name_key(const char *function, const char *module)
+{
+	return hash_bytes((const char *[]){ function, module }, 2 * sizeof(const char *));
+}
+
+/* Every traced function is a routine, so the filter can tell which to list. Calls have no stacks to look at.
+ */
+static int list_functions(struct sums *sums, const struct selection *selection, const struct filter *filter,
+			  struct error *error)
+{
+	const struct code *code = &selection->code;
+	AUTO_DONE(map_done) struct map unwanted = { 0 };
+	AUTO(free) bool *focused = NULL, *ignored = NULL;
+	int err = filter->focus ? match_routines(code, "focus", filter->focus, &focused, error) : 0;
+
+	err = err ?: filter->ignore ? match_routines(code, "ignore", filter->ignore, &ignored, error) : 0;
+	if (err)
+		return err;
+	for (size_t i = 0; i < code->routines.len; i++) {
+		const struct routine *routine = &code->routines.at[i];
+
+		if ((focused && !focused[i]) || (ignored && ignored[i]) ||
+		    !selection->modules[routine->module])
+			map_put(&unwanted, name_key(routine->name, code->modules.at[routine->module].path),
+				true);
+	}
+	VEC_EACH(times, &selection->profile->calls) {
+		uint64_t key = name_key(times->function, times->module);
+
+		if (map_get(&sums->by_name, key) || map_get(&unwanted, key))
+			continue;
+		vec_push(&sums->rows,
+			 (struct call_times){ .function = times->function, .module = times->module });
+		map_put(&sums->by_name, key, sums->rows.len);
+	}
+	return 0;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct call_times *a = left, *b = right;
+
+	return COMPARE(b->measures[ELAPSED_INCLUSIVE].total, a->measures[ELAPSED_INCLUSIVE].total)
+		?: COMPARE(b->calls, a->calls) ?: strcmp(a->function, b->function) ?: strcmp(a->module, b->module);
+}
+
+static void add_up(struct sums *sums, const struct selection *selection)
+{
+	VEC_EACH(times, &selection->profile->calls) {
+		uint64_t row = map_get(&sums->by_name, name_key(times->function, times->module));
+
+		if (row && times->task != NO_TASK &&
+		    selection_has_counts(selection, times->task, times->time_ns))
+			call_times_merge(&sums->rows.at[row - 1], times);
+	}
+	vec_sort(&sums->rows, compare_rows);
+}
+
+static void add_row(struct table *table, const struct call_times *row)
+{
+	table_add(table, cell_uint(row->calls));
+	for (size_t i = 0; i < CALL_MEASURE_COUNT; i++)
+		table_add(table, row->is_elapsed_only && i >= APPLICATION_INCLUSIVE
+					 ? cell_none()
+					 : cell_uint(row->measures[i].total));
+	for (const struct distribution *one = row->measures; one < row->measures + CALL_MEASURE_COUNT;
+	     one++) {
+		if (one->buckets.len && row->timed)
+			table_add(table, cell_uint(one->min), cell_uint(one->sum / row->timed),
+				  cell_uint(distribution_quantile(one, 0.99)), cell_uint(one->max));
+		else
+			table_add(table, cell_none(), cell_none(), cell_none(), cell_none());
+	}
+	table_add(table, cell_uint(row->timed), cell_uint(row->probe_ns), cell_uint(row->subtracted_ns),
+		  cell_text(row->function), cell_text(path_base(row->module)));
+}
+
+/* A row for each doubling of the elapsed time, from the shortest call's to the longest's. */
+static void add_histogram(struct table *table, const struct call_times *row)
+{
+	const struct distribution *elapsed = &row->measures[ELAPSED_INCLUSIVE];
+	uint64_t counts[BUCKET_COUNT / BUCKETS_AN_OCTAVE] = { 0 }, most = 1;
+	uint32_t first = UINT32_MAX, last = 0;
+
+	VEC_EACH(bucket, &elapsed->buckets) {
+		last = bucket->number / BUCKETS_AN_OCTAVE;
+		first = MIN(first, last);
+		counts[last] = add_saturating(counts[last], bucket->count);
+		most = MAX(most, counts[last]);
+	}
+	for (uint32_t octave = first; octave <= last; octave++)
+		table_add(table, cell_text(row->function), cell_text(path_base(row->module)),
+			  cell_uint(bucket_start(octave * BUCKETS_AN_OCTAVE)),
+			  cell_uint(bucket_start((octave + 1) * BUCKETS_AN_OCTAVE)),
+			  cell_uint(counts[octave]), cell_real((double)counts[octave] / most));
+}
+
+static void add_histograms(struct table *table, const struct sums *sums, const struct query *query)
+{
+	struct table *part = *vec_push(
+		&table->parts, table_new("histogram", histogram_columns, ARRAY_LEN(histogram_columns)));
+	const struct format *format;
+	bool is_for_people =
+		!query_find_format(query, &format, &(struct error){ "" }) && format->audience == FOR_PEOPLE;
+	size_t drawn = 0;
+
+	VEC_EACH(row, &sums->rows)
+		if (row->timed && (drawn++ < DRAWN_HISTOGRAMS || !is_for_people))
+			add_histogram(part, row);
+	if (drawn)
+		table_add_intro(part, "Elapsed time of each call%s",
+				drawn > DRAWN_HISTOGRAMS && is_for_people
+					? ", for the first three; --focus picks others"
+					: "");
+}
+
+static void describe(struct table *table, const struct sums *sums)
+{
+	struct call_times all = { 0 };
+	uint64_t untimed = 0;
+
+	VEC_EACH(row, &sums->rows) {
+		call_times_merge(&all, row);
+		untimed = add_saturating(untimed, row->calls - MIN(row->calls, row->timed));
+	}
+	table_add_fact(table, "total", NULL, TYPE_COUNT, cell_uint(all.calls));
+	table_add_fact(table, "probe_cost_ns", NULL, TYPE_DURATION, cell_uint(all.probe_ns));
+	table_add_intro(table, "%s call%s of %s traced function%s", human_count(all.calls).text,
+			human_plural(all.calls), human_count(sums->rows.len).text,
+			human_plural(sums->rows.len));
+	if (all.calls)
+		table_add_intro(table, "Probes cost %s a call, %s in all, which has been subtracted",
+				human_duration((double)all.probe_ns / all.calls).text,
+				human_duration(all.probe_ns).text);
+	if (untimed)
+		table_add_note(
+			table,
+			"%s call%s had not returned when recording ended or paused, or by the end of the selection, and %s no time.",
+			human_count(untimed).text, human_plural(untimed), untimed == 1 ? "has" : "have");
+	if (all.is_elapsed_only)
+		table_add_note(
+			table,
+			"Go's functions have no time on CPU, because goroutines move between threads.");
+	call_times_done(&all);
+}
+
+static int fill(const struct selection *selection, const struct query *query, struct table *table,
+		struct error *error)
+{
+	AUTO_DONE(sums_done) struct sums sums = { 0 };
+	int err = list_functions(&sums, selection, &query->filter, error);
+
+	if (err)
+		return err;
+	add_up(&sums, selection);
+	VEC_EACH(row, &sums.rows)
+		add_row(table, row);
+	describe(table, &sums);
+	add_histograms(table, &sums, query);
+	if (!selection->profile->calls.len)
+		table_add_note(table, "Nothing was traced; record with --trace FUNCTION.");
+	return 0;
+}
+
+const struct view calls_view = {
+	.name = "calls",
+	.help = "Exact counts and times of the functions and blocks that --trace timed",
+	COLUMNS(columns),
+	.fill = fill,
+	.limit = USUAL_LIMIT,
+};
