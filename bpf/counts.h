@@ -1,0 +1,93 @@
+/* Sends a task's counts, from any program. */
+#pragma once
+
+#include "bpf/shared.h"
+
+#define MORE_TALLIES 480 /* newer kernels make no task storage larger than a page */
+
+struct more_tallies {
+	__u64 tallies[MORE_TALLIES];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct more_tallies);
+} more_tallies SEC(".maps");
+
+static __always_inline struct more_tallies *more_tallies_of(struct task_struct *task,
+							    const struct task_state *state)
+{
+	return state->has_more_tallies ? bpf_task_storage_get(&more_tallies, task, NULL, 0) : NULL;
+}
+
+/* Until it leaves the CPU, a task's last moments are not in its counters. */
+static __always_inline bool task_is_on_cpu(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+static __always_inline void task_describe(struct task_struct *task, const struct task_state *state,
+					  __u32 type, __u64 time, struct task_record *ret)
+{
+	__u32 flags = state->born_watched ? TASK_BORN_WATCHED : 0;
+
+	flags |= task->flags & PF_EXITING ? TASK_EXITING : 0;
+	flags |= task->exit_state && !task_is_on_cpu(task) ? TASK_DEAD : 0;
+	ret->header = (struct record_header){ type, flags, time, state->key, state->consumers };
+	ret->identity = state->identity;
+	bpf_probe_read_kernel(ret->comm, sizeof(ret->comm), task->comm);
+	ret->cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+	ret->cpu_ns = task->se.sum_exec_runtime;
+	ret->minor_faults = task->min_flt;
+	ret->major_faults = task->maj_flt;
+	ret->voluntary_switches = task->nvcsw;
+	ret->involuntary_switches = task->nivcsw;
+	ret->read_bytes = bpf_core_field_exists(task->ioac.rchar) ? task->ioac.rchar : 0;
+	ret->written_bytes = bpf_core_field_exists(task->ioac.wchar) ? task->ioac.wchar : 0;
+}
+
+/* `few` must be a constant, and `more` be known to be NULL or not. */
+static __always_inline struct task_record *task_record_reserve(const __u64 *tallies, __u64 few,
+							       const struct more_tallies *more)
+{
+	__u64 count = few + (more ? MORE_TALLIES : 0);
+	struct task_record *record =
+		bpf_ringbuf_reserve(&ring, sizeof(*record) + count * sizeof(*tallies), 0);
+
+	if (!record) {
+		__sync_fetch_and_add(&totals.lost_task_records, 1);
+		return NULL;
+	}
+	if (few)
+		bpf_probe_read_kernel(record->tallies, few * sizeof(*tallies), tallies);
+	if (more)
+		bpf_probe_read_kernel(record->tallies + few, sizeof(*more), more);
+	record->tally_count = count;
+	return record;
+}
+
+/* `new_comm` is for a rename, which is announced before it happens. */
+static __noinline void task_send(struct task_struct *task, struct task_state *state, __u32 type,
+				 const char *new_comm)
+{
+	struct more_tallies *more = more_tallies_of(task, state);
+	__u64 time = bpf_ktime_get_ns();
+	struct task_record *record;
+
+	if (type == RECORD_FREE || !state->tally_count)
+		record = task_record_reserve(NULL, 0, NULL);
+	else if (more)
+		record = task_record_reserve(state->tallies, FEW_TALLIES, more);
+	else if (state->tally_count <= FEW_TALLIES / 4)
+		record = task_record_reserve(state->tallies, FEW_TALLIES / 4, NULL);
+	else
+		record = task_record_reserve(state->tallies, FEW_TALLIES, NULL);
+	if (!record)
+		return;
+	task_describe(task, state, type, time, record);
+	if (new_comm)
+		bpf_probe_read_kernel_str(record->comm, sizeof(record->comm), new_comm);
+	ring_submit(record);
+}

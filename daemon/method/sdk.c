@@ -1,0 +1,236 @@
+/*
+ * Requests come through the ring, in order with the samples, so they take effect at the very instant. Counts
+ * are different: the asking thread sends its own, but the others' are known only at a sweep. So those threads
+ * are told to date their next counts back, and a sweep follows soon.
+ */
+#include "daemon/method/sdk.h"
+
+#include "bpf/sdk.h"
+#include "daemon/loop.h"
+#include "daemon/method/trace.h"
+#include "daemon/probe/placer.h"
+
+#define PROFD_DISABLE /* only its numbers are wanted */
+#include "lib/sdk/profd.h"
+
+#include "sdk.skel.h"
+
+#define SWEEP_SPACING (50 * MILLISECOND)
+
+_Static_assert(SDK_TEXT_SIZE == PROFD_MAX_TEXT + 1 && SDK_LAST_TEXT_REQUEST == PROFD_REQUEST_NAME_THREAD,
+	       "the header and its BPF program agree");
+
+/* The switches of a process or a thread, while they are not as they began. */
+struct level {
+	uint64_t suspensions;
+	bool is_stopped;
+	bool is_on_record; /* the recording has its pause, and so needs its resume */
+};
+
+struct sdk {
+	struct method method;
+	struct sdk_bpf *bpf;
+	struct map levels[2]; /* by enum profd_scope; then by pid, or by a thread's key */
+	struct watch sweep;
+	uint64_t next_sweep;
+};
+
+static int get_program(struct method *method, struct error *error)
+{
+	struct sdk_bpf *bpf = ((struct sdk *)method)->bpf = sdk_bpf__open();
+
+	if (bpf)
+		links_prepare(bpf->progs.profd_asked);
+	return method_load(method, bpf ? bpf->skeleton : NULL, "profd.h", error)
+		       ?: bpf_program__fd(bpf->progs.profd_asked);
+}
+
+/* A thread that did nothing is not in the sweep, and its next counts are all from after the cut. */
+static void on_sweep(void *context)
+{
+	struct sdk *sdk = context;
+	uint64_t began = clock_now();
+
+	sdk->next_sweep = began + SWEEP_SPACING;
+	collector_sync(sdk->method.collector);
+	MAP_EACH(entry, &sdk->method.collector->tasks.threads) {
+		struct thread *thread = entry->pointer;
+
+		thread->cut_at = thread->cut_at < began ? 0 : thread->cut_at;
+	}
+}
+
+static void cut_counts(struct sdk *sdk, struct thread *thread, const struct thread *asker, uint64_t time)
+{
+	if (thread == asker || thread->state != THREAD_LIVE || thread->cut_at ||
+	    !(thread->consumers & consumer_bit(sdk->method.consumer)))
+		return;
+	thread->cut_at = time;
+	thread->cut_takers = collector_takers_of(sdk->method.collector, thread);
+	watch_fire_by(&sdk->sweep, sdk->next_sweep);
+}
+
+static char *name_of(const struct process *process)
+{
+	return str_format("%s (%u)", process->comm, process->identity.pid);
+}
+
+static void mark(struct sdk *sdk, struct thread *asker, uint64_t time, const char *text)
+{
+	AUTO(free) char *who = name_of(asker->process);
+
+	MAP_EACH(entry, &sdk->method.collector->tasks.threads)
+		cut_counts(sdk, entry->pointer, asker, time);
+	trace_cut(sdk->method.collector, sdk->method.consumer, time);
+	recorder_add_mark(sdk->method.recorder, (struct mark){ time, text, who });
+}
+
+static uint64_t key_of(const struct thread *thread, enum profd_scope scope)
+{
+	return scope == PROFD_PROCESS ? thread->process->identity.pid : thread->key;
+}
+
+static uint64_t *withheld_of(struct thread *thread, enum profd_scope scope)
+{
+	return scope == PROFD_PROCESS ? &thread->process->withheld : &thread->withheld;
+}
+
+static void record_switch(struct sdk *sdk, struct thread *asker, enum profd_scope scope, uint64_t time,
+			  bool is_on)
+{
+	AUTO(free) char *who = name_of(asker->process);
+	struct pause pause = { time, scope == PROFD_PROCESS ? PAUSE_PROCESS : PAUSE_THREAD,
+			       scope == PROFD_PROCESS ? asker->process->identity.pid : asker->tid, is_on,
+			       who };
+	struct thread *thread;
+
+	recorder_add_pause(sdk->method.recorder, pause);
+	if (scope == PROFD_PROCESS)
+		LIST_FOREACH(thread, &asker->process->threads, link)
+			cut_counts(sdk, thread, asker, time);
+}
+
+/* Brings the collector into line with a level that has changed. */
+static void apply(struct sdk *sdk, struct thread *asker, enum profd_scope scope, struct level *level,
+		  uint64_t time, bool is_over_rate)
+{
+	uint64_t bit = consumer_bit(sdk->method.consumer), *withheld = withheld_of(asker, scope);
+	bool is_on = !level->is_stopped && !level->suspensions;
+
+	if (is_on ? level->is_on_record : !level->is_on_record && !is_over_rate) {
+		record_switch(sdk, asker, scope, time, is_on);
+		level->is_on_record = !is_on;
+	}
+	*withheld = is_on ? *withheld & ~bit : *withheld | bit;
+	if (is_on) {
+		map_remove(&sdk->levels[scope], key_of(asker, scope));
+		free(level);
+	}
+}
+
+static void flip(struct sdk *sdk, struct thread *asker, const struct method_record *record)
+{
+	enum profd_scope scope = record->note.values[SDK_SCOPE];
+	enum profd_request request = record->note.kind;
+	struct level *level = map_get_ptr(&sdk->levels[scope], key_of(asker, scope));
+
+	if (!level)
+		map_put_ptr(&sdk->levels[scope], key_of(asker, scope), level = NEW(struct level));
+	if (request == PROFD_REQUEST_SUSPEND)
+		level->suspensions++;
+	else if (request == PROFD_REQUEST_RESUME)
+		level->suspensions -= level->suspensions > 0;
+	else
+		level->is_stopped = request == PROFD_REQUEST_STOP;
+	apply(sdk, asker, scope, level, record->header.time, record->note.values[SDK_IS_OVER_RATE]);
+}
+
+/* Any program can pass anything through the probe. */
+static void on_record(struct method *method, struct thread *thread, const struct method_record *record)
+{
+	struct sdk *sdk = (struct sdk *)method;
+	const struct note *note = &record->note;
+	char text[SDK_TEXT_SIZE] = "";
+
+	if (note->kind <= SDK_LAST_TEXT_REQUEST)
+		memcpy(text, ((const struct sdk_record *)record)->text, sizeof(text) - 1);
+	if (note->kind == PROFD_REQUEST_MARK && *text)
+		mark(sdk, thread, record->header.time, text);
+	else if (note->kind == PROFD_REQUEST_NAME_THREAD && *text)
+		recorder_name_thread(method->recorder, thread_labels(thread), text);
+	else if (note->kind >= PROFD_REQUEST_STOP && note->kind <= PROFD_REQUEST_RESUME &&
+		 note->values[SDK_SCOPE] <= PROFD_THREAD)
+		flip(sdk, thread, record);
+}
+
+/* A new program does not know what the last one asked for. */
+static void on_task(struct method *method, struct thread *thread, const struct task_record *record)
+{
+	struct sdk *sdk = (struct sdk *)method;
+	bool is_exec = record->header.type == RECORD_EXEC;
+	bool has_ended[] = { [PROFD_PROCESS] = !thread->process->live_threads,
+			     [PROFD_THREAD] = thread->state != THREAD_LIVE };
+
+	for (enum profd_scope scope = PROFD_PROCESS; scope <= PROFD_THREAD; scope++) {
+		struct level *level = is_exec || has_ended[scope]
+					      ? map_get_ptr(&sdk->levels[scope], key_of(thread, scope))
+					      : NULL;
+
+		if (level) {
+			*level = (struct level){ .is_on_record = level->is_on_record };
+			apply(sdk, thread, scope, level, record->header.time, false);
+		}
+	}
+}
+
+static void after_drain(struct method *method, bool is_sync, uint64_t time)
+{
+	struct sdk *sdk = (struct sdk *)method;
+
+	(void)time;
+	if (!is_sync || !method->object)
+		return;
+	if (sdk->bpf->bss->dropped_texts)
+		recorder_add_notice(
+			method->recorder,
+			"some of profd.h's marks or names were dropped; a process may send %d at once, and then %d a second",
+			SDK_BURST, SDK_RATE);
+}
+
+static void on_stop(struct method *method)
+{
+	struct sdk *sdk = (struct sdk *)method;
+
+	watch_done(&sdk->sweep);
+	if (!method->object)
+		return;
+	MAP_EACH(entry, &method->collector->tasks.threads)
+		for (enum profd_scope scope = PROFD_PROCESS; scope <= PROFD_THREAD; scope++)
+			*withheld_of(entry->pointer, scope) &= ~consumer_bit(method->consumer);
+}
+
+static void on_done(struct method *method)
+{
+	struct sdk *sdk = (struct sdk *)method;
+
+	for (size_t scope = 0; scope < ARRAY_LEN(sdk->levels); scope++) {
+		MAP_EACH(entry, &sdk->levels[scope])
+			free(entry->pointer);
+		map_done(&sdk->levels[scope]);
+	}
+	sdk_bpf__destroy(sdk->bpf);
+}
+
+void sdk_start(const struct method_order *order)
+{
+	static const struct method_hooks hooks = { .record = on_record,
+						   .task = on_task,
+						   .after_drain = after_drain,
+						   .stop = on_stop,
+						   .done = on_done };
+	static const struct want probe = { WANT_USDT, "profd:request", .with_exits = false };
+	struct sdk *sdk = method_new(order->collector, order->consumer, &hooks, sizeof(*sdk));
+
+	watch_init_timer(&sdk->sweep, on_sweep, sdk);
+	placer_start(&sdk->method, &(struct placer_options){ "profd.h", &probe, 1, .program = get_program });
+}

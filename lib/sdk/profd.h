@@ -1,0 +1,181 @@
+/*
+ * profd.h: lets a program mark its phases, name its threads, and switch its own recording off and on.
+ * For C and C++. There is nothing to link. Copy it freely: it is under the MIT licence.
+ *
+ *	profd_mark("load");
+ *	profd_name_thread("compactor");
+ *	profd_suspend(PROFD_THREAD);
+ *	...
+ *	profd_resume(PROFD_THREAD);
+ *
+ * Each call passes through one USDT probe, and makes no system call. Until a session watches the process, it
+ * reads two bytes and returns. It affects only this process, and only in the sessions that watch it.
+ *
+ * Define PROFD_DISABLE to compile the calls away, or PROFD_EXPORT in one file to get functions that other
+ * languages can call.
+ */
+#ifndef PROFD_H
+#define PROFD_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifdef PROFD_EXPORT
+#define PROFD_API
+#else
+#define PROFD_API static __inline__
+#endif
+
+/* Longer texts are cut to this many bytes. */
+#define PROFD_MAX_TEXT 255
+
+/* A thread is recorded while it and its process are both started, and neither is suspended. */
+enum profd_scope {
+	PROFD_PROCESS,
+	PROFD_THREAD
+};
+
+/* Begins a phase, as `profctl mark` does. */
+PROFD_API void profd_mark(const char *text);
+/* Names the calling thread in reports. The kernel's name for it stays. */
+PROFD_API void profd_name_thread(const char *name);
+/* These two do not nest: the last one holds. Everything begins started. */
+PROFD_API void profd_stop(enum profd_scope scope);
+PROFD_API void profd_start(enum profd_scope scope);
+/* These nest: recording goes on once each suspend has had its resume. */
+PROFD_API void profd_suspend(enum profd_scope scope);
+PROFD_API void profd_resume(enum profd_scope scope);
+
+/* The rest is not for direct use. The probe profd:request has three arguments: these, a scope and a text. */
+enum profd_request {
+	PROFD_REQUEST_MARK = 1,
+	PROFD_REQUEST_NAME_THREAD,
+	PROFD_REQUEST_STOP,
+	PROFD_REQUEST_START,
+	PROFD_REQUEST_SUSPEND,
+	PROFD_REQUEST_RESUME
+};
+
+#if !defined(PROFD_DISABLE) && defined(__linux__) && defined(__LP64__) && \
+	(defined(__x86_64__) || defined(__aarch64__))
+
+#ifdef __x86_64__
+#define PROFD_ARGUMENTS "-4@%edi -4@%esi 8@%rdx"
+#define PROFD_NOP_BYTE 0x90
+#else
+#define PROFD_ARGUMENTS "-4@x0 -4@x1 8@x2"
+#define PROFD_NOP_BYTE 0x1f
+#endif
+
+/* The linker keeps one copy for each program or library, so a single probe serves all of its calls. */
+__asm__(".ifndef profd_probe\n"
+	".pushsection .text.profd_probe,\"axG\",%progbits,profd_probe,comdat\n"
+	".weak profd_probe\n.hidden profd_probe\n.type profd_probe,%function\n.balign 16\n"
+	"profd_probe:\n.Lprofd_probe:\n.cfi_startproc\nnop\nret\n.cfi_endproc\n"
+	".size profd_probe,.-profd_probe\n"
+	".popsection\n"
+	".pushsection .note.stapsdt,\"G\",%note,profd_probe,comdat\n"
+	".balign 4\n.4byte 8,.Lprofd_end-.Lprofd_note,3\n.asciz \"stapsdt\"\n"
+	".Lprofd_note:\n.8byte .Lprofd_probe,_.stapsdt.base,0\n"
+	".asciz \"profd\",\"request\",\"" PROFD_ARGUMENTS "\"\n"
+	".Lprofd_end:\n.balign 4\n"
+	".popsection\n"
+	".ifndef _.stapsdt.base\n"
+	".pushsection .stapsdt.base,\"aG\",%progbits,.stapsdt.base,comdat\n"
+	".weak _.stapsdt.base\n.hidden _.stapsdt.base\n_.stapsdt.base:\n.space 1\n.size _.stapsdt.base,1\n"
+	".popsection\n"
+	".endif\n"
+	".endif\n");
+
+__attribute__((visibility("hidden"))) void profd_probe(int request, int scope, const char *text);
+extern char profd_has_waited;
+__attribute__((weak, visibility("hidden"))) char profd_has_waited;
+
+static __inline__ int profd_is_probed(void)
+{
+	return *(const volatile unsigned char *)(uintptr_t)profd_probe != PROFD_NOP_BYTE;
+}
+
+/*
+ * Under `profctl run`, code that has just been loaded may be ahead of its probe. So the first call waits for
+ * that, for about a second at most. It counts turns, because reading a clock can be a system call.
+ */
+static __inline__ int profd_await_probe(void)
+{
+	unsigned long turns = getenv("PROFD_WATCHED") ? 1ul << 31 : 0;
+
+	while (turns && !profd_is_probed())
+		turns--;
+	/* Older kernels attach the probe's program a moment after its breakpoint. */
+	for (turns = turns ? 1ul << 22 : 0; turns; turns--)
+		profd_is_probed();
+	__atomic_store_n(&profd_has_waited, 1, __ATOMIC_RELAXED);
+	return profd_is_probed();
+}
+
+/* The text is copied because the kernel's side reads no page that is not in memory. */
+static __inline__ void profd_request(enum profd_request request, int scope, const char *text)
+{
+	char copy[PROFD_MAX_TEXT + 1];
+	size_t size = 0;
+
+	if (!profd_is_probed() &&
+	    (__atomic_load_n(&profd_has_waited, __ATOMIC_RELAXED) || !profd_await_probe()))
+		return;
+	for (; text && text[size] && size < PROFD_MAX_TEXT; size++)
+		copy[size] = text[size];
+	while (size && text[size] && (text[size] & 0xc0) == 0x80) /* in the middle of a character */
+		size--;
+	copy[size] = '\0';
+	profd_probe(request, scope, copy);
+}
+
+#else
+
+static __inline__ void profd_request(enum profd_request request, int scope, const char *text)
+{
+	(void)request, (void)scope, (void)text;
+}
+
+#endif
+
+PROFD_API void profd_mark(const char *text)
+{
+	profd_request(PROFD_REQUEST_MARK, PROFD_PROCESS, text);
+}
+
+PROFD_API void profd_name_thread(const char *name)
+{
+	profd_request(PROFD_REQUEST_NAME_THREAD, PROFD_THREAD, name);
+}
+
+PROFD_API void profd_stop(enum profd_scope scope)
+{
+	profd_request(PROFD_REQUEST_STOP, scope, "");
+}
+
+PROFD_API void profd_start(enum profd_scope scope)
+{
+	profd_request(PROFD_REQUEST_START, scope, "");
+}
+
+PROFD_API void profd_suspend(enum profd_scope scope)
+{
+	profd_request(PROFD_REQUEST_SUSPEND, scope, "");
+}
+
+PROFD_API void profd_resume(enum profd_scope scope)
+{
+	profd_request(PROFD_REQUEST_RESUME, scope, "");
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
