@@ -173,12 +173,13 @@ static void place(struct placer *placer, struct probed *probed, struct file *fil
 }
 
 /*
- * A command that has yet to exec is still profctl, whose code is of no interest. But its loader is likely to
- * be the command's, and it has mapped the first page of the command's program for us to find.
+ * A command that has yet to exec is still profctl, whose code is of no interest. But its loader and libc are
+ * likely to be the command's, and it has mapped the first page of the command's program for us to find.
  */
 static bool outlasts_exec(const struct mapping *mapping)
 {
 	return file_is_loader(mapping->file) ||
+	       str_starts(path_base(mapping->file->source.path), "libc.so") ||
 	       (!mapping->offset && mapping->end - mapping->start == (uint64_t)getpagesize());
 }
 

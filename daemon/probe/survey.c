@@ -2,6 +2,7 @@
 
 #include "bpf/probed.h"
 #include "daemon/collect/collector.h"
+#include "lib/base/clock.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -12,7 +13,8 @@ struct survey {
 	struct method *owner;
 	const struct placer_options *options;
 	bool with_loader;
-	struct map files; /* by identity */
+	struct pool *own_workers; /* with a disassembler, and as urgent as the threads that are held */
+	struct map files;	  /* by identity */
 	LIST_HEAD(, question) questions;
 };
 
@@ -36,6 +38,15 @@ struct survey *survey_new(struct method *owner, const struct placer_options *opt
 	struct survey *survey = NEW(struct survey);
 
 	*survey = (struct survey){ .owner = owner, .options = options, .with_loader = with_loader };
+	for (size_t i = 0; i < options->want_count && !survey->own_workers; i++)
+		if (with_loader || options->wants[i].kind != WANT_USDT)
+			survey->own_workers = pool_new(&(struct pool_options){
+				.max_threads = 3,
+				.patience_ns = 500 * MILLISECOND,
+				.with_symbols = true,
+				.symbols = { .search_path = owner->collector->symbol_path,
+					     .disassembles = true },
+				.nice = URGENT_NICE });
 	return survey;
 }
 
@@ -47,6 +58,7 @@ void survey_free(struct survey *survey)
 		return;
 	LIST_FOREACH(question, &survey->questions, link)
 		question->survey = NULL;
+	pool_free(survey->own_workers);
 	MAP_EACH(entry, &survey->files) {
 		struct surveyed *surveyed = entry->pointer;
 
@@ -184,7 +196,7 @@ static void ask(struct survey *survey, struct file *file, struct surveyed *surve
 		return;
 	file_ref(file);
 	LIST_INSERT_HEAD(&survey->questions, question, link);
-	pool_submit(survey->owner->collector->namers, &take(question)->job);
+	pool_submit(survey->own_workers ?: survey->owner->collector->namers, &take(question)->job);
 }
 
 const struct surveyed *survey_file(struct survey *survey, struct file *file)

@@ -7,6 +7,15 @@
 	    */
 #define SWITCH_REACH 5
 
+void decoder_load(void)
+{
+}
+
+bool decoder_is_loaded(void)
+{
+	return true;
+}
+
 static int64_t signed_field(uint32_t word, unsigned shift, unsigned bits)
 {
 	return (int64_t)((uint64_t)(word >> shift) << (64 - bits)) >> (64 - bits);

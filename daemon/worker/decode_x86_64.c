@@ -1,6 +1,7 @@
 #include "daemon/worker/decode.h"
 
 #include <capstone/capstone.h>
+#include <dlfcn.h>
 
 #define LONGEST_INSTRUCTION 15
 #define SWITCH_REACH 8 /* instructions from the load of a table's entry to the jump */
@@ -15,6 +16,33 @@ enum {
 	EVEX = 0x62,
 	NOTRACK = 0x3e
 };
+
+#define CAPSTONE_FUNCTIONS(F) F(disasm_iter) F(insn_group) F(malloc) F(open) F(option) F(regs_access)
+#define MEMBER(name) typeof(cs_##name) *name;
+#define LOAD(name) is_loaded = is_loaded && (capstone.name = dlsym(library, "cs_" #name));
+
+static struct {
+	CAPSTONE_FUNCTIONS(MEMBER)
+} capstone;
+static csh handle;
+static cs_insn *current;
+
+void decoder_load(void)
+{
+	AUTO(free) char *name = str_format("libcapstone.so.%d", CS_API_MAJOR);
+	void *library = dlopen(name, RTLD_NOW);
+	bool is_loaded = library;
+
+	CAPSTONE_FUNCTIONS(LOAD)
+	if (is_loaded && capstone.open(CS_ARCH_X86, CS_MODE_64, &handle) == CS_ERR_OK &&
+	    capstone.option(handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
+		current = capstone.malloc(handle);
+}
+
+bool decoder_is_loaded(void)
+{
+	return current;
+}
 
 static void skip_operand(struct cursor *code)
 {
@@ -59,7 +87,7 @@ static size_t system_size(const uint8_t *bytes, size_t left)
 	return 0;
 }
 
-static enum flow flow_of(csh handle, const cs_insn *insn)
+static enum flow flow_of(const cs_insn *insn)
 {
 	switch (insn->id) {
 	case X86_INS_RET:
@@ -75,27 +103,28 @@ static enum flow flow_of(csh handle, const cs_insn *insn)
 	case X86_INS_UD2:
 		return FLOW_TRAP;
 	default:
-		return cs_insn_group(handle, insn, X86_GRP_BRANCH_RELATIVE) ? FLOW_BRANCH : FLOW_NEXT;
+		return capstone.insn_group(handle, insn, X86_GRP_BRANCH_RELATIVE) ? FLOW_BRANCH : FLOW_NEXT;
 	}
 }
 
 /* The kernel refuses a lock and the segments that 64-bit code ignores. Stepping a system call is unwise. */
-static bool is_refused(csh handle, const cs_insn *insn)
+static bool is_refused(const cs_insn *insn)
 {
 	for (const uint8_t *byte = insn->bytes;
 	     *byte && strchr("\xf0\xf2\xf3\x26\x2e\x36\x3e\x64\x65\x66\x67", *byte); byte++)
 		if (strchr("\xf0\x26\x2e\x36\x3e", *byte))
 			return true;
-	return cs_insn_group(handle, insn, X86_GRP_INT) || cs_insn_group(handle, insn, X86_GRP_PRIVILEGE) ||
-	       insn->id == X86_INS_XBEGIN || insn->id == X86_INS_UD2;
+	return capstone.insn_group(handle, insn, X86_GRP_INT) ||
+	       capstone.insn_group(handle, insn, X86_GRP_PRIVILEGE) || insn->id == X86_INS_XBEGIN ||
+	       insn->id == X86_INS_UD2;
 }
 
-static bool keeps_stack(csh handle, const cs_insn *insn)
+static bool keeps_stack(const cs_insn *insn)
 {
 	cs_regs read, written;
 	uint8_t read_count, written_count;
 
-	if (cs_regs_access(handle, insn, read, &read_count, written, &written_count))
+	if (capstone.regs_access(handle, insn, read, &read_count, written, &written_count))
 		return false;
 	while (written_count--)
 		if (written[written_count] == X86_REG_RSP)
@@ -124,15 +153,15 @@ static bool is_switch(struct decoder *decoder, const cs_insn *insn)
 	       (memory ? is_indexed && memory->base == X86_REG_INVALID : *since_load);
 }
 
-static void describe(struct decoder *decoder, csh handle, const cs_insn *insn, struct decoded *ret)
+static void describe(struct decoder *decoder, const cs_insn *insn, struct decoded *ret)
 {
 	const cs_x86 *x86 = &insn->detail->x86;
 	const cs_x86_op *operands = x86->operands;
 
 	ret->size = insn->size;
-	ret->flow = flow_of(handle, insn);
-	ret->is_refused = is_refused(handle, insn);
-	ret->keeps_stack = keeps_stack(handle, insn);
+	ret->flow = flow_of(insn);
+	ret->is_refused = is_refused(insn);
+	ret->keeps_stack = keeps_stack(insn);
 	ret->is_switch = is_switch(decoder, insn);
 	if ((ret->flow == FLOW_JUMP || ret->flow == FLOW_BRANCH || ret->flow == FLOW_CALL) &&
 	    operands[0].type == X86_OP_IMM)
@@ -152,15 +181,10 @@ static void describe(struct decoder *decoder, csh handle, const cs_insn *insn, s
 
 bool decoder_next(struct decoder *decoder, struct cursor code, uint64_t address, struct decoded *ret)
 {
-	static csh handle;
-	static cs_insn *insn;
 	size_t left = MIN(cursor_left(&code), LONGEST_INSTRUCTION);
 	const uint8_t *bytes = cursor_bytes(&code, left);
 
-	if (!handle && cs_open(CS_ARCH_X86, CS_MODE_64, &handle) == CS_ERR_OK &&
-	    cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
-		insn = cs_malloc(handle);
-	if (!insn || !bytes)
+	if (!current || !bytes)
 		return false;
 
 	/* Some kernels take a vector instruction for the jump that has the same opcode. */
@@ -170,8 +194,8 @@ bool decoder_next(struct decoder *decoder, struct cursor code, uint64_t address,
 		ret->is_marker = ret->size == 4 && memcmp(bytes, "\xf3\x0f\x1e\xfa", 4) == 0;
 		return true;
 	}
-	if (!cs_disasm_iter(handle, &bytes, &left, &address, insn))
+	if (!capstone.disasm_iter(handle, &bytes, &left, &address, current))
 		return false;
-	describe(decoder, handle, insn, ret);
+	describe(decoder, current, ret);
 	return true;
 }

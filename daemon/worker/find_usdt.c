@@ -10,7 +10,7 @@ static void read_note(struct finding *finding, struct cursor note)
 	uint64_t semaphore = cursor_uint(&note, WORD), wants = 0;
 	const char *provider = cursor_cstr(&note);
 	AUTO(free) char *name = str_format("%s:%s", provider, cursor_cstr(&note));
-	struct decoded insn;
+	struct instruction insn;
 	GElf_Shdr header;
 
 	BITS_EACH(i, finding_wants(finding, WANT_USDT))
@@ -23,15 +23,14 @@ static void read_note(struct finding *finding, struct cursor note)
 		elf_file_section(finding->file, ".stapsdt.base", &header) ? header.sh_addr - base : 0;
 
 	address += shift;
-	if (!decoder_next(&(struct decoder){ 0 }, elf_file_at(finding->file, address), address, &insn) ||
-	    insn.flow != FLOW_PADDING)
+	if (!machine_decode(elf_file_at(finding->file, address), address, &insn) || insn.flow != FLOW_PADDING)
 		return;
 
 	uint32_t subject = finding_add_subject(finding, wants, name, address);
 
 	if (subject != NO_SUBJECT)
-		finding_add_place(finding, subject, &insn, PLACE_ENTRY)->semaphore =
-			semaphore ? finding_offset(finding, semaphore + shift) : 0;
+		finding_add_place(finding, subject, &(struct decoded){ .address = address }, PLACE_ENTRY)
+			->semaphore = semaphore ? finding_offset(finding, semaphore + shift) : 0;
 }
 
 void find_usdt_probes(struct finding *finding)
