@@ -22,12 +22,6 @@ static __always_inline struct more_tallies *more_tallies_of(struct task_struct *
 	return state->has_more_tallies ? bpf_task_storage_get(&more_tallies, task, NULL, 0) : NULL;
 }
 
-/* Until it leaves the CPU, a task's last moments are not in its counters. */
-static __always_inline bool task_is_on_cpu(struct task_struct *task)
-{
-	return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
-}
-
 static __always_inline void task_describe(struct task_struct *task, const struct task_state *state,
 					  __u32 type, __u64 time, struct task_record *ret)
 {
