@@ -10,6 +10,7 @@
 #pragma once
 
 #include "bpf/stacks.h"
+#include "bpf/stepping.h"
 
 /* Larger stacks are likely to have pages that were never touched, which would fail a single read. */
 #define SINGLE_READ_LIMIT (16 * 1024ul)
@@ -147,7 +148,7 @@ static __always_inline void draft_add_registers(struct draft *draft, struct task
 	if (!has_user_context(task, state) ||
 	    bpf_probe_read_kernel(&draft->user, sizeof(draft->user), (void *)bpf_task_pt_regs(task)))
 		return;
-	record->pc = arch_pc(&draft->user);
+	record->pc = pc_outside_probe(task, &draft->user, record->header.flags & SAMPLE_IN_KERNEL);
 	arch_number_registers(&draft->user, record->registers);
 	/* io_uring's workers share a process's memory, but never run its code. */
 	if (!record->pc)

@@ -4,21 +4,9 @@
  */
 #pragma once
 
-#include "bpf/shared.h"
+#include "bpf/counts.h"
 
-#define MORE_TALLIES 480 /* newer kernels make no task storage larger than a page */
 #define MAX_PROBES 16
-
-struct more_tallies {
-	__u64 tallies[MORE_TALLIES];
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct more_tallies);
-} more_tallies SEC(".maps");
 
 /* A free tally looks like key 0 with no calls, and may be taken by any key. */
 static __always_inline bool count_in(__u64 *tally, __u64 key)
@@ -47,12 +35,6 @@ static __always_inline bool count_among_more(struct task_struct *task, struct ta
 			return true;
 	}
 	return false;
-}
-
-static __always_inline struct more_tallies *more_tallies_of(struct task_struct *task,
-							    const struct task_state *state)
-{
-	return state->has_more_tallies ? bpf_task_storage_get(&more_tallies, task, NULL, 0) : NULL;
 }
 
 /* The list has no gaps, so a hint points at a tally in use, or at the first. */

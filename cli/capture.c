@@ -20,6 +20,10 @@ static const struct option_spec capture_options[] = {
 	{ "event", 'e', "EVENT[:N]", "Sample cpu (default), faults, syscalls, waits, alloc or a perf counter",
 	  OPTION_REPEATED },
 	{ "count", 0, "EVENT", "Count a perf event exactly, such as cycles,instructions", OPTION_REPEATED },
+	{ "trace", 0, "PATTERN", "Count and time calls of [MODULE:]GLOB, or FILE:FIRST-LAST",
+	  OPTION_REPEATED },
+	{ "only-within", 0, "FUNCTION", "Sample and trace only while a thread is inside it",
+	  OPTION_REPEATED },
 	{ "name", 0, "NAME", "A name to use in place of the session's id", OPTION_ONCE },
 	{ "no-children", 0, NULL, "Leave out the targets' descendants", OPTION_ONCE },
 	{ "paused", 0, NULL, "Start paused, until 'profctl resume --session S'", OPTION_ONCE },
@@ -46,12 +50,24 @@ static json_t *read_events(const struct args *args, const char *name)
 	return events;
 }
 
+static void copy_patterns(const struct args *args, const char *name, json_t *request, const char *key)
+{
+	json_t *patterns = json_array();
+
+	VEC_EACH(option, &args->options)
+		if (str_equal(option->name, name))
+			json_array_append_new(patterns, json_text(option->value));
+	json_object_set_new(request, key, patterns);
+}
+
 int capture_read_options(const struct args *args, json_t **ret_request, struct error *error)
 {
 	AUTO(json_decref) json_t *request = json_object();
 
 	json_object_set_new(request, "events", read_events(args, "event"));
 	json_object_set_new(request, "count", read_events(args, "count"));
+	copy_patterns(args, "trace", request, "trace");
+	copy_patterns(args, "only-within", request, "only_within");
 	json_set_bool(request, "no_children", args_has(args, "no-children"));
 	json_set_bool(request, "paused", args_has(args, "paused"));
 	json_set_bool(request, "cmdline", args_has(args, "cmdline"));

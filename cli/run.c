@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/live.h"
 #include "cli/preload.h"
+#include "cli/preview.h"
 #include "lib/base/clock.h"
 
 #include <sys/resource.h>
@@ -37,6 +38,7 @@ static void export_socket(const struct run *run)
 
 	setenv("PROFD_SOCKET", absolute ?: socket, true);
 	unsetenv("PROFD_HOST");
+	setenv("PROFD_WATCHED", "1", true); /* has profd.h wait for its probe */
 }
 
 static int start_session(struct run *run, json_t *request)
@@ -73,6 +75,7 @@ static int prepare(struct run *run, const struct args *args, char *const *argv)
 	if (err)
 		return err;
 	export_socket(run);
+	preview_program(argv[0]);
 	err = args_has(args, "no-preload") ? 0 : preload_sampler(request, user, error);
 	if (err)
 		return err;

@@ -66,6 +66,8 @@ enum target_kind {
 
 #define MAX_EVENTS 16
 #define EVENT_SIZE 48
+#define MAX_PATTERNS 24
+#define PATTERN_SIZE 512
 
 struct attach_request {
 	uint32_t kind; /* enum target_kind */
@@ -78,6 +80,7 @@ struct attach_request {
 	uint8_t no_children, paused, cmdline;
 	/* As typed, such as "faults:10". A list ends at its first "". No events means cpu. */
 	char events[MAX_EVENTS][EVENT_SIZE], counted[MAX_EVENTS][EVENT_SIZE];
+	char traced[MAX_PATTERNS][PATTERN_SIZE], within[MAX_PATTERNS][PATTERN_SIZE]; /* likewise */
 	uint32_t sampler_pacing; /* for a command that preloads the allocation sampler: the caller's
 				    descriptor of its pacing */
 };

@@ -36,6 +36,7 @@ static int collector_start(struct collector *collector, const struct collector_o
 	collector->cgroups = cgroups_new();
 	tasks_init(&collector->tasks, collector->files, collector->sideband, collector->cgroups);
 	collector->unwinder = unwinder_new(collector->files, options->symbol_path, deliver_walk, collector);
+	collector->symbol_path = options->symbol_path;
 	collector->namers = namer_pool_new(options->symbol_path);
 	pacer_init(&collector->pacer, probes_ring_fd(collector->probes), sideband_fd(collector->sideband),
 		   on_pace, collector);
@@ -95,8 +96,9 @@ uint64_t collector_takers(const struct collector *collector)
 
 uint64_t collector_takers_of(const struct collector *collector, const struct thread *thread)
 {
-	return thread->paused || thread->process->paused ? 0
-							 : thread->consumers & collector_takers(collector);
+	uint64_t watchers = thread->consumers & ~thread->withheld & ~thread->process->withheld;
+
+	return thread->paused || thread->process->paused ? 0 : watchers & collector_takers(collector);
 }
 
 static void sweep(struct collector *collector)

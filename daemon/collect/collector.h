@@ -49,6 +49,7 @@ struct collector {
 	uint64_t taken;	 /* consumers between collector_open and collector_release */
 	uint64_t open;	 /* of those, the ones that are not closed yet */
 	uint64_t paused; /* each by itself */
+	uint64_t gated;	 /* those that sample a thread only while it is `within` */
 	bool all_paused;
 	uint64_t samples, walks[WALK_END_COUNT], losses[LOSS_KIND_COUNT];
 
@@ -59,6 +60,7 @@ struct collector {
 	struct stream *stream;
 	struct unwinder *unwinder;
 	struct pool *namers;
+	const char *const *symbol_path;
 	struct pacer pacer;
 	size_t ring_size;
 	uint64_t awaiting_exec;
@@ -106,6 +108,12 @@ void collector_advance(struct collector *collector);
 /* Who is recording now: anything, or this thread. */
 uint64_t collector_takers(const struct collector *collector);
 uint64_t collector_takers_of(const struct collector *collector, const struct thread *thread);
+
+/* Of those, the ones that take its samples too. */
+static inline uint64_t collector_samplers_of(const struct collector *collector, const struct thread *thread)
+{
+	return collector_takers_of(collector, thread) & (~collector->gated | thread->within);
+}
 
 static inline unsigned collector_live_threads(const struct collector *collector, unsigned consumer)
 {

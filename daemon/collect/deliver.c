@@ -38,9 +38,12 @@ static void close_interval(struct collector *collector, struct thread *thread,
 {
 	const struct delta *delta = &collector->delta;
 	bool is_live = thread->state == THREAD_LIVE;
+	uint64_t time = thread->cut_at ?: record->header.time;
 
 	if (is_live) {
-		thread->last_takers = collector_takers_of(collector, thread);
+		thread->last_takers = thread->cut_at ? thread->cut_takers & collector->open
+						     : collector_takers_of(collector, thread);
+		thread->cut_at = 0;
 		thread->last_counted = is_counted(collector, thread);
 	}
 	if (!thread_take_counts(thread, record, &collector->delta))
@@ -49,8 +52,7 @@ static void close_interval(struct collector *collector, struct thread *thread,
 	for (size_t i = 0; thread->last_counted && i < COUNTER_COUNT; i++)
 		thread->usage.values[i] += delta->values[i];
 	/* The time that exiting took is reported late, but belongs to the phase of the exit. */
-	add_counts(collector, thread->last_takers, thread, is_live ? record->header.time : thread->exit_time,
-		   delta);
+	add_counts(collector, thread->last_takers, thread, is_live ? time : thread->exit_time, delta);
 }
 
 /* A command's faults and CPU time count from its fork, as they do for the kernel and for time(1). */
@@ -130,7 +132,7 @@ static void deliver_sample(struct collector *collector, const struct sample_reco
 		return;
 	}
 
-	uint64_t takers = header->consumers & collector_takers_of(collector, thread);
+	uint64_t takers = header->consumers & collector_samplers_of(collector, thread);
 
 	collector->window = window && window->header.time == header->time ? window : NULL;
 	if (record->note.method) {

@@ -49,7 +49,7 @@ int method_attach(struct bpf_object_skeleton *skeleton, const char *what, struct
 
 bool method_takes(const struct method *method, const struct thread *thread)
 {
-	return collector_takers_of(method->collector, thread) & consumer_bit(method->consumer);
+	return collector_samplers_of(method->collector, thread) & consumer_bit(method->consumer);
 }
 
 void method_unwind(struct method *method, struct thread *thread, const struct method_record *record,

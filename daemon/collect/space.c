@@ -95,3 +95,9 @@ const struct mapping *space_find(const struct space *space, uint64_t address, ui
 
 	return address < mapping->end && time >= mapping->since ? mapping : NULL;
 }
+
+const struct mapping *space_mappings(const struct space *space, size_t *ret_count)
+{
+	*ret_count = space ? space->mappings.len : 0;
+	return space ? space->mappings.at : NULL;
+}

@@ -21,3 +21,5 @@ void space_unref(struct space *space);
 void space_map(struct space **space, const struct mapping *mapping);
 /* NULL if no mapping held `address` at `time`. */
 const struct mapping *space_find(const struct space *space, uint64_t address, uint64_t time);
+/* All of them, until the space next changes. */
+const struct mapping *space_mappings(const struct space *space, size_t *ret_count);

@@ -29,8 +29,9 @@ struct process {
 	uint64_t exit_time;
 	struct usage of_exited_threads;
 	bool paused;
-	bool active;	/* it ran since the last reading of its memory */
-	bool is_gauged; /* its memory has been recorded, so its exit must be */
+	uint64_t withheld; /* as a thread's */
+	bool active;	   /* it ran since the last reading of its memory */
+	bool is_gauged;	   /* its memory has been recorded, so its exit must be */
 	TAILQ_ENTRY(process) link;
 };
 
@@ -47,9 +48,12 @@ struct thread {
 	char name[COMM_SIZE];
 	enum thread_state state;
 	bool paused;
-	uint64_t consumers;   /* who watches it */
-	uint64_t last_takers; /* who was recording it at its last record as a live thread */
-	bool last_counted;    /* and whether `usage` was growing */
+	uint64_t consumers;	     /* who watches it */
+	uint64_t within;	     /* those whose --only-within function it is inside */
+	uint64_t withheld;	     /* those that it has switched itself off for, through profd.h */
+	uint64_t cut_at, cut_takers; /* if not 0, its next counts are dated then, and go to these */
+	uint64_t last_takers;	     /* who was recording it at its last record as a live thread */
+	bool last_counted;	     /* and whether `usage` was growing */
 	uint64_t exit_time, last_seen;
 	uint64_t counted[COUNTER_COUNT]; /* the totals in its last record */
 	VEC(uint64_t) tallies;		 /* likewise */

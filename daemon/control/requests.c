@@ -265,6 +265,10 @@ static bool make_safe(struct control_request *request)
 		TERMINATE(targets->events[i]);
 		TERMINATE(targets->counted[i]);
 	}
+	for (size_t i = 0; i < MAX_PATTERNS; i++) {
+		TERMINATE(targets->traced[i]);
+		TERMINATE(targets->within[i]);
+	}
 	return request->op < CONTROL_OP_COUNT && targets->pid_count <= MAX_TARGETS &&
 	       targets->name_count <= MAX_TARGETS;
 }

@@ -1,6 +1,8 @@
 #include "daemon/method/methods.h"
 
 #include "daemon/method/perf_events.h"
+#include "daemon/method/sdk.h"
+#include "daemon/method/trace.h"
 #include "lib/base/parse.h"
 #include "lib/sdk/sampler.h"
 
@@ -141,10 +143,16 @@ int methods_start(struct collector *collector, unsigned consumer, const struct c
 
 		err = err ?: choice->type.start ? choice->type.start(&order, error) : 0;
 	}
+
+	struct method_order rest = { collector, consumer, request, "", 0 };
+
+	err = err ?: trace_start(&rest, error);
 	if (err)
 		methods_stop(&collector->methods[consumer]);
 	/* A first barrier, at which the methods take in the threads that are there. */
 	if (!err && collector->methods[consumer].len)
 		collector_sync(collector);
+	if (!err)
+		sdk_start(&rest);
 	return err;
 }

@@ -121,6 +121,22 @@ uint32_t namer_frame(struct namer *namer, const struct place *place)
 	return frame;
 }
 
+uint32_t namer_named_frame(struct namer *namer, const struct place *place, const char *function)
+{
+	struct module_state *module = module_of(namer, place->file);
+	struct source_line line = { function, "", 0 };
+
+	/* A module is described when it is first asked about. */
+	if (!module->frames.len)
+		namer_frame(namer, place);
+
+	uint32_t frame = writer_add_frame(namer->writer, module->id, place->offset);
+
+	namer->frame_count++;
+	writer_name_frame(namer->writer, frame, &(struct frame_name){ .depth = 1, .lines = &line });
+	return frame;
+}
+
 /* A problem stays on record, because the frames that it cost stay unnamed. */
 static void describe(struct namer *namer, struct module_state *module, struct module_symbols symbols)
 {

@@ -18,6 +18,8 @@ void namer_free(struct namer *namer);
 
 /* The frame's number in the recording. */
 uint32_t namer_frame(struct namer *namer, const struct place *place);
+/* A new frame, whose name is known already. */
+uint32_t namer_named_frame(struct namer *namer, const struct place *place, const char *function);
 uint32_t namer_frame_count(const struct namer *namer);
 /* Asks about the frames that are new. Returns true if all those below `frame_limit` have had their answer. */
 bool namer_ask(struct namer *namer, uint32_t frame_limit);

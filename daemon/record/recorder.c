@@ -27,7 +27,8 @@ struct recorder {
 	uint32_t frames_before_hold;
 	VEC(struct entry) held;
 	uint64_t last_id;
-	struct intern notices;
+	struct intern notices, names;
+	struct map thread_names; /* by a thread's id and start */
 };
 
 struct recorder *recorder_new(const struct recorder_options *options)
@@ -72,6 +73,8 @@ void recorder_free(struct recorder *recorder)
 	vec_done(&recorder->frames);
 	vec_done(&recorder->held);
 	intern_done(&recorder->notices);
+	intern_done(&recorder->names);
+	map_done(&recorder->thread_names);
 	free(recorder);
 }
 
@@ -80,9 +83,22 @@ static uint64_t since_start(const struct recorder *recorder, uint64_t time)
 	return time - MIN(time, recorder->start);
 }
 
+static uint64_t thread_key(const struct task *task)
+{
+	return task->thread_start + ((uint64_t)task->tid << 42);
+}
+
+void recorder_name_thread(struct recorder *recorder, const struct labels *labels, const char *name)
+{
+	map_put_ptr(&recorder->thread_names, thread_key(&labels->task),
+		    (char *)intern_str(&recorder->names, name));
+	recorder_task(recorder, labels);
+}
+
 uint32_t recorder_task(struct recorder *recorder, const struct labels *labels)
 {
-	uint64_t key = recorder->with_cmdlines ? labels->titled_key : labels->key;
+	const char *name = map_get_ptr(&recorder->thread_names, thread_key(&labels->task));
+	uint64_t key = (recorder->with_cmdlines ? labels->titled_key : labels->key) + (uintptr_t)name;
 	uint64_t known = map_get(&recorder->tasks, key);
 
 	if (known)
@@ -90,6 +106,7 @@ uint32_t recorder_task(struct recorder *recorder, const struct labels *labels)
 
 	struct task task = labels->task;
 
+	task.thread_name = name ?: task.thread_name;
 	/* Another session may have asked for them. */
 	if (!recorder->with_cmdlines)
 		task.cmdline = "";
@@ -158,6 +175,24 @@ uint64_t recorder_new_id(struct recorder *recorder)
 void recorder_add_fate(struct recorder *recorder, uint64_t id, enum fate fate, uint64_t lifetime_ns)
 {
 	writer_add_fate(recorder->writer, id, fate, lifetime_ns);
+}
+
+uint32_t recorder_named_frame(struct recorder *recorder, const struct place *place, const char *function)
+{
+	return namer_named_frame(recorder->namer, place, function);
+}
+
+uint32_t recorder_find_stack(struct recorder *recorder, const uint32_t *frames, size_t count)
+{
+	return writer_find_stack(recorder->writer, frames, count);
+}
+
+void recorder_add_calls(struct recorder *recorder, const struct call_times *times)
+{
+	struct call_times placed = *times;
+
+	placed.time_ns = since_start(recorder, times->time_ns);
+	writer_add_calls(recorder->writer, &placed);
 }
 
 void recorder_add_notice(struct recorder *recorder, const char *format, ...)

@@ -26,6 +26,8 @@ void recorder_add_sample(struct recorder *recorder, const struct walk *walk);
 /* These are for methods, and number things as the file does. */
 uint8_t recorder_add_event(struct recorder *recorder, const struct event *event);
 uint32_t recorder_task(struct recorder *recorder, const struct labels *labels);
+/* From now on the thread has this name, in this recording alone. */
+void recorder_name_thread(struct recorder *recorder, const struct labels *labels, const char *name);
 /* A sample of the walk's time, task and stack, less `skip` of its innermost places. It lacks event and
  * weight. */
 struct sample recorder_draft(struct recorder *recorder, const struct walk *walk, size_t skip);
@@ -33,6 +35,10 @@ struct sample recorder_draft(struct recorder *recorder, const struct walk *walk,
 void recorder_add(struct recorder *recorder, struct sample sample, const struct detail *detail, uint64_t id);
 uint64_t recorder_new_id(struct recorder *recorder);
 void recorder_add_fate(struct recorder *recorder, uint64_t id, enum fate fate, uint64_t lifetime_ns);
+uint32_t recorder_named_frame(struct recorder *recorder, const struct place *place, const char *function);
+/* `frames` are outermost first. */
+uint32_t recorder_find_stack(struct recorder *recorder, const uint32_t *frames, size_t count);
+void recorder_add_calls(struct recorder *recorder, const struct call_times *times);
 /* Every report warns of it. Only the first few different ones are kept. */
 void recorder_add_notice(struct recorder *recorder, const char *format, ...) PRINTF(2, 3);
 

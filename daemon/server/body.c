@@ -115,6 +115,16 @@ static int read_events(const struct field *field, const json_t *value, struct co
 			 value, request, error);
 }
 
+static int read_patterns(const struct field *field, const json_t *value, struct control_request *request,
+			 struct error *error)
+{
+	if (json_array_size(value) > MAX_PATTERNS)
+		return error_set(error, -EINVAL, "'%s' takes at most %d; use globs", field->key,
+				 MAX_PATTERNS);
+	return read_list((struct field){ field->key, read_text, field->offset, PATTERN_SIZE }, PATTERN_SIZE,
+			 value, request, error);
+}
+
 static const struct field attach_fields[] = {
 	{ "pids", read_pids, 0, 0 },
 	{ "names", read_names, 0, 0 },
@@ -126,6 +136,8 @@ static const struct field attach_fields[] = {
 	{ "name", read_text, AT(attach.name), SESSION_NAME_SIZE },
 	{ "events", read_events, AT(attach.events), 0 },
 	{ "count", read_events, AT(attach.counted), 0 },
+	{ "trace", read_patterns, AT(attach.traced), 0 },
+	{ "only_within", read_patterns, AT(attach.within), 0 },
 	{ "sampler_pacing", read_number, AT(attach.sampler_pacing), INT32_MAX },
 	{ "frequency", read_number, AT(attach.frequency), MAX_FREQUENCY },
 	{ "duration", read_duration, AT(duration_ns), 0 },

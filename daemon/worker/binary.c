@@ -338,3 +338,17 @@ struct module_symbols binary_describe(struct binary *binary, bool with_lines)
 		symbols.problem = binary->problem.text;
 	return symbols;
 }
+
+struct binary_parts binary_parts(struct binary *binary, bool with_lines)
+{
+	const struct symtab *symtab = get_symtab(binary);
+	struct debug_info *debug_info = with_lines ? get_debug_info(binary) : NULL;
+
+	return (struct binary_parts){ binary->file, binary->debug_file, binary->mini_debug_info, symtab,
+				      &binary->plt, binary->go,		binary->eh_frame,	 debug_info };
+}
+
+const struct elf_file *binary_file(const struct binary *binary)
+{
+	return binary->file;
+}

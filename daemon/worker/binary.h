@@ -1,8 +1,10 @@
 /* One program or library, with everything that can unwind or name its code. Each part loads on first use. */
 #pragma once
 
-#include "daemon/worker/draft.h"
-#include "daemon/worker/place.h"
+#include "daemon/worker/cfi.h"
+#include "daemon/worker/debug_info.h"
+#include "daemon/worker/go_table.h"
+#include "daemon/worker/plt.h"
 #include "lib/base/error.h"
 
 struct binary;
@@ -16,3 +18,17 @@ void binary_free(struct binary *binary);
 void binary_rule(struct binary *binary, uint64_t where, struct rule_draft *ret);
 void binary_name(struct binary *binary, uint64_t where, bool with_lines, struct code_place *ret);
 struct module_symbols binary_describe(struct binary *binary, bool with_lines);
+
+/* For those who search a binary. Any but the file, the table and the stubs may be NULL. */
+struct binary_parts {
+	const struct elf_file *file, *debug_file, *mini_debug_info;
+	const struct symtab *symtab;
+	const struct plt *plt;
+	const struct go_table *go;
+	struct cfi *eh_frame;
+	struct debug_info *debug_info;
+};
+
+struct binary_parts binary_parts(struct binary *binary, bool with_lines);
+/* Loads nothing more. */
+const struct elf_file *binary_file(const struct binary *binary);

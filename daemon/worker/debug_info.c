@@ -273,6 +273,19 @@ void debug_info_describe(struct debug_info *info, struct code_place *place)
 	}
 }
 
+void debug_info_each_line_table(struct debug_info *info,
+				void (*visit)(void *context, struct line_table *table), void *context)
+{
+	VEC_EACH(unit, &info->units) {
+		struct line_table *table = line_table_read_statements(
+			&info->sections, number_of(&unit->die, DW_AT_stmt_list, UINT64_MAX),
+			string_of(&unit->die, DW_AT_comp_dir) ?: "");
+
+		visit(context, table);
+		line_table_free(table);
+	}
+}
+
 static void join_shared(struct debug_info *info, const struct elf_file *file)
 {
 	struct cursor link = elf_file_section_bytes(file, ".gnu_debugaltlink");

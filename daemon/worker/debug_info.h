@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/worker/elf_file.h"
+#include "daemon/worker/line_table.h"
 #include "daemon/worker/place.h"
 
 struct debug_info;
@@ -14,5 +15,8 @@ struct debug_info;
 struct debug_info *debug_info_open(int channel, struct elf_file *file, struct error *problem);
 void debug_info_free(struct debug_info *info);
 
+/* Reads each unit's table afresh, with its statements. It lasts only for the call. */
+void debug_info_each_line_table(struct debug_info *info,
+				void (*visit)(void *context, struct line_table *table), void *context);
 /* Fills the place's lines, and its entry if that is 0, where there is anything for its address. */
 void debug_info_describe(struct debug_info *info, struct code_place *place);

@@ -22,6 +22,9 @@ void profile_free(struct profile *profile)
 		&profile->pauses,    &profile->losses,	 &profile->details, &profile->notices,
 	};
 
+	VEC_EACH(times, &profile->calls)
+		call_times_done(times);
+	vec_done(&profile->calls);
 	for (size_t i = 0; i < ARRAY_LEN(vectors); i++)
 		vec_done(vectors[i]);
 	intern_done(&profile->strings);

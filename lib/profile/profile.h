@@ -6,6 +6,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/intern.h"
+#include "lib/profile/call_times.h"
 #include "lib/profile/model.h"
 
 struct module {
@@ -68,6 +69,7 @@ struct profile {
 	VEC(struct notice) notices;
 	VEC(struct counts) counts;
 	VEC(struct syscall_count) syscalls;
+	VEC(struct call_times) calls;
 	VEC(struct gauge) gauges;
 	VEC(struct mark) marks;
 	VEC(struct pause) pauses;

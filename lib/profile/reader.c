@@ -345,6 +345,21 @@ static void read_counts(struct reader *r)
 	}
 }
 
+static void read_calls(struct reader *r)
+{
+	struct call_times times = { .time_ns = take_time(r) };
+	uint32_t task = cursor_below(r->c, r->profile->tasks.len - r->task_base + 1);
+
+	times.task = task ? r->task_base + task - 1 : NO_TASK;
+	times.function = take_string(r);
+	times.module = take_string(r);
+	call_times_read(r->c, &times);
+	if (r->c->failed)
+		call_times_done(&times);
+	else
+		vec_push(&r->profile->calls, times);
+}
+
 static void read_gauge(struct reader *r)
 {
 	struct gauge gauge = { .time_ns = place_time(r, take_delta(r, 0), 1) };
@@ -420,6 +435,7 @@ static const struct {
 	[CHUNK_PROGRESS] = { read_progress, LAYOUT_SINGLE },
 	[CHUNK_DETAILED_SAMPLES] = { read_detailed_sample, LAYOUT_PACKED },
 	[CHUNK_FATES] = { read_fate, LAYOUT_PACKED },
+	[CHUNK_CALLS] = { read_calls, LAYOUT_SIZED },
 	[CHUNK_NOTICES] = { read_notice, LAYOUT_SIZED },
 };
 

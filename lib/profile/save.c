@@ -89,6 +89,8 @@ int profile_write(const struct profile *profile, int fd)
 		writer_add_gauge(writer, gauge);
 	VEC_EACH(notice, &profile->notices)
 		writer_add_notice(writer, notice);
+	VEC_EACH(times, &profile->calls)
+		writer_add_calls(writer, times);
 	save_samples(writer, profile);
 	save_counts(writer, profile);
 	return writer_flush(writer, profile->progress.duration_ns,

@@ -308,6 +308,16 @@ void writer_add_counts(struct writer *writer, const struct counts *counts, const
 	}
 }
 
+void writer_add_calls(struct writer *writer, const struct call_times *times)
+{
+	field_number(writer, times->time_ns);
+	field_number(writer, (uint32_t)(times->task + 1));
+	field_string(writer, times->function);
+	field_string(writer, times->module);
+	call_times_write(times, &writer->record);
+	end_sized(writer, CHUNK_CALLS);
+}
+
 void writer_add_gauge(struct writer *writer, const struct gauge *gauge)
 {
 	struct buf *out = begin(writer, CHUNK_GAUGES);

@@ -39,6 +39,7 @@ void writer_add_notice(struct writer *writer, const struct notice *notice);
 /* Of each call only the name and count are used. */
 void writer_add_counts(struct writer *writer, const struct counts *counts, const struct syscall_count *calls,
 		       size_t call_count);
+void writer_add_calls(struct writer *writer, const struct call_times *times);
 void writer_add_gauge(struct writer *writer, const struct gauge *gauge);
 void writer_add_mark(struct writer *writer, const struct mark *mark);
 void writer_add_pause(struct writer *writer, const struct pause *pause);
