@@ -20,7 +20,7 @@ MACHINES = {
         "console=ttyS0 init=/lib/systemd/systemd tsc=reliable mitigations=off",
     ),
     "arm64": (
-        "qemu-system-aarch64 -M virt -cpu cortex-a72 -serial file:{console}"
+        "qemu-system-aarch64 -M virt -cpu neoverse-n1 -serial file:{console}"
         " -chardev stdio,id=agent -device pci-serial,chardev=agent",
         "console=ttyAMA0 init=/init mitigations=off",
     ),

@@ -42,7 +42,11 @@ def test_system_calls_are_counted_by_name(record):
 
 
 def test_new_threads_and_processes_are_whole(record):
-    assert whole_share(record("/opt/workload 'threads 200 ready' 'processes 100 ready'")) >= 0.99
+    """Each child binds its first calls lazily, in code whose own rules are wrong."""
+    profile = record("/opt/workload 'threads 200 ready' 'processes 200 ready'")
+    assert whole_share(profile) >= 0.99, user_stacks(profile)
+    lazy = [s for s in user_stacks(profile) if "run_command" in s and s[-1].startswith("ld-linux")]
+    assert lazy and all(stack[0] == "_start" for stack in lazy)
 
 
 @pytest.mark.parametrize(
