@@ -5,6 +5,7 @@
 #include "daemon/worker/debug_sections.h"
 #include "daemon/worker/demangle.h"
 #include "daemon/worker/go_rules.h"
+#include "daemon/worker/quirks.h"
 #include "daemon/worker/startup.h"
 
 /* The parts that are loaded on first use. */
@@ -197,9 +198,10 @@ static bool find_rule(struct binary *binary, uint64_t address, struct rule_draft
 	else if (plt_find(&binary->plt, address, &stub))
 		draft_begin_called(ret, stub.pushed);
 	else
-		return cfi_rule(binary->eh_frame, address, ret) ||
+		return quirks_cfi_rule(binary->eh_frame, address, ret) ||
 		       startup_rule(get_startup(binary), address, ret) ||
-		       cfi_rule(get_debug_frame(binary), address, ret);
+		       cfi_rule(get_debug_frame(binary), address, ret) ||
+		       quirks_prove_rule(binary->file, address, ret);
 	return true;
 }
 
