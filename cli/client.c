@@ -1,12 +1,11 @@
 #include "cli/client.h"
 
-#include "cli/libcurl.h"
 #include "cli/print.h"
 #include "lib/base/io.h"
+#include "lib/base/libcurl.h"
 #include "lib/base/token.h"
 
 #include <arpa/inet.h>
-#include <ctype.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -201,16 +200,6 @@ const char *client_socket(const struct client *client)
 const char *client_address(const struct client *client)
 {
 	return client->socket ?: client->url;
-}
-
-void url_add_escaped(struct buf *url, const char *text)
-{
-	for (; *text; text++) {
-		if (isalnum((unsigned char)*text))
-			buf_add_char(url, *text);
-		else
-			buf_printf(url, "%%%02X", (unsigned char)*text);
-	}
 }
 
 char *client_session_path(const char *session, const char *rest)

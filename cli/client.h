@@ -3,6 +3,7 @@
 
 #include "cli/args.h"
 #include "lib/base/json.h"
+#include "lib/base/url.h"
 
 #define DEFAULT_SOCKET "/run/profd/profd.sock"
 
@@ -38,7 +39,5 @@ int client_call_once(const struct args *args, const char *method, const char *pa
 /* GETs `path` into a new anonymous file, and returns its descriptor. */
 int client_download(struct client *client, const char *path, struct error *error);
 
-/* Appends text to a URL, with all but letters and digits escaped. */
-void url_add_escaped(struct buf *url, const char *text);
 /* "/v1/sessions/SESSION" and then `rest`, which the caller frees. NULL means the caller's latest session. */
 char *client_session_path(const char *session, const char *rest);

@@ -67,6 +67,22 @@ static void print_history(const json_t *history)
 		   human_bytes(json_get_uint(history, "max_size_bytes")).text);
 }
 
+static void print_push(const json_t *push)
+{
+	const char *problem = json_get_text(push, "problem");
+
+	if (!json_is_object(push))
+		return;
+	print_line(stdout, LABEL "%s profiles sent to %s, up to %s ago", "Push", count_at(push, "sent").text,
+		   json_get_text(push, "url"), human_duration(json_get_uint(push, "lag_ns")).text);
+	if (json_get_uint(push, "refused") || json_get_uint(push, "skipped_ns"))
+		print_line(stdout, LABEL "%s were refused, and %s of history grew too old to send", "",
+			   count_at(push, "refused").text,
+			   human_duration(json_get_uint(push, "skipped_ns")).text);
+	if (*problem)
+		print_line(stdout, LABEL "FAILING: %s", "", problem);
+}
+
 static void print_quality(const json_t *status)
 {
 	AUTO_DONE(buf_done) struct buf causes = { 0 }, losses = { 0 };
@@ -110,6 +126,10 @@ static int run_status(const struct args *args, struct error *error)
 	print_cost(status);
 	if (*json_get_text(status, "listen"))
 		print_line(stdout, LABEL "%s", "Remote", json_get_text(status, "listen"));
+	print_push(json_object_get(status, "push"));
+	if (json_get_bool(status, "reload_failed"))
+		print_line(stdout, LABEL "%s", "Warning",
+			   "the last reload was refused, so older settings are in force; see profd's log");
 	if (*json_get_text(status, "warning"))
 		print_line(stdout, LABEL "%s", "Warning", json_get_text(status, "warning"));
 	return 0;

@@ -12,65 +12,7 @@
 #define DEFAULT_FILE "/etc/profd/profd.conf"
 #define MAX_FILE_SIZE MIB
 #define MAX_LINE (2 * PATH_MAX)
-
-struct setting {
-	const char *name, *value_name, *help;
-	/* Returns NULL, or what the value should have been. */
-	const char *(*parse)(void *field, const char *value);
-	size_t offset;
-};
-
-static const char *set_text(void *field, const char *value)
-{
-	free(*(char **)field);
-	*(char **)field = *value ? str_dup(value) : NULL;
-	return NULL;
-}
-
-static const char *set_path(void *field, const char *value)
-{
-	return *value ? set_text(field, value) : "a path";
-}
-
-static const char *add_path(void *field, const char *value)
-{
-	string_list *list = field;
-
-	if (!*value)
-		return "a folder";
-	vec_push(list, str_dup(value));
-	vec_push(list, NULL);
-	list->len--;
-	return NULL;
-}
-
-static const char *set_frequency(void *field, const char *value)
-{
-	_Static_assert(MAX_FREQUENCY == 20000, "the message below names it");
-	return parse_uint(value, 0, MAX_FREQUENCY, field) ? "a whole number from 0 to 20000" : NULL;
-}
-
-static const char *set_ring_size(void *field, const char *value)
-{
-	uint64_t *size = field;
-
-	if (parse_size(value, size) || *size < MIB || *size > KIB * MIB || *size & (*size - 1))
-		return "a power of two from 1M to 1G";
-	return NULL;
-}
-
-static const char *set_size(void *field, const char *value)
-{
-	return parse_size(value, field) || *(uint64_t *)field < 16 * KIB ? "a size of 16K or more, such as 2G"
-									 : NULL;
-}
-
-static const char *set_duration(void *field, const char *value)
-{
-	return parse_duration(value, field) || *(uint64_t *)field < SECOND
-		       ? "a time of 1s or more, such as 90s or 7d"
-		       : NULL;
-}
+#define MAX_TRIGGER_NAME 32
 
 static const char *set_copy_stacks(void *field, const char *value)
 {
@@ -85,9 +27,10 @@ static const char *set_copy_stacks(void *field, const char *value)
 	return NULL;
 }
 
-static const char *set_switch(void *field, const char *value)
+static const char *set_interval(void *field, const char *value)
 {
-	return parse_bool(value, field) ? "yes or no" : NULL;
+	return set_duration(field, value) || *(uint64_t *)field > 10 * MINUTE ? "a time from 1s to 10m"
+									      : NULL;
 }
 
 #define FIELD(name) offsetof(struct config, name)
@@ -110,30 +53,83 @@ static const struct setting settings[] = {
 	  FIELD(read_token_file) },
 	{ "tls-cert", "FILE", "Certificate in PEM; needed off loopback", set_text, FIELD(tls_cert) },
 	{ "tls-key", "FILE", "Its private key", set_text, FIELD(tls_key) },
+	{ "push", "URL", "Send always-on profiles to Pyroscope", set_text, FIELD(push) },
+	{ "push-token-file", "FILE", "Its bearer token, or the password of --push-user", set_text,
+	  FIELD(push_token_file) },
+	{ "push-user", "NAME", "The user for basic authentication", set_text, FIELD(push_user) },
+	{ "push-tenant", "ID", "The tenant, sent as X-Scope-OrgID", set_text, FIELD(push_tenant) },
+	{ "push-ca-file", "FILE", "The certificate to trust for it", set_text, FIELD(push_ca_file) },
+	{ "push-label", "NAME=VALUE", "A label for every profile; repeatable", add_word, FIELD(push_labels) },
+	{ "push-interval", "TIME", "How much time each profile covers (15s)", set_interval,
+	  FIELD(push_interval_ns) },
 	{ "symbol-path", "DIR", "Another folder of debug files; repeatable", add_path, FIELD(symbol_path) },
 	{ "ring-size", "SIZE", "The buffer for samples (4M a CPU, from 8M to 256M)", set_ring_size,
 	  FIELD(ring_size) },
 	{ "copy-stacks", "WHEN", "yes, no, or auto: unless it can freeze this kernel", set_copy_stacks,
 	  FIELD(copy_stacks) },
 	{ "verbose", NULL, "Show libbpf's messages", set_switch, FIELD(verbose) },
+	{ 0 },
 };
 
-static void list_done(string_list *list)
-{
-	VEC_EACH(text, list)
-		free(*text);
-	vec_done(list);
-}
+#define TRIGGER(name) offsetof(struct trigger, name)
+
+static const struct setting trigger_settings[] = {
+	{ .name = "comm", .parse = add_word, .offset = TRIGGER(comms) },
+	{ .name = "unit", .parse = add_word, .offset = TRIGGER(units) },
+	{ .name = "cgroup", .parse = add_word, .offset = TRIGGER(cgroups) },
+	{ .name = "container", .parse = add_word, .offset = TRIGGER(containers) },
+	{ .name = "cpu", .parse = set_percent, .offset = TRIGGER(rates[RATE_CPU]) },
+	{ .name = "faults", .parse = set_rate, .offset = TRIGGER(rates[RATE_FAULTS]) },
+	{ .name = "syscalls", .parse = set_rate, .offset = TRIGGER(rates[RATE_SYSCALLS]) },
+	{ .name = "for", .parse = set_pause, .offset = TRIGGER(hold_ns) },
+	{ .name = "duration", .parse = set_duration, .offset = TRIGGER(duration_ns) },
+	{ .name = "lead-up", .parse = set_pause, .offset = TRIGGER(lead_up_ns) },
+	{ .name = "cool-down", .parse = set_pause, .offset = TRIGGER(cool_down_ns) },
+	{ .name = "frequency", .parse = set_frequency, .offset = TRIGGER(frequency) },
+	{ .name = "events", .parse = set_text, .offset = TRIGGER(events) },
+	{ 0 },
+};
 
 void config_done(struct config *config)
 {
-	char *texts[] = { config->socket,   config->state_dir, config->listen,	       config->token_file,
-			  config->tls_cert, config->tls_key,   config->read_token_file };
+	VEC_EACH(trigger, &config->triggers) {
+		settings_free(trigger_settings, trigger);
+		free(trigger->name);
+	}
+	vec_done(&config->triggers);
+	settings_free(settings, config);
+}
 
-	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
-		free(texts[i]);
-	list_done(&config->cgroups);
-	list_done(&config->symbol_path);
+static void keep_text(const char *name, char **next, const char *present, struct buf *changed)
+{
+	if (!str_equal(*next, present))
+		buf_printf(changed, "%s%s", changed->len ? ", " : "", name);
+	set_text(next, present);
+}
+
+static void note_list(const char *name, const string_list *next, const string_list *present,
+		      struct buf *changed)
+{
+	bool is_same = next->len == present->len;
+
+	for (size_t i = 0; is_same && i < next->len; i++)
+		is_same = str_equal(next->at[i], present->at[i]);
+	if (!is_same)
+		buf_printf(changed, "%s%s", changed->len ? ", " : "", name);
+}
+
+void config_keep_fixed(struct config *next, const struct config *present, struct buf *changed)
+{
+	keep_text("socket", &next->socket, present->socket, changed);
+	keep_text("state-dir", &next->state_dir, present->state_dir, changed);
+	note_list("cgroup", &next->cgroups, &present->cgroups, changed);
+	note_list("symbol-path", &next->symbol_path, &present->symbol_path, changed);
+	if (next->ring_size != present->ring_size)
+		buf_printf(changed, "%sring-size", changed->len ? ", " : "");
+	if (next->copy_stacks != present->copy_stacks)
+		buf_printf(changed, "%scopy-stacks", changed->len ? ", " : "");
+	next->ring_size = present->ring_size;
+	next->copy_stacks = present->copy_stacks;
 }
 
 static void print_help(void)
@@ -145,20 +141,12 @@ static void print_help(void)
 	       "Each flag is also a key in the configuration file, and the flag wins.\n\n"
 	       "  --%-24s%s\n",
 	       "config FILE", "The configuration file (" DEFAULT_FILE ")");
-	for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
+	for (size_t i = 0; settings[i].name; i++) {
 		AUTO(free) char *flag = str_format("%s %s", settings[i].name, settings[i].value_name ?: "");
 
 		printf("  --%-22s  %s\n", flag, settings[i].help);
 	}
 	printf("  --%-24s%s\n", "version", "Print the version");
-}
-
-static const struct setting *find_setting(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
-		if (str_equal(settings[i].name, name))
-			return &settings[i];
-	return NULL;
 }
 
 /* Flags are applied first, and the file then leaves alone what they set. */
@@ -187,7 +175,7 @@ static int read_flag(struct reading *r, char **argv, int *index, struct error *e
 	if (value)
 		*value++ = '\0';
 
-	const struct setting *setting = find_setting(name);
+	const struct setting *setting = settings_find(settings, name);
 
 	if (!setting && !str_equal(name, "config"))
 		return error_set(error, -EINVAL, "unknown flag '--%s'; 'profd --help' lists them", name);
@@ -237,32 +225,77 @@ static char *unquote(char *value)
 	return value + 1;
 }
 
+/* A second section of the same name adds to the first. */
+static int find_trigger(struct reading *r, const char *name, struct trigger **ret)
+{
+	VEC_EACH(trigger, &r->config->triggers) {
+		*ret = trigger;
+		if (str_equal(trigger->name, name))
+			return 0;
+	}
+	if (!*name || strlen(name) > MAX_TRIGGER_NAME || r->config->triggers.len == MAX_TRIGGERS)
+		return error_set(
+			r->error, -EINVAL,
+			"%s line %d: there may be %d triggers, each with a name of 1 to %d bytes, as in [trigger busy]",
+			r->path, r->line, MAX_TRIGGERS, MAX_TRIGGER_NAME);
+	*ret = vec_push(&r->config->triggers, (struct trigger){ .name = str_dup(name),
+								.duration_ns = 30 * SECOND,
+								.lead_up_ns = MINUTE,
+								.cool_down_ns = 10 * MINUTE });
+	return 0;
+}
+
+static int store(struct reading *r, const struct setting *setting, void *object, const char *typed)
+{
+	AUTO(free) char *value = str_dup(typed);
+	const char *expected = setting->parse((char *)object + setting->offset, unquote(value));
+
+	if (expected)
+		return error_set(r->error, -EINVAL, "%s line %d: %s cannot be '%s'; give %s", r->path,
+				 r->line, setting->name, typed, expected);
+	return 0;
+}
+
+static int apply_trigger_key(struct reading *r, const char *trigger_name, const char *key, const char *typed)
+{
+	const struct setting *setting =
+		settings_find(trigger_settings, str_equal(key, "cooldown") ? "cool-down" : key);
+	AUTO_DONE(buf_done) struct buf keys = { 0 };
+	struct trigger *trigger;
+
+	if (setting)
+		return find_trigger(r, trigger_name, &trigger) ?: store(r, setting, trigger, typed);
+	for (setting = trigger_settings; setting->name; setting++)
+		buf_printf(&keys, "%s%s", keys.len ? ", " : "", setting->name);
+	return error_set(
+		r->error, -EINVAL,
+		"%s line %d: a trigger has no key '%s'; its keys are %s, and others go above it or under [profd]",
+		r->path, r->line, key, buf_str(&keys));
+}
+
 static int apply_key(struct reading *r, const char *section, const char *key, const char *typed)
 {
-	AUTO(free) char *spelt = str_dup(key), *value = str_dup(typed), *heading = str_dup(section);
+	static const char trigger[] = "trigger";
+	AUTO(free) char *name = str_dup(key), *padded = str_dup(section);
 	AUTO_DONE(config_done) struct config overruled = { 0 };
-	char *name = str_trim(spelt);
+	char *heading = str_trim(padded);
 
 	for (char *c = name; *c; c++)
 		*c = *c == '_' || *c == ' ' ? '-' : tolower((unsigned char)*c);
+	if (strncasecmp(heading, trigger, strlen(trigger)) == 0 && strchr(" \t", heading[strlen(trigger)]))
+		return apply_trigger_key(r, unquote(str_trim(heading + strlen(trigger))), name, typed);
 
-	const struct setting *setting = find_setting(name);
+	const struct setting *setting = settings_find(settings, name);
 
-	if (*section && strcasecmp(str_trim(heading), "profd") != 0)
-		return error_set(r->error, -EINVAL, "%s line %d: unknown section [%s]; use [profd], or none",
+	if (*heading && strcasecmp(heading, "profd") != 0)
+		return error_set(r->error, -EINVAL,
+				 "%s line %d: unknown section [%s]; use [profd], [trigger NAME], or none",
 				 r->path, r->line, section);
 	if (!setting)
 		return error_set(r->error, -EINVAL,
 				 "%s line %d: unknown key '%s'; the keys are the flags of 'profd --help'",
 				 r->path, r->line, key);
-
-	struct config *config = r->by_flag[setting - settings] ? &overruled : r->config;
-	const char *expected = setting->parse((char *)config + setting->offset, unquote(str_trim(value)));
-
-	if (expected)
-		return error_set(r->error, -EINVAL, "%s line %d: %s cannot be '%s'; give %s", r->path,
-				 r->line, name, typed, expected);
-	return 0;
+	return store(r, setting, r->by_flag[setting - settings] ? &overruled : r->config, typed);
 }
 
 static int on_key(void *context, const char *section, const char *key, const char *value)
@@ -307,6 +340,19 @@ static int read_file(struct reading *r)
 	return r->failed ? -EINVAL : 0;
 }
 
+static int check_triggers(const struct reading *r)
+{
+	VEC_EACH(trigger, &r->config->triggers) {
+		if (!trigger->rates[RATE_CPU] && !trigger->rates[RATE_FAULTS] &&
+		    !trigger->rates[RATE_SYSCALLS])
+			return error_set(
+				r->error, -EINVAL,
+				"%s: [trigger %s] would never fire; give it cpu, faults or syscalls, as in 'cpu = 80%%'",
+				r->path, trigger->name);
+	}
+	return 0;
+}
+
 static int read_all(struct reading *r, int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++) {
@@ -324,7 +370,7 @@ static int read_all(struct reading *r, int argc, char **argv)
 		else if (read_flag(r, argv, &i, r->error))
 			return -EINVAL;
 	}
-	return read_file(r);
+	return read_file(r) ?: check_triggers(r);
 }
 
 int config_read(struct config *config, int argc, char **argv, struct error *error)
@@ -337,6 +383,7 @@ int config_read(struct config *config, int argc, char **argv, struct error *erro
 		.frequency = 49,
 		.history_size = 1024 * MIB,
 		.history_age_ns = 7 * (24 * HOUR),
+		.push_interval_ns = 15 * SECOND,
 		.sessions_size = 4096 * MIB,
 	};
 

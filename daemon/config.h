@@ -1,8 +1,11 @@
 /* profd's settings. Each is a flag and a key of the configuration file, and the flag wins. */
 #pragma once
 
+#include "daemon/setting.h"
+#include "lib/base/buf.h"
 #include "lib/base/error.h"
-#include "lib/base/vec.h"
+
+#define MAX_TRIGGERS 16
 
 enum copy_stacks {
 	COPY_STACKS_AUTO, /* unless that could freeze this kernel */
@@ -10,7 +13,22 @@ enum copy_stacks {
 	COPY_STACKS_NO,
 };
 
-typedef VEC(char *) string_list; /* a NULL follows the last */
+enum rate {
+	RATE_CPU, /* in percent of one core; the others are for each second */
+	RATE_FAULTS,
+	RATE_SYSCALLS,
+	RATE_COUNT,
+};
+
+/* A section [trigger NAME]. */
+struct trigger {
+	char *name;
+	string_list comms, units, cgroups, containers;
+	uint64_t rates[RATE_COUNT]; /* 0 for one that does not matter */
+	uint64_t hold_ns, cool_down_ns;
+	uint64_t duration_ns, lead_up_ns, frequency; /* of its sessions */
+	char *events;
+};
 
 /* An unset string is NULL. */
 struct config {
@@ -19,6 +37,10 @@ struct config {
 	string_list cgroups, symbol_path;
 	uint64_t frequency;
 	uint64_t history_size, history_age_ns, sessions_size;
+	char *push, *push_token_file, *push_user, *push_tenant, *push_ca_file;
+	string_list push_labels;
+	uint64_t push_interval_ns;
+	VEC(struct trigger) triggers;
 	uint64_t ring_size; /* 0 to suit the number of CPUs */
 	enum copy_stacks copy_stacks;
 	bool private, verbose;
@@ -27,3 +49,8 @@ struct config {
 /* Returns 1 if it printed the help or the version instead. Call config_done whatever it returns. */
 int config_read(struct config *config, int argc, char **argv, struct error *error);
 void config_done(struct config *config);
+/*
+ * Lists the settings that only a restart can change, where `next` differs, and gives it the present ones. But
+ * for the lists, which the collector points into: the caller moves those.
+ */
+void config_keep_fixed(struct config *next, const struct config *present, struct buf *changed);

@@ -37,6 +37,25 @@ struct server_setup {
 	char tls_key[PEM_SIZE];
 };
 
+/* The same for profd-server as the pusher, which this argument starts. Credentials that are not used are "".
+ */
+#define PUSH_ARGUMENT "--push"
+
+struct push_setup {
+	char url[2 * KIB];    /* up to /ingest */
+	char labels[2 * KIB]; /* ",NAME=VALUE" for each */
+	char user[256], token[TOKEN_SIZE], tenant[151];
+	char ca[PEM_SIZE];
+	uint64_t interval_ns;
+};
+
+struct push_row {
+	uint64_t until_boot_ns; /* all before this has been sent or given up; 0 if the pusher does not know
+				   yet */
+	uint64_t sent, failures, refused, skipped_ns;
+	char problem[320]; /* of the latest failure, or "" */
+};
+
 /* Each with the rows of its reply. */
 enum control_op {
 	CONTROL_STATUS,	   /* one status_row, then a pause_row for each pause in force */
@@ -52,6 +71,9 @@ enum control_op {
 	CONTROL_RESUME,	   /* likewise. Resuming what is not paused does nothing */
 	CONTROL_OPEN,	   /* one file_row, for `session` */
 	CONTROL_HISTORY,   /* history_row, then segment_rows, with their open folder in place of a file */
+	CONTROL_ACCOUNTS,  /* account_row for each unit and container */
+	CONTROL_PUSHED, /* push_row, with `pushed` added. From the pusher only, which may also ask for history
+			 */
 	CONTROL_OP_COUNT,
 };
 
@@ -77,6 +99,7 @@ struct attach_request {
 	char name[SESSION_NAME_SIZE];		   /* for the session, or "" */
 	uint32_t frequency;			   /* 0 for the default */
 	uint64_t max_time_ns;			   /* when there is no duration; 0 for the default */
+	uint64_t since_wall_ns; /* the session begins with its targets' history from then on; or 0 */
 	uint8_t no_children, paused, cmdline;
 	/* As typed, such as "faults:10". A list ends at its first "". No events means cpu. */
 	char events[MAX_EVENTS][EVENT_SIZE], counted[MAX_EVENTS][EVENT_SIZE];
@@ -100,6 +123,7 @@ struct control_request {
 	uint64_t duration_ns; /* of a session or a pause, 0 for no end; or how long history may wait for names
 			       */
 	struct attach_request attach;
+	struct push_row pushed; /* since the pusher last told */
 };
 
 /*
@@ -127,6 +151,11 @@ struct status_row {
 	uint64_t history_bytes, history_max_bytes, history_max_age_ns;
 	uint64_t history_start_ns; /* since 1970; 0 if there is none */
 	uint64_t session_bytes, session_max_bytes;
+	uint64_t triggered; /* sessions */
+	uint32_t reload_failed;
+	struct push_row pushed;
+	uint64_t push_lag_ns;
+	char push_url[256]; /* without credentials, or "" */
 	uint64_t samples;
 	uint64_t walks[WALK_END_COUNT];
 	uint64_t losses[LOSS_KIND_COUNT];
@@ -157,6 +186,13 @@ struct process_row {
 	char exe[256], cgroup[256], unit[128], container[65];
 };
 
+/* Always-on totals of the processes that have these labels. */
+struct account_row {
+	char unit[256], container[65];
+	uint32_t processes;
+	uint64_t values[COUNTER_COUNT];
+};
+
 struct session_row {
 	char id[SESSION_NAME_SIZE]; /* "s" and a number */
 	char name[SESSION_NAME_SIZE];
@@ -167,6 +203,8 @@ struct session_row {
 	uint32_t frequency; /* 0 for one from before this daemon started */
 	uint32_t processes; /* in it now; on attach, how many were found */
 	uint64_t start_wall_ns;
+	uint64_t lead_up_ns; /* the history before its start that it holds; 0 also for one from an earlier run
+			      */
 	uint64_t size_bytes;
 	struct progress progress;
 };

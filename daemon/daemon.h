@@ -3,7 +3,9 @@
 
 #include "daemon/config.h"
 #include "daemon/control/listeners.h"
-#include "daemon/record/history.h"
+#include "daemon/control/reload.h"
+#include "daemon/control/triggers.h"
+#include "daemon/record/lead_ups.h"
 
 struct daemon {
 	struct config config;
@@ -15,8 +17,12 @@ struct daemon {
 	struct history *history;
 	struct sessions sessions;
 	struct pauses pauses;
+	struct lead_ups *lead_ups; /* NULL without history */
+	struct triggers triggers;
 	struct requests *requests;
-	struct server *server;
+	struct server *server, *pusher; /* the second may be NULL */
+	struct push_row pushed;
+	struct reload reload;
 	const char *warning; /* what does not work on this machine, or "" */
 	uint64_t stopped_at; /* 0 until it is told to stop */
 	struct watch tick, after_others, signals[2], parent;

@@ -1,4 +1,5 @@
 #include "daemon/collect/kernel.h"
+#include "daemon/control/pushing.h"
 #include "daemon/control/requests.h"
 #include "daemon/control/server.h"
 #include "daemon/daemon.h"
@@ -85,6 +86,7 @@ static int start_always_on(struct daemon *d, struct error *error)
 	err = err ?: history_new(d->config.state_dir, d->disk, &d->pauses, &settings, &d->history, error);
 	if (err)
 		return err;
+	d->lead_ups = lead_ups_new(&d->sessions, d->history);
 	options.recorder = d->collector->recorders[ALWAYS_ON];
 	return collector_open(d->collector, ALWAYS_ON, &options, error);
 }
@@ -97,6 +99,8 @@ static void on_tick(void *context)
 	sessions_tick(&d->sessions, now);
 	if (d->history)
 		history_tick(d->history, now);
+	triggers_tick(d, now);
+	ledger_expire(&d->collector->ledger, &d->collector->tasks, now);
 	pauses_prune(&d->pauses);
 	collector_expire(d->collector, now);
 	malloc_trim(0);
@@ -107,9 +111,11 @@ static void on_anything(void *context)
 {
 	struct daemon *d = context;
 
-	sessions_advance(&d->sessions);
-	if (d->history)
+	if (d->history) {
 		history_advance(d->history);
+		lead_ups_advance(d->lead_ups);
+	}
+	sessions_advance(&d->sessions);
 	requests_advance(d->requests);
 	collector_advance(d->collector);
 	watch_fire_by(&d->tick, clock_now() + (d->sessions.live.len ? SESSION_TICK : IDLE_TICK));
@@ -130,11 +136,18 @@ static void on_stop(void *context)
 
 static int daemon_start(struct daemon *d, struct error *error)
 {
+	AUTO(free) struct push_setup *push = NULL;
+
 	loop_on_stop_signals(d->signals, on_stop, d);
+	if (!d->config.private)
+		reload_init(d);
 	d->disk = d->config.private ? NULL : disk_new();
 
-	int err = listeners_prepare(&d->listeners, &d->config, error) ?: kernel_check(error);
+	int err = listeners_prepare(&d->listeners, &d->config, error)
+			  ?: pushing_prepare(&d->config, &push, error);
 
+	err = err ?: triggers_check(&d->config, error);
+	err = err ?: kernel_check(error);
 	err = err ?: listeners_open(&d->listeners, &d->config, error);
 	err = err ?: store_new(d->config.state_dir, d->disk, &d->store, error);
 	err = err ?: start_collector(d, error);
@@ -150,7 +163,8 @@ static int daemon_start(struct daemon *d, struct error *error)
 	watch_init_timer(&d->tick, on_tick, d);
 	watch_init_after_others(&d->after_others, on_anything, d);
 	watch_fire_by(&d->tick, 0);
-	return server_new(&d->listeners, d->requests, &d->server, error);
+	err = push ? server_new_pusher(push, d->requests, &d->pusher, error) : 0;
+	return err ?: server_new(&d->listeners, d->requests, &d->server, error);
 }
 
 static void announce(struct daemon *d)
@@ -176,7 +190,11 @@ static void daemon_stop(struct daemon *d)
 		watch_done(watches[i]);
 	listeners_done(&d->listeners);
 	requests_free(d->requests);
+	reload_done(&d->reload);
+	server_free(d->pusher);
 	server_free(d->server);
+	triggers_done(&d->triggers);
+	lead_ups_free(d->lead_ups);
 	pauses_done(&d->pauses);
 	sessions_done(&d->sessions);
 	history_free(d->history);
@@ -193,6 +211,7 @@ int main(int argc, char **argv)
 
 	if (result == 0) {
 		daemon.started = clock_now();
+		daemon.reload = (struct reload){ .argc = argc, .argv = argv };
 		prepare_process();
 		result = daemon_start(&daemon, &error);
 		if (result == 0)

@@ -5,6 +5,7 @@
 #include "lib/base/token.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -47,7 +48,7 @@ static bool is_loopback(const struct sockaddr_storage *address)
 	return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
-static int read_pem(const char *path, const char *flag, char ret[PEM_SIZE], struct error *error)
+int pem_read(const char *path, const char *flag, char ret[PEM_SIZE], struct error *error)
 {
 	AUTO_DONE(buf_done) struct buf text = { 0 };
 	int err = io_read_file(path, PEM_SIZE - 1, &text);
@@ -111,8 +112,8 @@ int listeners_prepare(struct listeners *listeners, const struct config *config, 
 
 	if (err || !config->tls_cert)
 		return err;
-	return read_pem(config->tls_cert, "tls-cert", listeners->setup->tls_cert, error)
-		       ?: read_pem(config->tls_key, "tls-key", listeners->setup->tls_key, error);
+	return pem_read(config->tls_cert, "tls-cert", listeners->setup->tls_cert, error)
+		       ?: pem_read(config->tls_key, "tls-key", listeners->setup->tls_key, error);
 }
 
 /* Removes a socket that a dead daemon left. Anything else at the path stays. */
@@ -199,6 +200,18 @@ int listeners_open(struct listeners *listeners, const struct config *config, str
 	return open_local(listeners, config, error)
 		       ?: config->listen ? open_remote(listeners, config, error)
 					 : 0;
+}
+
+int listeners_follow(struct listeners *listeners, const struct listeners *present,
+		     const struct config *config, bool has_moved, struct error *error)
+{
+	listeners->local = fcntl(present->local, F_DUPFD_CLOEXEC, 0);
+	if (has_moved || !config->listen)
+		return config->listen ? open_remote(listeners, config, error) : 0;
+	listeners->remote = fcntl(present->remote, F_DUPFD_CLOEXEC, 0);
+	snprintf(listeners->url, sizeof(listeners->url), "%s%s", config->tls_cert ? "https" : "http",
+		 strchrnul(present->url, ':'));
+	return 0;
 }
 
 void listeners_done(struct listeners *listeners)

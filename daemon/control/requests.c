@@ -1,5 +1,7 @@
 #include "daemon/control/requests.h"
 
+#include "daemon/control/audit.h"
+#include "daemon/control/pushing.h"
 #include "daemon/control/status.h"
 #include "lib/base/io.h"
 
@@ -75,14 +77,34 @@ static int get_session(struct call *call, const struct control_request *request)
 	return err;
 }
 
-static int attach(struct call *call, const struct control_request *request)
+int requests_attach(struct daemon *daemon, const struct control_request *request, struct session **ret,
+		    struct error *error)
 {
-	struct session *session;
-	int err = sessions_attach(&call->daemon->sessions, request, &session, &call->error);
+	const struct attach_request *attach = &request->attach;
+
+	if (attach->since_wall_ns && (!daemon->history || attach->kind == TARGET_COMMAND))
+		return error_set(error, -EINVAL, "%s has no history; leave out --since",
+				 daemon->history ? "a new command" : "a private daemon");
+
+	int err = sessions_attach(&daemon->sessions, request, ret, error);
 
 	if (err)
 		return err;
-	pauses_greet(&call->daemon->pauses, session, request);
+	pauses_greet(&daemon->pauses, *ret, request);
+	if (attach->since_wall_ns) {
+		recorder_add_mark((*ret)->recorder, (struct mark){ 0, "attach", request->who });
+		lead_ups_begin(daemon->lead_ups, *ret, attach);
+	}
+	return 0;
+}
+
+static int attach(struct call *call, const struct control_request *request)
+{
+	struct session *session;
+	int err = requests_attach(call->daemon, request, &session, &call->error);
+
+	if (err)
+		return err;
 	str_copy(call->session, sizeof(call->session), session->row.id);
 	return NOT_YET;
 }
@@ -94,6 +116,8 @@ static int finish_attach(struct call *call)
 	int result = sessions_find(sessions, call->session, "", &session, &call->error)
 			     ?: sessions_await_start(sessions, session, &call->error);
 
+	if (!result && session->awaits_lead_up)
+		return NOT_YET;
 	if (!result)
 		add_session_row(call, session);
 	return result > 0 ? NOT_YET : result;
@@ -150,6 +174,7 @@ static int remove_session(struct call *call, const struct control_request *reque
 	if (err)
 		return err;
 	add_session_row(call, session);
+	str_copy(call->session, sizeof(call->session), session->row.id);
 	return sessions_remove(&call->daemon->sessions, session, &call->error);
 }
 
@@ -211,6 +236,23 @@ static int finish_history(struct call *call)
 	return 0;
 }
 
+static int get_accounts(struct call *call, const struct control_request *request)
+{
+	struct collector *collector = call->daemon->collector;
+
+	(void)request;
+	collector_sync(collector);
+	ledger_add_rows(&collector->ledger, &collector->tasks, &call->rows);
+	return 0;
+}
+
+static int take_push_news(struct call *call, const struct control_request *request)
+{
+	pushing_add_news(&call->daemon->pushed, &request->pushed);
+	buf_add(&call->rows, &call->daemon->pushed, sizeof(call->daemon->pushed));
+	return 0;
+}
+
 /* Each returns 0, a negative errno, or NOT_YET to have `finish` tried until it returns something else. */
 static const struct {
 	int (*begin)(struct call *call, const struct control_request *request);
@@ -228,6 +270,8 @@ static const struct {
 	[CONTROL_RESUME] = { pause_or_resume, NULL },
 	[CONTROL_OPEN] = { await_session, finish_session },
 	[CONTROL_HISTORY] = { await_history, finish_history },
+	[CONTROL_ACCOUNTS] = { get_accounts, NULL },
+	[CONTROL_PUSHED] = { take_push_news, NULL },
 };
 
 static void answer(struct call *call, int err)
@@ -258,6 +302,7 @@ static bool make_safe(struct control_request *request)
 	TERMINATE(request->who);
 	TERMINATE(request->session);
 	TERMINATE(request->text);
+	TERMINATE(request->pushed.problem);
 	TERMINATE(targets->name);
 	for (size_t i = 0; i < MAX_TARGETS; i++)
 		TERMINATE(targets->names[i]);
@@ -278,9 +323,12 @@ void requests_handle(struct requests *requests, struct control_request *request,
 	struct call call = {
 		.daemon = requests->daemon, .op = request->op, .reply_fd = reply_fd, .file = -1
 	};
-	int result = make_safe(request) ? handlers[call.op].begin(&call, request)
-					: error_set(&call.error, -EINVAL, "the request is malformed");
+	bool is_sound = make_safe(request);
+	int result = is_sound ? handlers[call.op].begin(&call, request)
+			      : error_set(&call.error, -EINVAL, "the request is malformed");
 
+	if (is_sound && !call.daemon->config.private)
+		audit_request(request, call.session, result < 0 ? call.error.text : NULL);
 	if (result == NOT_YET)
 		vec_push(&requests->waiting, call);
 	else

@@ -1,5 +1,7 @@
 #include "daemon/control/status.h"
 
+#include "daemon/control/pushing.h"
+
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -70,6 +72,15 @@ static void add_storage(const struct daemon *daemon, struct status_row *row)
 	str_copy(row->history_problem, sizeof(row->history_problem), history_problem(daemon->history));
 }
 
+static void add_pushing(const struct daemon *daemon, struct status_row *row)
+{
+	uint64_t now = clock_read(CLOCK_BOOTTIME);
+
+	row->pushed = daemon->pushed;
+	row->push_lag_ns = now - MIN(now, daemon->pushed.until_boot_ns ?: now);
+	pushing_describe(&daemon->config, row->push_url, sizeof(row->push_url));
+}
+
 void status_add_rows(struct daemon *daemon, struct buf *out)
 {
 	const struct collector *collector = daemon->collector;
@@ -84,6 +95,8 @@ void status_add_rows(struct daemon *daemon, struct buf *out)
 		.processes = tasks_count_processes(&collector->tasks, UINT64_MAX),
 		.uptime_ns = clock_now() - daemon->started,
 		.now_ns = clock_wall(),
+		.triggered = daemon->triggers.fired,
+		.reload_failed = daemon->reload.has_failed,
 		.bpf_bytes = collector_kernel_bytes(collector),
 		.samples = collector->samples,
 	};
@@ -97,6 +110,7 @@ void status_add_rows(struct daemon *daemon, struct buf *out)
 	memcpy(row.losses, collector->losses, sizeof(row.losses));
 	add_own_cost(&row);
 	add_storage(daemon, &row);
+	add_pushing(daemon, &row);
 	describe_scope(&daemon->config, &row);
 	str_copy(row.listen, sizeof(row.listen), daemon->listeners.url);
 	str_copy(row.warning, sizeof(row.warning), daemon->warning);

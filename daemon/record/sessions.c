@@ -5,6 +5,7 @@
 #include "daemon/record/targets.h"
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
+#include "lib/profile/chunk.h"
 
 #define DEFAULT_MAX_TIME HOUR
 #define MAX_KEPT_SESSIONS 10000
@@ -59,7 +60,7 @@ static bool is_digits(const char *text)
 }
 
 /* A name must not be mistaken for a pid, an id or a file. */
-static int check_name(const struct sessions *sessions, const char *name, struct error *error)
+int sessions_check_name(const char *name, struct error *error)
 {
 	AUTO_DONE(buf_done) struct buf printable = { 0 };
 
@@ -72,12 +73,17 @@ static int check_name(const struct sessions *sessions, const char *name, struct 
 			"'%s' cannot name a session, because it looks like a pid, an id, a flag or a file, or "
 			"is not plain text; choose a word such as 'before'",
 			name);
+	return 0;
+}
+
+static int check_name(const struct sessions *sessions, const char *name, struct error *error)
+{
 	VEC_EACH(session, &sessions->live)
 		if (*name && str_equal((*session)->row.name, name))
 			return error_set(error, -EEXIST,
 					 "the live session %s is named '%s'; choose another name",
 					 (*session)->row.id, name);
-	return 0;
+	return sessions_check_name(name, error);
 }
 
 uint64_t sessions_bytes(const struct sessions *sessions)
@@ -126,6 +132,15 @@ static int check_request(const struct sessions *sessions, const struct attach_re
 	return err ?: methods_check(attach, error);
 }
 
+static void expect_lead_up(struct session *session)
+{
+	AUTO_DONE(buf_done) struct buf notice = { 0 };
+
+	chunk_announce_lead_up(&notice);
+	recorder_add_chunks(session->recorder, &notice);
+	session->awaits_lead_up = true;
+}
+
 static int session_start(struct sessions *sessions, struct session *session,
 			 const struct control_request *request, const struct targets *targets,
 			 struct error *error)
@@ -153,6 +168,8 @@ static int session_start(struct sessions *sessions, struct session *session,
 								.with_lines = true,
 								.with_cmdlines = options.titled });
 	row->start_wall_ns = recorder_start_wall(session->recorder);
+	if (request->attach.since_wall_ns)
+		expect_lead_up(session);
 
 	int err = recorder_flush(session->recorder, 0, ENDING_NONE);
 
@@ -164,6 +181,7 @@ static int session_start(struct sessions *sessions, struct session *session,
 	err = collector_open(sessions->collector, session->consumer, &options, error);
 	if (err)
 		return err;
+	session->opened_at = clock_now();
 	err = methods_start(sessions->collector, session->consumer, request, error);
 	if (err) {
 		collector_close(sessions->collector, session->consumer);
@@ -325,6 +343,7 @@ static void session_store(struct sessions *sessions, struct session *session)
 	}
 	session->row.live = session->row.paused = session->row.processes = 0;
 	session->state = SESSION_STORED;
+	session->awaits_lead_up = false;
 	recorder_free(take(session->recorder));
 	store_sync(sessions->store, session->fd);
 	fd_close(&session->fd);
@@ -360,7 +379,7 @@ static void session_advance(struct sessions *sessions, struct session *session, 
 
 	if (awaits_exits(sessions, session, MIN(session->closed_at + EXIT_WAIT, session->give_up_at), now))
 		return;
-	if (is_settled || now >= session->give_up_at)
+	if ((is_settled && !session->awaits_lead_up) || now >= session->give_up_at)
 		session_store(sessions, session);
 	else
 		watch_fire_by(&sessions->timer, session->give_up_at);
@@ -461,7 +480,7 @@ const struct session_row *sessions_row(struct sessions *sessions, struct session
 bool sessions_snapshot(struct sessions *sessions, struct session *session, uint64_t time,
 		       struct file_row *ret)
 {
-	if (session->state == SESSION_CLOSING)
+	if (session->state == SESSION_CLOSING || session->awaits_lead_up)
 		return false;
 	if (session->state == SESSION_RECORDING) {
 		if (!collector_settle(sessions->collector, session->consumer, time))

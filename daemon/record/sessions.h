@@ -21,6 +21,8 @@ struct session {
 	struct recorder *recorder;
 	struct early_gauges early_gauges;
 	bool ends_with_targets;
+	bool awaits_lead_up; /* its file is not whole until that has been added */
+	uint64_t opened_at;  /* what its targets did before this went only to history */
 	uint64_t deadline;
 	enum ending ending; /* what the deadline will mean, and then why it ended */
 	uint64_t end, closed_at, give_up_at;
@@ -39,6 +41,8 @@ struct sessions {
 void sessions_init(struct sessions *sessions, struct collector *collector, struct store *store);
 void sessions_done(struct sessions *sessions);
 
+/* Whether it could name a session. */
+int sessions_check_name(const char *name, struct error *error);
 int sessions_attach(struct sessions *sessions, const struct control_request *request, struct session **ret,
 		    struct error *error);
 /* Returns METHOD_NOT_YET until its methods are collecting. If one fails, the session is gone. */

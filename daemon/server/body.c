@@ -1,5 +1,6 @@
 #include "daemon/server/body.h"
 
+#include "daemon/server/past.h"
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/base/parse.h"
@@ -74,6 +75,16 @@ static int read_duration(const struct field *field, const json_t *value, struct 
 	return 0;
 }
 
+static int read_start(const struct field *field, const json_t *value, struct control_request *request,
+		      struct error *error)
+{
+	const char *text = json_string_value(value);
+
+	if (!text || !*text)
+		return error_set(error, -EINVAL, "'%s' must be a time or a mark, such as \"5m\"", field->key);
+	return past_find_start(text, place(field, request), error);
+}
+
 /* Reads each item of a list as `item` says, `stride` bytes apart. */
 static int read_list(struct field item, size_t stride, const json_t *list, struct control_request *request,
 		     struct error *error)
@@ -142,6 +153,7 @@ static const struct field attach_fields[] = {
 	{ "frequency", read_number, AT(attach.frequency), MAX_FREQUENCY },
 	{ "duration", read_duration, AT(duration_ns), 0 },
 	{ "max_time", read_duration, AT(attach.max_time_ns), 0 },
+	{ "since", read_start, AT(attach.since_wall_ns), 0 },
 	{ "paused", read_flag, AT(attach.paused), 0 },
 	{ "cmdline", read_flag, AT(attach.cmdline), 0 },
 	{ 0 },

@@ -77,6 +77,20 @@ static void set_history(json_t *history, const struct status_row *row)
 	json_set_uint(history, "max_age_ns", row->history_max_age_ns);
 }
 
+static json_t *describe_push(const struct status_row *row)
+{
+	json_t *push = json_object();
+
+	json_set_text(push, "url", row->push_url);
+	json_set_text(push, "problem", row->pushed.problem);
+	json_set_uint(push, "sent", row->pushed.sent);
+	json_set_uint(push, "failures", row->pushed.failures);
+	json_set_uint(push, "refused", row->pushed.refused);
+	json_set_uint(push, "skipped_ns", row->pushed.skipped_ns);
+	json_set_uint(push, "lag_ns", row->push_lag_ns);
+	return push;
+}
+
 json_t *describe_status(const struct findings *found)
 {
 	const struct status_row *row = found->rows;
@@ -97,6 +111,9 @@ json_t *describe_status(const struct findings *found)
 	json_set_uint(status, "sessions_bytes", row->session_bytes);
 	json_set_uint(status, "sessions_max_bytes", row->session_max_bytes);
 	set_history(add_object(status, "history"), row);
+	json_object_set_new(status, "push", *row->push_url ? describe_push(row) : json_null());
+	json_set_uint(status, "triggered_sessions", row->triggered);
+	json_set_bool(status, "reload_failed", row->reload_failed);
 	json_set_uint(status, "processes", row->processes);
 	json_set_uint(status, "threads", row->threads);
 	json_set_uint(status, "cpu_ns", row->cpu_ns);
@@ -123,6 +140,7 @@ json_t *describe_session(const struct session_row *row)
 	json_set_uint(session, "processes", row->processes);
 	set_start(session, row->start_wall_ns);
 	json_set_uint(session, "duration_ns", row->progress.duration_ns);
+	json_set_uint(session, "lead_up_ns", row->lead_up_ns);
 	json_set_uint(session, "samples", row->progress.samples);
 	json_set_uint(session, "lost_samples", row->progress.lost_samples);
 	json_set_uint(session, "size_bytes", row->size_bytes);

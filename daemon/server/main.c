@@ -2,6 +2,7 @@
 #include "daemon/server/ask.h"
 #include "daemon/server/extract.h"
 #include "daemon/server/http.h"
+#include "daemon/server/pusher.h"
 #include "daemon/server/viewer.h"
 #include "lib/base/io.h"
 #include "lib/base/privilege.h"
@@ -44,6 +45,8 @@ int main(int argc, char **argv)
 
 	signal(SIGPIPE, SIG_IGN);
 	keep_heap_small();
+	if (!reply.err && argc == 2 && str_equal(argv[1], PUSH_ARGUMENT))
+		return pusher_main();
 	reply.err = reply.err ?: start(&reply.error);
 	if (ask_begin(&reply) && reply.err)
 		log_line("%s", reply.error.text);

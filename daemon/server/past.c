@@ -146,7 +146,7 @@ int past_reply_recent_view(struct call *call, struct findings *found, struct err
 
 static void add_bound(struct buf *options, const char *name, uint64_t wall_ns)
 {
-	AUTO(free) char *text = stretch_spell_time(wall_ns);
+	AUTO(free) char *text = moment_spell(wall_ns);
 
 	add_option(options, name, text);
 }

@@ -2,6 +2,7 @@
 #include "daemon/server/body.h"
 #include "daemon/server/call.h"
 #include "daemon/server/describe.h"
+#include "daemon/server/metrics.h"
 #include "daemon/server/past.h"
 #include "daemon/server/viewer.h"
 #include "lib/base/parse.h"
@@ -89,6 +90,7 @@ static const struct route routes[] = {
 	{ "GET", "/v1/history/file", past_reply_file, HISTORY, true },
 	{ "GET", "/v1/history/views/{view}", past_reply_view, HISTORY, true },
 	{ "GET", "/v1/recent/views/{view}", past_reply_recent_view, HISTORY, true },
+	{ "GET", "/metrics", metrics_reply, 0, CONTROL_ACCOUNTS, false },
 	{ "GET", "/debug/pprof/profile", past_reply_pprof, HISTORY, true },
 	{ "POST", "/v1/marks", reply_sessions, 0, CONTROL_MARK, false },
 	{ "POST", "/v1/pause", STATUS, CONTROL_PAUSE, false },

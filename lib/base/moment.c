@@ -175,3 +175,8 @@ bool moment_is_calendar(const char *text)
 
 	return parse_calendar(str_trim(copy), (struct reckoning){ 0 }, &ignored) == 0;
 }
+
+char *moment_spell(uint64_t wall_ns)
+{
+	return str_format("@%" PRIu64 ".%09" PRIu64, wall_ns / SECOND, wall_ns % SECOND);
+}

@@ -18,3 +18,5 @@ int moment_parse(const char *text, struct reckoning reckoning, uint64_t *ret_ns)
 bool moment_is_calendar(const char *text);
 /* A time moved by a signed length, and kept within what can be stored. */
 uint64_t moment_shift(uint64_t time, int64_t by_ns);
+/* "@SECONDS.NANOSECONDS", which the caller frees. */
+char *moment_spell(uint64_t wall_ns);

@@ -2,6 +2,8 @@
  * Gzipped pprof. Protocol buffers that follow each other read as one message, so each sample, location and
  * function is packed as a profile of its own, straight into the compressor, and none is kept in memory.
  */
+#include "lib/export/pprof.h"
+
 #include "lib/base/text.h"
 #include "lib/export/export.h"
 
@@ -10,6 +12,12 @@
 
 #define GZIP_WINDOW_BITS (15 + 16)
 #define BATCH_SIZE (64 * KIB)
+
+/* The samples that have a stack and labels in common. */
+struct group {
+	uint32_t task, phase, leaf;
+	int64_t values[2];
+};
 
 struct encoder {
 	const struct selection *selection;
@@ -22,12 +30,9 @@ struct encoder {
 	uint32_t mapping_count;
 	bool *located; /* of each site: whether the location that ends in it has been written */
 	VEC(uint64_t) stack;
-};
-
-/* The samples that have a stack and labels in common. */
-struct group {
-	uint32_t task, phase, leaf;
-	int64_t values[2];
+	bool is_part; /* with no label but the process's name */
+	VEC(struct group) groups;
+	struct map labelings, by_stack;
 };
 
 static void encoder_done(struct encoder *encoder)
@@ -39,6 +44,9 @@ static void encoder_done(struct encoder *encoder)
 	free(encoder->mappings);
 	free(encoder->located);
 	vec_done(&encoder->stack);
+	vec_done(&encoder->groups);
+	map_done(&encoder->labelings);
+	map_done(&encoder->by_stack);
 }
 
 static void compress_batch(struct encoder *encoder, int flush)
@@ -176,62 +184,71 @@ static void add_sample(struct encoder *encoder, struct group *group)
 		{ "comm", task->comm, 0 },
 		{ "thread", task->thread_name, 0 },
 		{ "phase", phase_name(profile, group->phase), 0 },
+		{ "unit", task->unit, 0 },
+		{ "container", task->container, 0 },
+		{ "host", str_equal(task->host, profile->recording.host) ? "" : task->host, 0 },
 		{ "pid", "", task->pid },
 		{ "tid", "", task->tid },
 	};
 	Pprof__Label labels[ARRAY_LEN(values)], *pointers[ARRAY_LEN(values)];
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
 
-	for (size_t i = 0; i < ARRAY_LEN(values); i++) {
-		pprof__label__init(pointers[i] = &labels[i]);
-		labels[i].key = find_string(encoder, values[i].key);
-		labels[i].str = find_string(encoder, values[i].text);
-		labels[i].num = values[i].number;
+	for (size_t i = 0; i < (encoder->is_part ? 1 : ARRAY_LEN(values)); i++) {
+		Pprof__Label *label = pointers[sample.n_label] = &labels[sample.n_label];
+
+		if (!*values[i].text && !values[i].number)
+			continue;
+		pprof__label__init(label);
+		label->key = find_string(encoder, values[i].key);
+		label->str = find_string(encoder, values[i].text);
+		label->num = values[i].number;
+		sample.n_label++;
 	}
 	locate_stack(encoder, group->leaf);
 	sample.n_location_id = encoder->stack.len;
 	sample.location_id = encoder->stack.at;
 	sample.n_value = ARRAY_LEN(group->values);
 	sample.value = group->values;
-	sample.n_label = ARRAY_LEN(labels);
 	sample.label = pointers;
 	emit(encoder, (Pprof__Profile){ .n_sample = 1, .sample = (Pprof__Sample *[]){ &sample } });
 }
 
-static int add_samples(struct encoder *encoder)
+static void group_sample(struct encoder *encoder, const struct sample *sample)
 {
-	const struct selection *selection = encoder->selection;
-	AUTO_DONE(vec_done) VEC(struct group) groups = { 0 };
-	AUTO_DONE(map_done) struct map labelings = { 0 }, by_stack = { 0 };
+	const struct profile *profile = encoder->selection->profile;
+	struct group group = { sample->task,
+			       phase_at(profile, sample->time_ns),
+			       selection_leaf(encoder->selection, sample),
+			       { 0 } };
+	uint64_t labeling = encoder->is_part ? (uintptr_t)profile->tasks.at[group.task].comm
+					     : map_pair(group.task, group.phase);
 
-	SAMPLES_EACH(sample, selection) {
-		struct group group = { sample->task,
-				       phase_at(selection->profile, sample->time_ns),
-				       selection_leaf(selection, sample),
-				       { 0 } };
+	if (!map_get(&encoder->labelings, labeling))
+		map_put(&encoder->labelings, labeling, encoder->labelings.len + 1);
 
-		if (!map_get(&labelings, map_pair(group.task, group.phase)))
-			map_put(&labelings, map_pair(group.task, group.phase), labelings.len + 1);
+	uint64_t key = map_pair(map_get(&encoder->labelings, labeling), group.leaf);
+	uint64_t found = map_get(&encoder->by_stack, key);
 
-		uint64_t key = map_pair(map_get(&labelings, map_pair(group.task, group.phase)), group.leaf);
-		uint64_t found = map_get(&by_stack, key);
-
-		if (!found) {
-			vec_push(&groups, group);
-			map_put(&by_stack, key, found = groups.len);
-		}
-		groups.at[found - 1].values[0]++;
-		groups.at[found - 1].values[1] += sample->weight;
+	if (!found) {
+		vec_push(&encoder->groups, group);
+		map_put(&encoder->by_stack, key, found = encoder->groups.len);
 	}
-	VEC_EACH(group, &groups) {
+	encoder->groups.at[found - 1].values[0]++;
+	encoder->groups.at[found - 1].values[1] += sample->weight;
+}
+
+static int add_groups(struct encoder *encoder)
+{
+	VEC_EACH(group, &encoder->groups) {
 		add_sample(encoder, group);
 		if (encoder->gzip.total_in > MAX_EXPORT_SIZE)
 			return -EFBIG;
 	}
+	compress_batch(encoder, Z_FINISH);
 	return 0;
 }
 
-static void add_header(struct encoder *encoder)
+static void add_header(struct encoder *encoder, uint64_t start, uint64_t duration)
 {
 	const struct selection *selection = encoder->selection;
 	Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT, weights = PPROF__VALUE_TYPE__INIT;
@@ -245,33 +262,51 @@ static void add_header(struct encoder *encoder)
 	emit(encoder, (Pprof__Profile){
 			      .n_sample_type = 2,
 			      .sample_type = (Pprof__ValueType *[]){ &samples, &weights },
-			      .time_nanos = selection->profile->recording.start_wall_ns,
-			      .duration_nanos = selection_live_ns(selection),
+			      .time_nanos = selection->profile->recording.start_wall_ns + start,
+			      .duration_nanos = duration,
 			      .period_type = &weights,
 			      .period = selection->event.period,
 		      });
 }
 
-int export_pprof(const struct selection *selection, const struct query *query, struct buf *out)
+static void encoder_init(struct encoder *encoder, const struct selection *selection, struct buf *out)
 {
-	AUTO_DONE(encoder_done)
-	struct encoder encoder = {
+	*encoder = (struct encoder){
 		.selection = selection,
 		.out = out,
 		.mappings = mem_zalloc(selection->code.modules.len, sizeof(uint32_t)),
 		.located = mem_zalloc(selection->code.sites.len, sizeof(bool)),
 	};
+	/* Only a lack of memory can fail this. */
+	if (deflateInit2(&encoder->gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		abort();
+}
+
+int export_pprof(const struct selection *selection, const struct query *query, struct buf *out)
+{
+	AUTO_DONE(encoder_done) struct encoder encoder;
 
 	(void)query;
-	if (deflateInit2(&encoder.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
-		return -EFBIG;
-	add_header(&encoder);
+	encoder_init(&encoder, selection, out);
+	add_header(&encoder, 0, selection_live_ns(selection));
 	/* Readers take the first mapping for the program. */
 	find_mapping(&encoder, selection_main_module(selection));
+	SAMPLES_EACH(sample, selection)
+		group_sample(&encoder, sample);
+	return add_groups(&encoder);
+}
 
-	int err = add_samples(&encoder);
+struct pprof_size pprof_write_part(const struct selection *selection, const pprof_samples *samples,
+				   struct span span, struct buf *out)
+{
+	AUTO_DONE(encoder_done) struct encoder encoder;
 
-	compress_batch(&encoder, Z_FINISH);
-	return err;
+	encoder_init(&encoder, selection, out);
+	encoder.is_part = true;
+	add_header(&encoder, span.from, span.to - span.from);
+	VEC_EACH(sample, samples)
+		group_sample(&encoder, *sample);
+	add_groups(&encoder);
+	return (struct pprof_size){ encoder.gzip.total_in, encoder.groups.len };
 }

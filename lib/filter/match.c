@@ -129,7 +129,7 @@ static bool any_id_fits(const struct words *words, uint32_t id)
 	return !words->len;
 }
 
-static bool task_fits(const struct filter *filter, const struct task *task)
+bool match_labels(const struct filter *filter, const struct task *task)
 {
 	return any_id_fits(&filter->pids, task->pid) && any_id_fits(&filter->tids, task->tid) &&
 	       any_fits(&filter->comms, comm_fits, task->comm) &&
@@ -162,7 +162,7 @@ int match_tasks(const struct profile *profile, const struct filter *filter, bool
 	*ret = mem_zalloc(profile->tasks.len, sizeof(**ret));
 	VEC_EACH(task, &profile->tasks)
 		(*ret)[task - profile->tasks.at] =
-			task_fits(filter, task) &&
+			match_labels(filter, task) &&
 			(!filter->cmdline || regexec(&cmdline, task->cmdline, 0, NULL, 0) == 0);
 	if (filter->cmdline)
 		regfree(&cmdline);

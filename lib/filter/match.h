@@ -6,6 +6,8 @@
 
 /* Whether match_tasks looks at this option of a query. */
 bool match_option_picks_tasks(const char *name);
+/* Whether one task fits all of the filter but its command line. */
+bool match_labels(const struct filter *filter, const struct task *task);
 /* One flag for each of the profile's tasks. */
 int match_tasks(const struct profile *profile, const struct filter *filter, bool **ret, struct error *error);
 

@@ -178,11 +178,6 @@ bool stretch_needs_marks(const char *bound)
 	return bound && find_bound("", bound, &(struct landmarks){ 0 }, &found, &(struct error){ "" });
 }
 
-char *stretch_spell_time(uint64_t wall_ns)
-{
-	return str_format("@%" PRIu64 ".%09" PRIu64, wall_ns / SECOND, wall_ns % SECOND);
-}
-
 char *stretch_spell_for_others(const char *bound)
 {
 	AUTO(free) char *base = str_dup(bound);
@@ -192,5 +187,5 @@ char *stretch_spell_for_others(const char *bound)
 	if (!moment_is_calendar(base) && !(cut_offset(base, &offset) && moment_is_calendar(base)))
 		return str_dup(bound);
 	moment_parse(base, (struct reckoning){ now, now }, &time);
-	return stretch_spell_time(moment_shift(time, offset));
+	return moment_spell(moment_shift(time, offset));
 }

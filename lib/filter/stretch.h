@@ -26,7 +26,5 @@ int stretch_find_in(const struct profile *profile, const char *since, const char
 bool stretch_needs_marks(const char *bound);
 /* The same bound in words that mean the same in every time zone. The caller frees them. */
 char *stretch_spell_for_others(const char *bound);
-/* "@SECONDS.NANOSECONDS", which the caller frees. */
-char *stretch_spell_time(uint64_t wall_ns);
 /* Says that a stretch lies outside what `holder` holds, and returns -EINVAL. */
 int stretch_refuse(struct span asked, const char *holder, struct span held, struct error *error);

@@ -57,6 +57,19 @@ void chunk_add_progress(struct buf *out, const struct progress *progress)
 	chunk_add(out, CHUNK_PROGRESS, &payload);
 }
 
+void chunk_announce_lead_up(struct buf *out)
+{
+	chunk_add(out, CHUNK_LEAD_UP, &(struct buf){ 0 });
+}
+
+/* An empty piece ends it, so that one which a crash has cut is known. */
+void chunk_add_lead_up(struct buf *out, const struct buf *file)
+{
+	for (size_t at = 0; at < file->len; at += MIB)
+		chunk_add(out, CHUNK_LEAD_UP, &(struct buf){ file->data + at, MIN(MIB, file->len - at), 0 });
+	chunk_add(out, CHUNK_LEAD_UP, &(struct buf){ 0 });
+}
+
 int chunk_reader_init(struct chunk_reader *reader, int fd, uint64_t size, const char *name,
 		      struct error *error)
 {

@@ -40,6 +40,9 @@ enum chunk_type {
 void chunk_add_file_header(struct buf *out);
 void chunk_add(struct buf *out, uint32_t type, const struct buf *payload);
 void chunk_add_progress(struct buf *out, const struct progress *progress);
+/* The first must directly follow the recording's chunk. The second may come at any time after it. */
+void chunk_announce_lead_up(struct buf *out);
+void chunk_add_lead_up(struct buf *out, const struct buf *file);
 
 /* Reads the chunks of one file in turn, by offset, so the descriptor's position does not matter. */
 struct chunk_reader {

@@ -393,6 +393,8 @@ static void read_recording(struct reader *r)
 		return;
 	}
 	*kept = recording;
+	r->time_base = r->profile->lead_up_ns;
+	kept->start_wall_ns -= MIN(kept->start_wall_ns, r->time_base);
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
 		*texts[i] = profile_string(r->profile, *texts[i]);
 }
@@ -499,7 +501,7 @@ static void finish(struct reader *r)
 	profile->progress.ending = r->progress.ending;
 }
 
-int profile_read(struct profile *profile, int fd, uint64_t size, const char *name, struct error *error)
+static int read_file(struct profile *profile, int fd, uint64_t size, const char *name, struct error *error)
 {
 	AUTO_DONE(chunk_reader_done) struct chunk_reader chunks;
 	AUTO_DONE(reader_done)
@@ -537,6 +539,44 @@ int profile_read(struct profile *profile, int fd, uint64_t size, const char *nam
 		     ", so this shows only its first %.1f s; copy or save it again",
 		     name, fault, good, (double)(r.latest - r.time_base) / SECOND);
 	return 0;
+}
+
+/* Returns a new file of the lead-up's pieces, or -ENOENT unless there is a whole one. */
+static int find_lead_up(int fd, uint64_t size)
+{
+	AUTO_DONE(chunk_reader_done) struct chunk_reader chunks;
+	AUTO_DONE(buf_done) struct buf file = { 0 };
+
+	if (chunk_reader_init(&chunks, fd, size, "", &(struct error){ "" }) || chunk_next(&chunks) <= 0 ||
+	    chunk_next(&chunks) <= 0 || chunks.type != CHUNK_LEAD_UP)
+		return -ENOENT;
+	while (chunk_next(&chunks) > 0 && file.len <= PROFILE_MAX_INFLATED) {
+		if (chunks.type != CHUNK_LEAD_UP)
+			continue;
+		if (!chunks.inflated_size)
+			return io_memory_file("lead-up", file.data, file.len);
+
+		struct cursor piece = chunk_open(&chunks);
+
+		buf_add(&file, piece.data, cursor_left(&piece));
+	}
+	return -ENOENT;
+}
+
+int profile_read(struct profile *profile, int fd, uint64_t size, const char *name, struct error *error)
+{
+	AUTO_FD int lead_up = profile->recording.start_wall_ns ? -ENOENT : find_lead_up(fd, size);
+	int err = lead_up >= 0 ? read_file(profile, lead_up, 0, name, error) : 0;
+
+	if (lead_up < 0 && lead_up != -ENOENT)
+		return error_set(error, lead_up, "cannot read '%s': %s", name, strerror(-lead_up));
+	if (err)
+		return err;
+	if (lead_up >= 0) {
+		profile->lead_up_ns = profile->progress.duration_ns;
+		profile->recording.start_wall_ns = 0;
+	}
+	return read_file(profile, fd, size, name, error);
 }
 
 /* Chunks are read by offset, so what cannot seek is copied first. */

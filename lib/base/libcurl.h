@@ -1,5 +1,5 @@
 /*
- * libcurl, loaded when a command first talks to a daemon. Loading it and the thirty libraries that it needs
+ * libcurl, loaded when a program first needs it. Loading it and the thirty libraries that it needs
  * takes longer than most reports of a file do.
  */
 #pragma once

@@ -1,4 +1,4 @@
-#include "cli/libcurl.h"
+#include "lib/base/libcurl.h"
 
 #include <dlfcn.h>
 

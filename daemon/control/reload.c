@@ -1,0 +1,136 @@
+#include "daemon/control/reload.h"
+
+#include "daemon/collect/kernel.h"
+#include "daemon/control/pushing.h"
+#include "daemon/control/server.h"
+#include "daemon/daemon.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+/* Everything that can fail is made here first. After a success it holds what was replaced. */
+struct successor {
+	struct config config;
+	struct listeners listeners;
+	struct push_setup *push;
+	struct server *server, *pusher; /* NULL where the present one stays */
+	struct buf unchanged;
+};
+
+static void successor_done(struct successor *next)
+{
+	server_free(next->server);
+	server_free(next->pusher);
+	listeners_done(&next->listeners);
+	config_done(&next->config);
+	buf_done(&next->unchanged);
+	free(next->push);
+}
+
+static bool is_same_text(const char *a, const char *b)
+{
+	return str_equal(a ?: "", b ?: "");
+}
+
+static int prepare(struct daemon *d, struct successor *next, struct error *error)
+{
+	int err = config_read(&next->config, d->reload.argc, d->reload.argv, error);
+	bool has_moved = !is_same_text(d->config.listen, next->config.listen);
+
+	if (err)
+		return err;
+	config_keep_fixed(&next->config, &d->config, &next->unchanged);
+	err = kernel_check_frequency(next->config.frequency, error) ?: triggers_check(&next->config, error);
+	err = err ?: pushing_prepare(&next->config, &next->push, error);
+	err = err ?: listeners_prepare(&next->listeners, &next->config, error);
+	err = err ?: listeners_follow(&next->listeners, &d->listeners, &next->config, has_moved, error);
+	if (!err && (has_moved || !server_has_setup(d->server, next->listeners.setup)))
+		err = server_new(&next->listeners, d->requests, &next->server, error);
+	if (!err && next->push && !(d->pusher && server_has_setup(d->pusher, next->push)))
+		err = server_new_pusher(next->push, d->requests, &next->pusher, error);
+	return err;
+}
+
+#define SWAP(a, b)                      \
+	do {                            \
+		typeof(a) first_ = (a); \
+		(a) = (b);              \
+		(b) = first_;           \
+	} while (0)
+
+static void set_rate_and_limits(struct daemon *d)
+{
+	struct history_settings settings = daemon_history_settings(&d->config);
+	struct collector *collector = d->collector;
+
+	/* The samples that are still in the ring were taken at the old rate. */
+	collector_sync(collector);
+	probes_settings(collector->probes)->periods[ALWAYS_ON] = settings.period_ns;
+	history_configure(d->history, &settings);
+	collector_pause(collector, collector->all_paused, collector->paused);
+	d->sessions.max_bytes = d->config.sessions_size;
+}
+
+static void apply(struct daemon *d, struct successor *next)
+{
+	SWAP(d->config, next->config);
+	SWAP(d->config.cgroups, next->config.cgroups);
+	SWAP(d->config.symbol_path, next->config.symbol_path);
+	SWAP(d->listeners, next->listeners);
+	SWAP(d->listeners.path, next->listeners.path);
+	if (next->server) {
+		server_retire(d->server);
+		SWAP(d->server, next->server);
+		SWAP(d->reload.retired, next->server);
+	}
+	if (next->pusher || !next->push)
+		SWAP(d->pusher, next->pusher);
+	if (!d->pusher)
+		d->pushed.until_boot_ns = *d->pushed.problem = 0;
+	triggers_start_over(&d->triggers);
+	set_rate_and_limits(d);
+}
+
+static void on_hangup(void *context)
+{
+	struct daemon *d = context;
+	AUTO_DONE(successor_done) struct successor next = { .listeners = { .local = -1, .remote = -1 } };
+	struct signalfd_siginfo info;
+	struct error error;
+
+	if (read(d->reload.signals, &info, sizeof(info)) != sizeof(info) || d->stopped_at)
+		return;
+	sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, clock_now() / MICROSECOND);
+	d->reload.has_failed = prepare(d, &next, &error);
+	if (d->reload.has_failed) {
+		log_line("uid %u (pid %u): refused reload, so the old settings stay: %s", info.ssi_uid,
+			 info.ssi_pid, error.text);
+	} else {
+		apply(d, &next);
+		log_line("uid %u (pid %u): reloaded the settings%s%s", info.ssi_uid, info.ssi_pid,
+			 next.unchanged.len ? "; restart profd to change " : "", buf_str(&next.unchanged));
+	}
+	sd_notify(0, "READY=1");
+}
+
+void reload_init(struct daemon *daemon)
+{
+	sigset_t hangup;
+
+	sigemptyset(&hangup);
+	sigaddset(&hangup, SIGHUP);
+	sigprocmask(SIG_BLOCK, &hangup, NULL);
+	daemon->reload.signals = signalfd(-1, &hangup, SFD_CLOEXEC | SFD_NONBLOCK);
+	watch_init_readable(&daemon->reload.watch, daemon->reload.signals, on_hangup, daemon);
+}
+
+void reload_done(struct reload *reload)
+{
+	if (!reload->watch.source)
+		return;
+	watch_done(&reload->watch);
+	fd_close(&reload->signals);
+	server_free(take(reload->retired));
+}

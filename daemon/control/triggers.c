@@ -1,0 +1,211 @@
+#include "daemon/control/triggers.h"
+
+#include "daemon/collect/kernel.h"
+#include "daemon/control/requests.h"
+#include "daemon/daemon.h"
+#include "daemon/method/methods.h"
+#include "lib/filter/match.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* Over less than this, CPU time is too coarse for a rate. */
+#define SHORTEST_LOOK (900 * MILLISECOND)
+
+static const char *const rate_units[RATE_COUNT] = {
+	[RATE_CPU] = "% of a core",
+	[RATE_FAULTS] = " faults a second",
+	[RATE_SYSCALLS] = " system calls a second",
+};
+
+struct watched {
+	uint64_t totals[RATE_COUNT];
+	uint64_t seen_at;
+	uint64_t over_since[MAX_TRIGGERS]; /* 0 while it is under that trigger's rates */
+};
+
+/* The process that is furthest over one trigger's rates. */
+struct culprit {
+	uint32_t pid;
+	enum rate kind;
+	double rate, excess;
+	char comm[COMM_SIZE];
+};
+
+void triggers_start_over(struct triggers *triggers)
+{
+	MAP_EACH(entry, &triggers->processes)
+		free(entry->pointer);
+	map_done(&triggers->processes);
+	triggers->last_look = 0;
+}
+
+void triggers_done(struct triggers *triggers)
+{
+	triggers_start_over(triggers);
+	map_done(&triggers->quiet_until);
+}
+
+/* Returns false if its events do not fit. */
+static bool describe_session(const struct trigger *trigger, struct attach_request *attach)
+{
+	AUTO(free) char *events = trigger->events ? str_dup(trigger->events) : NULL;
+	size_t count = 0;
+
+	attach->frequency = trigger->frequency;
+	str_copy(attach->name, sizeof(attach->name), trigger->name);
+	for (char *rest = events; rest;)
+		if (count == MAX_EVENTS ||
+		    !str_copy(attach->events[count++], EVENT_SIZE, str_trim(strsep(&rest, ","))))
+			return false;
+	return true;
+}
+
+int triggers_check(const struct config *config, struct error *error)
+{
+	VEC_EACH(trigger, &config->triggers) {
+		AUTO(free) struct attach_request *attach = NEW(struct attach_request);
+		struct error cause = { "its events are too many or too long; leave some out" };
+
+		if (!describe_session(trigger, attach) || sessions_check_name(trigger->name, &cause) ||
+		    methods_check(attach, &cause) || kernel_check_frequency(trigger->frequency, &cause))
+			return error_set(error, -EINVAL, "[trigger %s]: %s", trigger->name, cause.text);
+	}
+	return 0;
+}
+
+static bool matches(const struct trigger *trigger, struct process *process)
+{
+	struct thread *thread = process_live_thread(process);
+	struct filter filter = {
+		.comms = { (const char **)trigger->comms.at, trigger->comms.len, 0 },
+		.units = { (const char **)trigger->units.at, trigger->units.len, 0 },
+		.cgroups = { (const char **)trigger->cgroups.at, trigger->cgroups.len, 0 },
+		.containers = { (const char **)trigger->containers.at, trigger->containers.len, 0 },
+	};
+
+	return thread && match_labels(&filter, &thread_labels(thread)->task);
+}
+
+/* Brings the totals up to date, and gives the rates in the units of the configuration. */
+static void measure(struct watched *watched, const struct process *process, uint64_t elapsed,
+		    double ret_rates[RATE_COUNT])
+{
+	struct usage usage = process->of_exited_threads;
+	const struct thread *thread;
+
+	LIST_FOREACH(thread, &process->threads, link)
+		usage_add(&usage, &thread->usage);
+
+	const uint64_t totals[RATE_COUNT] = {
+		[RATE_CPU] = usage.values[COUNTER_CPU_NS],
+		[RATE_FAULTS] = usage.values[COUNTER_MINOR_FAULTS] + usage.values[COUNTER_MAJOR_FAULTS],
+		[RATE_SYSCALLS] = usage.values[COUNTER_SYSCALLS],
+	};
+
+	for (enum rate kind = 0; kind < RATE_COUNT; kind++) {
+		double growth = totals[kind] - MIN(totals[kind], watched->totals[kind]);
+
+		ret_rates[kind] = growth * (kind == RATE_CPU ? 100 : SECOND) / elapsed;
+		watched->totals[kind] = totals[kind];
+	}
+}
+
+static struct culprit judge(const struct trigger *trigger, const struct process *process, const double *rates)
+{
+	struct culprit worst = { .pid = process->identity.pid };
+
+	for (enum rate kind = 0; kind < RATE_COUNT; kind++) {
+		double excess = trigger->rates[kind] ? rates[kind] / trigger->rates[kind] : 0;
+
+		if (excess > worst.excess)
+			worst = (struct culprit){ worst.pid, kind, rates[kind], excess, "" };
+	}
+	str_copy(worst.comm, sizeof(worst.comm), process->comm);
+	return worst;
+}
+
+static void look_at(struct daemon *daemon, struct process *process, uint64_t now, struct culprit *culprits)
+{
+	struct triggers *triggers = &daemon->triggers;
+	struct process_identity identity = { process->identity.pid, process->identity.process_start };
+	uint64_t key = hash_bytes(&identity, sizeof(identity));
+	struct watched *watched = map_get_ptr(&triggers->processes, key);
+	double rates[RATE_COUNT];
+
+	if (!watched)
+		map_put_ptr(&triggers->processes, key, watched = NEW(struct watched));
+	watched->seen_at = now;
+	measure(watched, process, now - triggers->last_look, rates);
+	for (size_t i = 0; triggers->last_look && i < daemon->config.triggers.len; i++) {
+		const struct trigger *trigger = &daemon->config.triggers.at[i];
+		struct culprit culprit = judge(trigger, process, rates);
+		bool is_over = culprit.excess >= 1 && matches(trigger, process);
+
+		watched->over_since[i] = is_over ? watched->over_since[i] ?: triggers->last_look : 0;
+		if (is_over && now - watched->over_since[i] >= trigger->hold_ns &&
+		    culprit.excess > culprits[i].excess)
+			culprits[i] = culprit;
+	}
+}
+
+static void fire(struct daemon *daemon, const struct trigger *trigger, const struct culprit *culprit,
+		 uint64_t now)
+{
+	AUTO(free) struct control_request *request = NEW(struct control_request);
+	uint64_t key = hash_bytes(trigger->name, strlen(trigger->name)), wall = clock_wall();
+	struct session *session;
+	struct error error;
+
+	if (now < map_get(&daemon->triggers.quiet_until, key))
+		return;
+	map_put(&daemon->triggers.quiet_until, key, now + trigger->duration_ns + trigger->cool_down_ns);
+	snprintf(request->who, sizeof(request->who), "trigger %s", trigger->name);
+	request->op = CONTROL_ATTACH;
+	request->duration_ns = trigger->duration_ns;
+	request->attach.pids[request->attach.pid_count++] = culprit->pid;
+	request->attach.since_wall_ns = trigger->lead_up_ns ? wall - MIN(wall - 1, trigger->lead_up_ns) : 0;
+	describe_session(trigger, &request->attach);
+
+	AUTO(free)
+	char *cause = str_format("%s (%u) reached %.0f%s", culprit->comm, culprit->pid, culprit->rate,
+				 rate_units[culprit->kind]);
+
+	if (requests_attach(daemon, request, &session, &error)) {
+		log_line("%s: %s, but no session started: %s", request->who, cause, error.text);
+		return;
+	}
+	daemon->triggers.fired++;
+	recorder_add_notice(session->recorder, "Started by %s: %s.", request->who, cause);
+	log_line("%s: attach %s, because %s", request->who, session->row.id, cause);
+}
+
+static bool forget_if_gone(void *pointer, void *now)
+{
+	bool is_gone = ((struct watched *)pointer)->seen_at != *(uint64_t *)now;
+
+	if (is_gone)
+		free(pointer);
+	return is_gone;
+}
+
+void triggers_tick(struct daemon *daemon, uint64_t now)
+{
+	struct triggers *triggers = &daemon->triggers;
+	struct culprit culprits[MAX_TRIGGERS] = { 0 };
+	struct process *process;
+	uint32_t self = getpid();
+
+	if (!daemon->config.triggers.len || !daemon->history || now < triggers->last_look + SHORTEST_LOOK)
+		return;
+	/* A session makes profd and its helpers work, so one on them would keep itself going. */
+	TAILQ_FOREACH(process, &daemon->collector->tasks.present, link)
+		if (process_consumers(process) & consumer_bit(ALWAYS_ON) && process->identity.pid != self &&
+		    process->identity.parent_pid != self && !str_starts(process->comm, "profd-"))
+			look_at(daemon, process, now, culprits);
+	map_remove_if(&triggers->processes, forget_if_gone, &now);
+	triggers->last_look = now;
+	for (size_t i = 0; i < daemon->config.triggers.len; i++)
+		if (culprits[i].excess > 0)
+			fire(daemon, &daemon->config.triggers.at[i], &culprits[i], now);
+}

@@ -1,0 +1,8 @@
+/* /metrics, in Prometheus's text format. docs/fleet.md lists the names. */
+#pragma once
+
+#include "daemon/server/ask.h"
+#include "daemon/server/call.h"
+
+/* Takes the findings of CONTROL_ACCOUNTS. */
+int metrics_reply(struct call *call, struct findings *found, struct error *error);

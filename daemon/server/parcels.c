@@ -1,0 +1,168 @@
+#include "daemon/server/parcels.h"
+
+#include "lib/base/clock.h"
+#include "lib/export/pprof.h"
+
+#include <ctype.h>
+
+/* Pyroscope's default limits on one profile. */
+#define MAX_INFLATED_SIZE (4 * MIB)
+#define MAX_STACKS 16000
+/* Each takes a request. The rest go as one service, "other". */
+#define MAX_SERVICES 64
+#define SHORT_CONTAINER_ID 12
+
+struct service {
+	const char *name;
+	pprof_samples samples;
+};
+
+struct packer {
+	const struct selection *selection;
+	parcel_list *out;
+};
+
+/* Pyroscope's names have no way to escape what parts them. */
+static void add_word(struct buf *out, const char *text, size_t len, const char *also_allowed)
+{
+	for (size_t i = 0; i < len && text[i]; i++)
+		buf_add_char(out, isalnum((unsigned char)text[i]) || strchr(also_allowed, text[i]) ? text[i]
+												   : '_');
+}
+
+static void add_label(struct buf *out, const char *name, const char *value)
+{
+	if (!*value)
+		return;
+	buf_printf(out, ",%s=", name);
+	add_word(out, value, SIZE_MAX, "-.@:");
+}
+
+static void add_labels(struct buf *out, const char *host, const char *unit, const char *container,
+		       const char *given)
+{
+	size_t start = out->len;
+
+	if (!strstr(given, ",host="))
+		add_label(out, "host", *host ? host : "unknown");
+	add_label(out, "unit", unit);
+	add_label(out, "container", container);
+	buf_printf(out, "%s}", given);
+	out->data[start] = '{';
+}
+
+/*
+ * A service is a systemd service or a container, or else a program. A scope is a login or one command, whose
+ * name would make a new series each time. So would the number in a kernel thread's name.
+ */
+static void name_service(struct buf *out, const struct task *task, const char *labels)
+{
+	bool is_service = str_ends(task->unit, ".service");
+
+	if (is_service)
+		add_word(out, task->unit, strlen(task->unit) - strlen(".service"), "-.");
+	else if (*task->container)
+		add_word(out, task->container, SHORT_CONTAINER_ID, "");
+	else
+		add_word(out, task->comm, strcspn(task->comm, "/"), "-.");
+	if (!out->len)
+		buf_add_str(out, "unknown");
+	add_labels(out, task->host, is_service ? task->unit : "", task->container, labels);
+}
+
+static int by_time(const void *left, const void *right)
+{
+	return COMPARE((*(const struct sample *const *)left)->time_ns,
+		       (*(const struct sample *const *)right)->time_ns);
+}
+
+/*
+ * One that is too large is halved by time. The halves then differ in their starts, without which Pyroscope
+ * would take them for copies of one profile.
+ */
+static void pack(const struct packer *packer, const char *name, pprof_samples samples, struct span span)
+{
+	uint64_t start = packer->selection->profile->recording.start_wall_ns;
+	struct parcel parcel = { NULL, start + span.from, start + span.to, { 0 } };
+	struct pprof_size size = pprof_write_part(packer->selection, &samples, span, &parcel.pprof);
+
+	if (samples.len < 2 || (size.inflated_bytes <= MAX_INFLATED_SIZE && size.stacks <= MAX_STACKS)) {
+		parcel.name = str_dup(name);
+		vec_push(packer->out, parcel);
+		return;
+	}
+
+	size_t half = samples.len / 2;
+	uint64_t middle = MAX(samples.at[half]->time_ns, span.from + MILLISECOND);
+
+	buf_done(&parcel.pprof);
+	pack(packer, name, (pprof_samples){ samples.at, half, 0 }, (struct span){ span.from, middle });
+	pack(packer, name, (pprof_samples){ samples.at + half, samples.len - half, 0 },
+	     (struct span){ middle, MAX(span.to, middle) });
+}
+
+static int busiest_first(const void *left, const void *right)
+{
+	return COMPARE(((const struct service *)right)->samples.len,
+		       ((const struct service *)left)->samples.len);
+}
+
+/* Returns an array with an entry for each of the names. */
+static struct service *find_services(const struct selection *selection, const char *labels,
+				     struct intern *names)
+{
+	const struct profile *profile = selection->profile;
+	struct service *services = mem_zalloc(profile->tasks.len, sizeof(*services));
+	AUTO(free) struct service **by_task = mem_zalloc(profile->tasks.len, sizeof(struct service *));
+	AUTO_DONE(buf_done) struct buf name = { 0 };
+
+	SAMPLES_EACH(sample, selection) {
+		if (!by_task[sample->task]) {
+			buf_truncate(&name, 0);
+			name_service(&name, &profile->tasks.at[sample->task], labels);
+			by_task[sample->task] = &services[intern_add_str(names, name.data)];
+			by_task[sample->task]->name = intern_str(names, name.data);
+		}
+		vec_push(&by_task[sample->task]->samples, sample);
+	}
+	qsort(services, intern_count(names), sizeof(*services), busiest_first);
+	return services;
+}
+
+int parcels_make(const struct profile *profile, const char *labels, parcel_list *out, struct error *error)
+{
+	AUTO(selection_free) struct selection *selection = NULL;
+	AUTO_DONE(intern_done) struct intern names = { 0 };
+	AUTO_DONE(buf_done) struct buf other = { 0 };
+	int err = selection_new(profile, &(struct filter){ 0 }, &selection, error);
+
+	if (err)
+		return err;
+
+	AUTO(free) struct service *services = find_services(selection, labels, &names);
+
+	buf_add_str(&other, "other");
+	add_labels(&other, profile->recording.host, "", "", labels);
+	for (size_t i = MAX_SERVICES; i < intern_count(&names); i++) {
+		services[MAX_SERVICES - 1].name = other.data;
+		VEC_EACH(sample, &services[i].samples)
+			vec_push(&services[MAX_SERVICES - 1].samples, *sample);
+	}
+	for (size_t i = 0; i < intern_count(&names); i++) {
+		vec_sort(&services[i].samples, by_time);
+		if (i < MAX_SERVICES)
+			pack(&(struct packer){ selection, out }, services[i].name, services[i].samples,
+			     (struct span){ 0, profile->progress.duration_ns });
+		vec_done(&services[i].samples);
+	}
+	return 0;
+}
+
+void parcels_done(parcel_list *parcels)
+{
+	VEC_EACH(parcel, parcels) {
+		free(parcel->name);
+		buf_done(&parcel->pprof);
+	}
+	vec_done(parcels);
+}

@@ -1,0 +1,29 @@
+/* One key of the configuration, and the kinds of value that keys take. */
+#pragma once
+
+#include "lib/base/vec.h"
+
+typedef VEC(char *) string_list; /* a NULL follows the last */
+
+/* Stores the value and returns NULL, or else says what it should have been. */
+typedef const char *setting_fn(void *field, const char *value);
+
+/* A table of these ends with one that has no name. */
+struct setting {
+	const char *name, *value_name, *help;
+	setting_fn *parse;
+	size_t offset;
+};
+
+/* Into a char *, which is NULL for an empty text. */
+setting_fn set_text, set_path;
+/* Into a string_list. */
+setting_fn add_path, add_word;
+/* Into a uint64_t. A duration is a second or more, and a pause may be 0. */
+setting_fn set_frequency, set_ring_size, set_size, set_duration, set_pause, set_percent, set_rate;
+setting_fn set_switch;
+
+/* NULL if there is none. */
+const struct setting *settings_find(const struct setting *table, const char *name);
+/* Frees the texts and lists of `object`. */
+void settings_free(const struct setting *table, void *object);
