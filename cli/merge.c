@@ -53,19 +53,26 @@ static int read_filter(const struct args *args, struct query *query, struct erro
 	return err;
 }
 
+/* The part that was opened last must not repeat an earlier one. */
 static int check_is_new(const part_list *parts, const struct args *args, struct error *error)
 {
-	const struct recording *last = &parts->at[parts->len - 1].profile->recording;
+	const struct profile *last = parts->at[parts->len - 1].profile;
+	const char *name = args_operand(args, parts->len - 1);
 
 	for (size_t i = 0; i + 1 < parts->len; i++) {
-		const struct recording *other = &parts->at[i].profile->recording;
+		const struct profile *other = parts->at[i].profile;
 
-		if (other->start_wall_ns == last->start_wall_ns && str_equal(other->host, last->host) &&
-		    str_equal(other->id, last->id) && !str_equal(last->id, "history"))
+		if (!profiles_overlap(other, last))
+			continue;
+		if (other->recording.start_wall_ns == last->recording.start_wall_ns &&
+		    other->progress.duration_ns == last->progress.duration_ns &&
+		    other->tasks.len == last->tasks.len)
 			return error_set(
 				error, -EINVAL,
 				"'%s' and '%s' are the same recording, which would count twice; keep one",
-				args_operand(args, i), args_operand(args, parts->len - 1));
+				args_operand(args, i), name);
+		log_line("'%s' and '%s' hold the same process at the same time, so that time counts twice",
+			 args_operand(args, i), name);
 	}
 	return 0;
 }

@@ -88,7 +88,7 @@ static void apply(struct daemon *d, struct successor *next)
 	if (next->pusher || !next->push)
 		SWAP(d->pusher, next->pusher);
 	if (!d->pusher)
-		d->pushed.until_boot_ns = *d->pushed.problem = 0;
+		d->pushed = (struct push_row){ 0 };
 	triggers_start_over(&d->triggers);
 	set_rate_and_limits(d);
 }

@@ -86,3 +86,25 @@ int profile_merge(struct merge_part *parts, size_t count, uint64_t from, uint64_
 	*ret = take(merged);
 	return 0;
 }
+
+static uint64_t process_key(const struct task *task)
+{
+	const uint64_t key[] = { task->pid, task->process_start, hash_bytes(task->host, strlen(task->host)) };
+
+	return hash_bytes(key, sizeof(key));
+}
+
+bool profiles_overlap(const struct profile *a, const struct profile *b)
+{
+	AUTO_DONE(map_done) struct map processes = { 0 };
+
+	if (a->recording.start_wall_ns >= b->recording.start_wall_ns + b->progress.duration_ns ||
+	    b->recording.start_wall_ns >= a->recording.start_wall_ns + a->progress.duration_ns)
+		return false;
+	VEC_EACH(task, &a->tasks)
+		map_put(&processes, process_key(task), true);
+	VEC_EACH(task, &b->tasks)
+		if (map_get(&processes, process_key(task)))
+			return true;
+	return false;
+}

@@ -15,3 +15,5 @@ struct merge_part {
  */
 int profile_merge(struct merge_part *parts, size_t count, uint64_t from, uint64_t to, struct profile **ret,
 		  struct error *error);
+/* Whether they meet in time and have a process in common. */
+bool profiles_overlap(const struct profile *a, const struct profile *b);

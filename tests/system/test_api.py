@@ -11,54 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from fleet import TOKEN, call, connect_locally, free_port, make_certificate, private_file, send
 from harness import PATIENCE, PROFD, one_line_error, profctl, run, view, wait_until
-
-TOKEN = "0123456789abcdef0123456789abcdef"
-
-
-def connect_locally(daemon):
-    connection = http.client.HTTPConnection("localhost")
-    connection.sock = socket.socket(socket.AF_UNIX)
-    connection.sock.connect(str(daemon.socket))
-    connection.sock.settimeout(PATIENCE)
-    return connection
-
-
-def send(connection, method, path, body=None, **headers):
-    """Returns the reply, with its body in `data`."""
-    with contextlib.closing(connection):
-        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
-        reply = connection.getresponse()
-        reply.data = reply.read()
-    return reply
-
-
-def call(daemon, method, path, body=None, status=200):
-    reply = send(connect_locally(daemon), method, path, body)
-    assert (reply.status, reply.getheader("Content-Type")) == (status, "application/json"), (
-        path,
-        body,
-        reply.data,
-    )
-    return json.loads(reply.data)
-
-
-def private_file(path, content):
-    path.write_bytes(content)
-    path.chmod(0o600)
-    return path
-
-
-def make_certificate(folder, name):
-    cert, key = folder / f"{name}.pem", folder / f"{name}.key"
-    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test".split()
-    run("openssl", *options, "-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key)
-    return cert, key
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @pytest.fixture

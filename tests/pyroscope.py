@@ -1,0 +1,128 @@
+"""A strict stand-in for Pyroscope's POST /ingest, written from its documented API and default limits."""
+
+import base64
+import gzip
+import http.server
+import re
+import ssl
+import threading
+import time
+import urllib.parse
+from collections import Counter, defaultdict, namedtuple
+
+from file_reader import Cursor
+
+MAX_SIZE, MAX_SAMPLES, MAX_AGE = 4 * 2**20, 16000, 3600
+PARAMETERS = {"name", "from", "until", "format", "sampleRate", "spyName", "units", "aggregationType"}
+NAME = re.compile(r"([\w.-]+)\{([A-Za-z_]\w*=[^,{}=]+(?:,[A-Za-z_]\w*=[^,{}=]+)*)\}", re.ASCII)
+
+Profile = namedtuple("Profile", "time_ns duration_ns cpu_ns labels")  # cpu_ns is inclusive, by function
+Upload = namedtuple("Upload", "service labels profile")
+
+
+def fields(data):
+    """The values of a protocol buffer, by field."""
+    found, cursor = defaultdict(list), Cursor(data)
+    while cursor:
+        key = cursor.number()
+        assert key & 7 in (0, 2)
+        found[key >> 3].append(cursor.sized().data if key & 7 else cursor.number())
+    return found
+
+
+def numbers(values):
+    """Those of a repeated field, packed or not."""
+    for value in values:
+        cursor = Cursor(value) if isinstance(value, bytes) else None
+        if cursor is None:
+            yield value
+        while cursor:
+            yield cursor.number()
+
+
+def read_pprof(body):
+    data = gzip.decompress(body)
+    profile = fields(data)
+    strings = [text.decode() for text in profile[6]]
+    assert len(data) <= MAX_SIZE and len(profile[2]) <= MAX_SAMPLES and strings[0] == ""
+    types = [(strings[kind[1][0]], strings[kind[2][0]]) for kind in map(fields, profile[1])]
+    assert types == [("samples", "count"), ("cpu", "nanoseconds")] and profile[12][0] > 0
+    names = {function[1][0]: strings[function[2][0]] for function in map(fields, profile[5])}
+    places = {
+        place[1][0]: [names[fields(line)[1][0]] for line in place[4]] for place in map(fields, profile[4])
+    }
+    cpu_ns, labels = Counter(), set()
+    for sample in map(fields, profile[2]):
+        _, weight = numbers(sample[2])
+        for name in {name for place in numbers(sample[1]) for name in places[place]}:
+            cpu_ns[name] += weight
+        labels.update(strings[fields(label)[1][0]] for label in sample[3])
+    return Profile(profile[9][0], sum(profile[10]), cpu_ns, labels)
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def read_upload(self, body):
+        url = urllib.parse.urlsplit(self.path)
+        query = dict(urllib.parse.parse_qsl(url.query, strict_parsing=True))
+        assert url.path == "/ingest" and set(query) <= PARAMETERS and query["format"] == "pprof"
+        service, pairs = NAME.fullmatch(query["name"]).groups()
+        labels = dict(pair.split("=") for pair in pairs.split(","))
+        profile = read_pprof(body)
+        assert len(labels) == len(pairs.split(",")) <= 25 and not profile.labels & set(labels)
+        assert time.time() - MAX_AGE < int(query["from"]) <= profile.time_ns / 10**9 < int(query["until"])
+        assert int(query["until"]) < time.time() + 600
+        return Upload(service, labels, profile)
+
+    def do_POST(self):
+        server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        server.attempts.append(time.monotonic())
+        server.open.wait()
+        status = server.status
+        if (self.headers["Authorization"], self.headers["X-Scope-OrgID"]) != server.access:
+            status = 401
+        elif status == 200:
+            try:
+                server.uploads.append(self.read_upload(body))
+            except Exception as fault:
+                server.faults.append((self.path, fault))
+                status = 400
+        self.send_response(status)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    def log_message(self, *args):
+        pass
+
+
+class Pyroscope(http.server.ThreadingHTTPServer):
+    """It answers with `status`, and not at all while `open` is clear."""
+
+    def __init__(self, authorization=None, tenant=None, tls=None):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.access, self.status, self.open = (authorization, tenant), 200, threading.Event()
+        self.uploads, self.faults, self.attempts = [], [], []
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.open.set()
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*tls)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def __exit__(self, kind, *rest):
+        self.open.set()
+        self.shutdown()
+        self.server_close()
+        assert kind or not self.faults, self.faults
+
+    def handle_error(self, *args):
+        """A pusher that is stopped hangs up in mid-request."""
+
+    def cpu_ms(self, function):
+        return sum(upload.profile.cpu_ns[function] for upload in self.uploads) // 10**6
+
+
+def basic(user, password):
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()

@@ -1,0 +1,119 @@
+"""--push, against the stand-in for Pyroscope."""
+
+import time
+
+import pytest
+from fleet import TOKEN, join_cgroup, make_certificate, past_ms, private_file, reload
+from harness import PROFD, children_of, one_line_error, run, wait_until
+from profiles import about
+from pyroscope import Pyroscope, basic
+
+
+def catch_up(daemon):
+    """Waits until all that has happened so far is sent."""
+    start = time.monotonic()
+
+    def is_past():
+        elapsed = time.monotonic() - start
+        return daemon.json("status")["push"]["lag_ns"] / 10**9 < elapsed
+
+    wait_until(is_past, "the pusher to catch up")
+
+
+def test_each_sample_arrives_once_with_its_labels_through_an_outage(
+    make_cgroup, start_daemon, start_workload, scratch
+):
+    tls, config = make_certificate(scratch, "pyroscope"), scratch / "conf"
+    with Pyroscope(basic("42", TOKEN), "team-a", tls) as server:
+        config.write_text(
+            f"push = {server.url}/\npush-user = 42\npush-tenant = team-a\npush-label = region=eu-1\n"
+            f"push-token-file = {private_file(scratch / 'password', TOKEN.encode())}\n"
+            f"push-ca-file = {tls[0]}\npush-interval = 1s\nfrequency = 499\n"
+        )
+        daemon, web, odd = start_daemon("--config", config), start_workload(), start_workload()
+        join_cgroup(make_cgroup("web@1.service"), web)
+        odd.ask("rename a{b=c,d}")
+        daemon.ctl("mark", "ready")
+        web.ask("alpha 300")
+        odd.ask("beta 100")
+        catch_up(daemon)
+        upload = next(upload for upload in server.uploads if upload.profile.cpu_ns["alpha"])
+        assert (upload.service, upload.labels["unit"], upload.labels["region"]) == (
+            "web_1",
+            "web@1.service",
+            "eu-1",
+        )
+        assert upload.labels["host"] and upload.profile.labels == {"comm"}
+        assert "profd-push" in children_of(daemon.pid).values()
+
+        server.status, before = 503, len(server.attempts)
+        web.ask("omega 300")
+        wait_until(lambda: len(server.attempts) >= before + 3, "retries")
+        first, second, third = server.attempts[before : before + 3]
+        assert second - first > 0.7 and third - second > 1.4
+        assert "FAILING: HTTP 503" in daemon.ctl("status").stdout
+
+        # A pusher with new settings goes on where the old one was.
+        config.write_text(config.read_text().replace("eu-1", "eu-2"))
+        reload(daemon)
+        server.status = 200
+        catch_up(daemon)
+        for function in ("alpha", "beta", "omega"):
+            assert server.cpu_ms(function) == past_ms(daemon, function, "--since", "ready") > 0
+        assert server.uploads[-1].labels["region"] == "eu-2" and not daemon.json("status")["push"]["problem"]
+        assert "pushing has failed: HTTP 503" in daemon.log.read_text()
+        daemon.stop()
+
+
+def test_a_server_that_hangs_or_refuses_disturbs_nothing(start_daemon, start_workload):
+    with Pyroscope(basic("me", "hush")) as server:
+        server.open.clear()
+        url = server.url.replace("://", "://me:hush@")
+        daemon, child = (
+            start_daemon("--push", url, "--push-interval", 1, "--frequency", 499),
+            start_workload(),
+        )
+        child.ask("alpha 100")
+        wait_until(lambda: server.attempts, "a request")
+        daemon.ctl("mark", "hung")
+        child.ask("beta 300")
+        assert past_ms(daemon, "beta", "--since", "hung") in about(300)
+        assert not any(daemon.json("status")["losses"].values())
+
+        server.status = 400
+        server.open.set()
+        catch_up(daemon)
+        status = daemon.json("status")["push"]
+        assert status["refused"] >= 2 and not status["sent"] and status["url"] == server.url
+        server.open.clear()
+        daemon.stop()
+        assert "hush" not in daemon.log.read_text()
+
+
+def test_a_token_goes_as_a_bearer(start_daemon, start_workload, scratch):
+    with Pyroscope(f"Bearer {TOKEN}") as server:
+        token = private_file(scratch / "token", f"\ufeff{TOKEN}\r\n".encode())
+        daemon = start_daemon(
+            "--push", f"{server.url}/ingest", "--push-token-file", token, "--push-interval", 1
+        )
+        start_workload().ask("alpha 200")
+        wait_until(lambda: server.cpu_ms("alpha"), "a profile")
+        daemon.stop()
+
+
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        (["--push", "127.0.0.1:4040"], ["https://"]),
+        (["--push", "http://me:hush@pyroscope.invalid"], ["plain text", "'http://pyroscope.invalid'"]),
+        (["--push-label", "a=b,c"], ["NAME=VALUE"]),
+        (["--push-label", "unit=x"], ["taken"]),
+        (["--push-tenant", "a\r\nb"], ["push-tenant"]),
+        (["--push-user", "me"], ["push-token-file"]),
+        (["--frequency", 0], ["above 0"]),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_is_sent(scratch, flags, words):
+    places = ["--config", "/dev/null", "--socket", scratch / "sock", "--state-dir", scratch / "state"]
+    with Pyroscope() as server:
+        one_line_error(run(PROFD, *places, "--push", server.url, *flags, status=2), *words)
