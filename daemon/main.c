@@ -100,7 +100,7 @@ static void on_tick(void *context)
 	if (d->history)
 		history_tick(d->history, now);
 	triggers_tick(d, now);
-	ledger_expire(&d->collector->ledger, &d->collector->tasks, now);
+	accounts_expire(&d->collector->accounts, &d->collector->tasks, now);
 	pauses_prune(&d->pauses);
 	collector_expire(d->collector, now);
 	malloc_trim(0);

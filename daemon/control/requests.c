@@ -242,7 +242,7 @@ static int get_accounts(struct call *call, const struct control_request *request
 
 	(void)request;
 	collector_sync(collector);
-	ledger_add_rows(&collector->ledger, &collector->tasks, &call->rows);
+	accounts_add_rows(&collector->accounts, &collector->tasks, &call->rows);
 	return 0;
 }
 

@@ -1,0 +1,86 @@
+#include "daemon/record/accounts.h"
+
+#define MAX_ACCOUNTS 200
+/* Long enough for a scraper to see an account's last totals. */
+#define KEPT_EMPTY (10 * MINUTE)
+#define CENSUS_INTERVAL MINUTE
+
+struct account {
+	struct account_row row;
+	uint64_t last_used; /* the census at or before that */
+};
+
+void accounts_done(struct accounts *accounts)
+{
+	MAP_EACH(entry, &accounts->by_labels)
+		free(entry->pointer);
+	map_done(&accounts->by_labels);
+}
+
+static struct account_row *account_of(struct accounts *accounts, const struct cgroup *cgroup)
+{
+	uint64_t key = 3 * hash_bytes(cgroup->unit, strlen(cgroup->unit)) +
+		       hash_bytes(cgroup->container, strlen(cgroup->container));
+	struct account *account = map_get_ptr(&accounts->by_labels, key);
+
+	if (!account && accounts->by_labels.len >= MAX_ACCOUNTS)
+		return &accounts->rest;
+	if (!account) {
+		account = NEW(struct account);
+		str_copy(account->row.unit, sizeof(account->row.unit), cgroup->unit);
+		str_copy(account->row.container, sizeof(account->row.container), cgroup->container);
+		map_put_ptr(&accounts->by_labels, key, account);
+	}
+	account->last_used = accounts->last_census;
+	return &account->row;
+}
+
+void accounts_add(struct accounts *accounts, const struct cgroup *cgroup,
+		  const uint64_t values[COUNTER_COUNT])
+{
+	struct account_row *row = account_of(accounts, cgroup);
+
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		row->values[i] += values[i];
+}
+
+static void take_census(struct accounts *accounts, const struct tasks *tasks)
+{
+	const struct process *process;
+
+	accounts->rest.processes = 0;
+	MAP_EACH(entry, &accounts->by_labels)
+		((struct account *)entry->pointer)->row.processes = 0;
+	TAILQ_FOREACH(process, &tasks->present, link)
+		if (process_consumers(process) >> ALWAYS_ON & 1)
+			account_of(accounts, process->cgroup)->processes++;
+}
+
+static bool close_if_empty(void *pointer, void *now)
+{
+	struct account *account = pointer;
+	bool is_over = account->last_used + KEPT_EMPTY < *(uint64_t *)now;
+
+	if (is_over)
+		free(account);
+	return is_over;
+}
+
+void accounts_expire(struct accounts *accounts, const struct tasks *tasks, uint64_t now)
+{
+	if (accounts->last_census && now < accounts->last_census + CENSUS_INTERVAL)
+		return;
+	accounts->last_census = now;
+	take_census(accounts, tasks);
+	map_remove_if(&accounts->by_labels, close_if_empty, &now);
+}
+
+void accounts_add_rows(struct accounts *accounts, const struct tasks *tasks, struct buf *out)
+{
+	take_census(accounts, tasks);
+	MAP_EACH(entry, &accounts->by_labels)
+		buf_add(out, &((struct account *)entry->pointer)->row, sizeof(struct account_row));
+	str_copy(accounts->rest.unit, sizeof(accounts->rest.unit), "(other)");
+	if (accounts->rest.processes || accounts->rest.values[COUNTER_CPU_NS])
+		buf_add(out, &accounts->rest, sizeof(accounts->rest));
+}
