@@ -5,6 +5,8 @@
 #include "cli/signals.h"
 #include "lib/base/clock.h"
 #include "lib/base/parse.h"
+#include "lib/filter/stretch.h"
+#include "lib/render/human.h"
 
 #define POLL_INTERVAL (200 * MILLISECOND)
 #define SHORTEST_POLL (10 * MILLISECOND)
@@ -34,6 +36,15 @@ static void add_cgroup(const struct capture *capture, json_t *request)
 		json_set_text(request, "cgroup", absolute ?: typed);
 }
 
+static void add_since(const struct args *args, json_t *request)
+{
+	AUTO(free)
+	char *since = args_has(args, "since") ? stretch_spell_for_others(args_value(args, "since")) : NULL;
+
+	if (since)
+		json_set_text(request, "since", since);
+}
+
 static int add_targets(const struct capture *capture, json_t *request, struct error *error)
 {
 	const struct args *args = capture->args;
@@ -48,6 +59,7 @@ static int add_targets(const struct capture *capture, json_t *request, struct er
 	json_set_bool(request, "all", args_has(args, "all"));
 	args_copy_text(args, "unit", request);
 	add_cgroup(capture, request);
+	add_since(args, request);
 	json_object_set_new(request, "pids", json_array());
 	json_object_set_new(request, "names", json_array());
 	for (size_t i = 0; i < args->operands.len && !err; i++)
@@ -67,6 +79,14 @@ static int start(struct capture *capture, const json_t *request, struct error *e
 	log_line("session %s is recording %s at %" PRIu64 " Hz; found %" PRIu64 " process%s",
 		 capture_id(capture), json_get_text(capture->session, "targets"),
 		 json_get_uint(capture->session, "frequency_hz"), found, found == 1 ? "" : "es");
+
+	uint64_t lead_up = json_get_uint(capture->session, "lead_up_ns");
+
+	if (lead_up)
+		log_line("it begins with %s of history, up to the mark 'attach'",
+			 human_duration(lead_up).text);
+	else if (args_has(capture->args, "since"))
+		log_line("it has no history; 'profctl report %s' says why", capture_id(capture));
 	return 0;
 }
 
@@ -146,6 +166,7 @@ const struct command attach_command = {
 	.examples = "profctl attach 4242                       # prints the session's id, and returns\n"
 		    "profctl attach postgres -d 30s -o db.profd\n"
 		    "profctl attach --unit nginx --wait        # until Ctrl-C\n"
+		    "profctl attach 4242 --since 5m            # with the last five minutes in it\n"
 		    "profctl attach --all -F 99 -d 1m\n",
 	.details = "A session takes in its targets' descendants, present and future. A NAME matches every\n"
 		   "process of that name. With -d, --wait or -o, profctl stays until the end and prints the\n"
@@ -155,6 +176,8 @@ const struct command attach_command = {
 			{ "all", 'a', NULL, "Every process", OPTION_ONCE },
 			{ "cgroup", 0, "DIR", "The processes in a cgroup, or below it", OPTION_ONCE },
 			{ "unit", 0, "NAME", "The processes of a systemd unit", OPTION_ONCE },
+			{ "since", 0, "TIME|MARK", "Begin with their history from 5m ago, or from a mark",
+			  OPTION_ONCE },
 			{ "wait", 0, NULL, "Stay until the targets exit, or Ctrl-C", OPTION_ONCE },
 			{ 0 },
 		},

@@ -32,14 +32,16 @@ bench: test-packages
 		PROFD_BUILD=$(BUILD) PYTHONPATH=tests tests/isolate /usr/bin/python3 tests/bench/bench_$$name.py; \
 	done
 
-# PostgreSQL is unpacked rather than installed, because its package would start a server.
-$(BUILD)/postgresql/unpacked:
+# These are unpacked rather than installed, because their packages would start servers.
+$(BUILD)/postgresql/unpacked: PACKAGE := postgresql-15
+$(BUILD)/prometheus/unpacked: PACKAGE := prometheus
+$(BUILD)/postgresql/unpacked $(BUILD)/prometheus/unpacked:
 	@rm -rf $(@D) && mkdir -p $(@D)
-	cd $(@D) && { apt-get -qq -o APT::Sandbox::User=root download postgresql-15 2>/dev/null || \
-		{ apt-get -qq update && apt-get -qq -o APT::Sandbox::User=root download postgresql-15; }; }
-	dpkg-deb -x $(@D)/postgresql-15_*.deb $(@D)
+	cd $(@D) && { apt-get -qq -o APT::Sandbox::User=root download $(PACKAGE) 2>/dev/null || \
+		{ apt-get -qq update && apt-get -qq -o APT::Sandbox::User=root download $(PACKAGE); }; }
+	dpkg-deb -x $(@D)/$(PACKAGE)_*.deb $(@D)
 	@touch $@
 
-test-tools: $(BUILD)/postgresql/unpacked $(BUILD)/ask-worker
+test-tools: $(BUILD)/postgresql/unpacked $(BUILD)/prometheus/unpacked $(BUILD)/ask-worker
 
 include tests/lint.mk

@@ -71,6 +71,7 @@ void collector_free(struct collector *collector)
 	pool_free(collector->namers);
 	unwinder_free(collector->unwinder);
 	drop_windows(collector);
+	accounts_done(&collector->accounts);
 	tasks_done(&collector->tasks);
 	cgroups_free(collector->cgroups);
 	files_free(collector->files);

@@ -9,6 +9,7 @@
 #include "daemon/collect/pacer.h"
 #include "daemon/collect/stream.h"
 #include "daemon/collect/tasks.h"
+#include "daemon/record/accounts.h"
 #include "daemon/record/recorder.h"
 #include "daemon/unwind/unwinder.h"
 
@@ -51,6 +52,7 @@ struct collector {
 	uint64_t paused; /* each by itself */
 	uint64_t gated;	 /* those that sample a thread only while it is `within` */
 	bool all_paused;
+	struct accounts accounts;
 	uint64_t samples, walks[WALK_END_COUNT], losses[LOSS_KIND_COUNT];
 
 	/* The rest is collector.c's own. */

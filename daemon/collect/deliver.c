@@ -51,6 +51,8 @@ static void close_interval(struct collector *collector, struct thread *thread,
 	thread->process->active = true;
 	for (size_t i = 0; thread->last_counted && i < COUNTER_COUNT; i++)
 		thread->usage.values[i] += delta->values[i];
+	if (thread->last_takers & consumer_bit(ALWAYS_ON))
+		accounts_add(&collector->accounts, thread->process->cgroup, delta->values);
 	/* The time that exiting took is reported late, but belongs to the phase of the exit. */
 	add_counts(collector, thread->last_takers, thread, is_live ? time : thread->exit_time, delta);
 }

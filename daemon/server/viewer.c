@@ -1,25 +1,17 @@
 #include "daemon/server/viewer.h"
 
+#include "daemon/server/errand.h"
 #include "lib/base/io.h"
 #include "lib/base/program.h"
 #include "lib/profile/chunk.h"
 #include "lib/profile/reader.h"
 #include "lib/view/report.h"
 
-#include <semaphore.h>
-#include <signal.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/sendfile.h>
-#include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-#define VIEWERS_PER_LISTENER 2
-#define QUEUE_SECONDS 20
 #define WALL_SECONDS 40
 #define CPU_SECONDS 20
-#define MEMORY_LIMIT (1024 * MIB)
 
 /* Comes with a file for the reply's body, and then those of the rows. */
 struct view_request {
@@ -35,15 +27,6 @@ struct view_reply {
 	char media_type[64];
 };
 
-/* Remote callers queue apart from local ones. */
-static sem_t turns[2];
-
-__attribute__((constructor)) static void turns_init(void)
-{
-	for (size_t i = 0; i < ARRAY_LEN(turns); i++)
-		sem_init(&turns[i], 0, VIEWERS_PER_LISTENER);
-}
-
 void file_add_ending(struct buf *out, const struct file_row *file)
 {
 	struct progress progress = file->progress;
@@ -51,19 +34,6 @@ void file_add_ending(struct buf *out, const struct file_row *file)
 	progress.ending = ENDING_SNAPSHOT;
 	if (file->live)
 		chunk_add_progress(out, &progress);
-}
-
-static void limit_self(void)
-{
-	program_end_with_parent();
-	prctl(PR_SET_NAME, "profd-view");
-	setpriority(PRIO_PROCESS, 0, 10);
-	setrlimit(RLIMIT_CPU, &(struct rlimit){ CPU_SECONDS, CPU_SECONDS });
-	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ MEMORY_LIMIT, MEMORY_LIMIT });
-#ifndef __SANITIZE_ADDRESS__ /* its shadow memory alone is over any limit */
-	setrlimit(RLIMIT_AS, &(struct rlimit){ MEMORY_LIMIT, MEMORY_LIMIT });
-#endif
-	alarm(WALL_SECONDS);
 }
 
 static int read_options(const struct view_request *request, struct query *query, struct error *error)
@@ -131,7 +101,7 @@ int viewer_main(void)
 	struct view_reply reply = { 0 };
 	int fds[1 + MAX_FILES];
 
-	limit_self();
+	errand_limit_self("profd-view", CPU_SECONDS, WALL_SECONDS);
 	if (message_receive(PROGRAM_CHANNEL_FD, &request, sizeof(request), fds, ARRAY_LEN(fds)) !=
 	    sizeof(request))
 		return 1;
@@ -158,43 +128,24 @@ static int pack_options(const struct call *call, const char *view, struct view_r
 	return 0;
 }
 
-static int ask_child(const struct view_request *request, const int *fds, struct view_reply *reply,
-		     struct error *error)
+static int ask_child(const struct errand *errand, const struct view_reply *reply, struct error *error)
 {
-	AUTO_FD int channel = -1;
-	pid_t pid;
+	int err = errand_run(errand, error);
 
-	if (program_start_self(VIEWER_ARGUMENT, &pid, &channel, error))
-		return -EIO;
-
-	bool answered = message_send(channel, request, sizeof(*request), fds, 1 + request->file_count) == 0 &&
-			message_receive(channel, reply, sizeof(*reply), NULL, 0) == sizeof(*reply);
-
-	kill(pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-	if (!answered)
+	if (err == -ECHILD)
 		return error_set(
 			error, -EAGAIN,
-			"the view did not finish within %zu MiB and %d s of CPU; save the session, and run 'profctl report' on the file",
-			MEMORY_LIMIT / MIB, CPU_SECONDS);
+			"the view did not finish within %zu MiB and %d s of CPU; save it, and run 'profctl report' on the file",
+			ERRAND_MEMORY / MIB, CPU_SECONDS);
+	if (err)
+		return err;
 	return reply->err ? error_set(error, reply->err, "%s", reply->error.text) : 0;
-}
-
-static int take_turn(sem_t *turn, struct error *error)
-{
-	struct timespec deadline;
-
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_sec += QUEUE_SECONDS;
-	if (TEMP_FAILURE_RETRY(sem_clockwait(turn, CLOCK_MONOTONIC, &deadline)))
-		return error_set(error, -EAGAIN, "profd is busy with other views; try again shortly");
-	return 0;
 }
 
 int viewer_run(struct call *call, const char *view, const struct findings *found, struct error *error)
 {
 	AUTO(free) struct view_request *request = NEW(struct view_request);
-	struct view_reply reply;
+	struct view_reply reply = { 0 };
 
 	call->file = io_memory_file("view", NULL, 0);
 	if (call->file < 0)
@@ -202,12 +153,11 @@ int viewer_run(struct call *call, const char *view, const struct findings *found
 	request->file_count = MIN(found->file_count, found->size / sizeof(struct file_row));
 	memcpy(request->files, found->rows, request->file_count * sizeof(struct file_row));
 
-	int err = pack_options(call, view, request, error) ?: take_turn(&turns[call->remote], error);
+	int fds[] = { call->file, found->files[0], found->files[1] };
+	struct errand errand = { VIEWER_ARGUMENT,	  call->remote, request,      sizeof(*request), fds,
+				 1 + request->file_count, &reply,	sizeof(reply) };
+	int err = pack_options(call, view, request, error) ?: ask_child(&errand, &reply, error);
 
-	if (err)
-		return err;
-	err = ask_child(request, (int[]){ call->file, found->files[0], found->files[1] }, &reply, error);
-	sem_post(&turns[call->remote]);
 	if (err)
 		return err;
 	call->file_size = lseek(call->file, 0, SEEK_END);

@@ -1,7 +1,4 @@
-/*
- * Runs a view in a short-lived child. A profile can be large and a regular expression slow, so the child has
- * limits, and its memory goes when it does. It is this program started afresh, so it holds no token or key.
- */
+/* Runs a view as an errand, because a profile can be large and a regular expression slow. */
 #pragma once
 
 #include "daemon/server/ask.h"

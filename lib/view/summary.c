@@ -57,7 +57,8 @@ static void add_phases(struct table *table, const struct selection *selection)
 	AUTO_DONE(intern_done) struct intern names = { 0 };
 
 	for (size_t i = 0; i < phase_count(profile); i++) {
-		if (!period_meets(&selection->period, phase_span(profile, i)))
+		/* A stretch that begins at a mark has nothing before it. */
+		if (!period_meets(&selection->period, phase_span(profile, i)) || !phase_span(profile, i).to)
 			continue;
 
 		struct named_phase *phase = &phases[intern_add_str(&names, phase_name(profile, i))];
