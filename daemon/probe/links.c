@@ -11,7 +11,7 @@
 #define ATTACH_UPROBE_MULTI 48 /* Linux 6.6; libbpf 1.1 does not know it */
 #define KERNEL_ENOTSUPP 524
 #define SEMAPHORE_SHIFT 32 /* in a uprobe's perf_event_attr.config */
-#define REMOVED_TOGETHER 4
+#define MOST_THREADS 16
 
 /* The part of union bpf_attr that makes a multi-uprobe link. */
 struct multi_attr {
@@ -22,8 +22,21 @@ struct multi_attr {
 
 struct removal {
 	struct job job;
-	fd_list links;
+	int link;
 };
+
+/*
+ * They have a pool of their own, so that no held thread waits behind them. Removing a single probe may wait
+ * for a held thread while it keeps the lock that placing one needs, so those go one at a time, between holds.
+ */
+static struct {
+	struct pool *pool;
+	fd_list waiting;
+	size_t under_way;
+	int holds;
+} removals;
+
+static void remove_some(void);
 
 bool links_forgo(const char *feature)
 {
@@ -72,7 +85,7 @@ static bool try_multi(void)
 }
 
 /* The first call is on the loop, from links_prepare. */
-static bool has_multi(void)
+bool links_are_multi(void)
 {
 	static int known = -1;
 
@@ -83,7 +96,7 @@ static bool has_multi(void)
 
 void links_prepare(struct bpf_program *program)
 {
-	if (has_multi())
+	if (links_are_multi())
 		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
 }
 
@@ -156,8 +169,8 @@ int links_place(int program, int file, uint32_t pid, const point_list *points, f
 	/* The kernel takes 0 for every process. */
 	if (!pid)
 		return -ESRCH;
-	return has_multi() ? place_multi(program, path, pid, points->at, points->len, out)
-			   : place_singly(program, path, pid, points, out);
+	return links_are_multi() ? place_multi(program, path, pid, points->at, points->len, out)
+				 : place_singly(program, path, pid, points, out);
 }
 
 /* Jobs that wait at the same time share their waits, so the pool is quick to grow. */
@@ -167,35 +180,52 @@ struct pool *links_pool(void)
 
 	if (!pool)
 		pool = pool_new(&(struct pool_options){
-			.max_threads = 16, .patience_ns = MILLISECOND, .nice = URGENT_NICE });
+			.max_threads = MOST_THREADS, .patience_ns = MILLISECOND, .nice = URGENT_NICE });
 	return pool;
 }
 
 static void removal_run(struct job *job, struct symbols *symbols)
 {
 	(void)symbols;
-	fd_list_done(&((struct removal *)job)->links);
+	close(((struct removal *)job)->link);
 }
 
 static void removal_done(struct job *job)
 {
 	free(job);
+	removals.under_way--;
+	remove_some();
 }
 
-/* Removals have a pool of their own, so that no held thread waits behind them. */
-void links_remove(fd_list *links)
+static void remove_some(void)
 {
-	static struct pool *pool;
+	if (!removals.waiting.len)
+		return;
 
-	if (!pool && links->len)
-		pool = pool_new(&(struct pool_options){ .max_threads = 16, .patience_ns = MILLISECOND });
-	while (links->len) {
+	size_t most = links_are_multi() ? MOST_THREADS : !removals.holds;
+
+	if (!removals.pool)
+		removals.pool = pool_new(
+			&(struct pool_options){ .max_threads = MOST_THREADS, .patience_ns = MILLISECOND });
+	for (; removals.waiting.len && removals.under_way < most; removals.under_way++) {
 		struct removal *removal = NEW(struct removal);
 
-		removal->job = (struct job){ removal_run, removal_done, NULL };
-		while (links->len && removal->links.len < REMOVED_TOGETHER)
-			vec_push(&removal->links, links->at[--links->len]);
-		pool_submit(pool, &removal->job);
+		*removal = (struct removal){ { removal_run, removal_done, NULL },
+					     removals.waiting.at[--removals.waiting.len] };
+		pool_submit(removals.pool, &removal->job);
 	}
+}
+
+void links_remove(fd_list *links)
+{
+	VEC_EACH(link, links)
+		vec_push(&removals.waiting, *link);
 	vec_done(links);
+	remove_some();
+}
+
+void links_count_holds(int change)
+{
+	removals.holds += change;
+	remove_some();
 }

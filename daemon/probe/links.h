@@ -22,6 +22,8 @@ typedef VEC(struct probe_point) point_list;
 
 /* Whether PROFD_WITHOUT names a feature of newer kernels, so that tests can take the older way. */
 bool links_forgo(const char *feature);
+/* Whether one link can hold many probes. */
+bool links_are_multi(void);
 /* Call it before a uprobe's program is loaded: it must be made for the kind of link that this kernel gets. */
 void links_prepare(struct bpf_program *program);
 
@@ -32,5 +34,7 @@ void links_prepare(struct bpf_program *program);
 int links_place(int program, int file, uint32_t pid, const point_list *points, fd_list *out);
 /* Returns at once, and leaves the list empty. */
 void links_remove(fd_list *links);
+/* Says that a process has begun to be held (1), or has been let go (-1). */
+void links_count_holds(int change);
 /* For jobs that call links_place. It lasts as long as the daemon. */
 struct pool *links_pool(void);

@@ -237,6 +237,7 @@ static void forget(struct placer *placer, struct probed *probed)
 		}
 	}
 	holds_forget(&placer->holds, probed->pid);
+	links_count_holds(-!!probed->held_since);
 	links_remove(&probed->links);
 	map_done(&probed->inodes);
 	free(probed);
@@ -262,26 +263,36 @@ static bool is_ours(const struct process *process)
 static void release(struct placer *placer, struct probed *probed)
 {
 	probed->released = MAX(probed->released, probed->held_since);
+	links_count_holds(-!!probed->held_since);
 	probed->held_since = 0;
 	if (probed->released || probed->has_probes)
 		holds_release(&placer->holds, probed->pid, probed->released);
 }
 
+/* Returns whether it has. */
+static bool forget_if_gone(struct placer *placer, uint32_t pid)
+{
+	struct probed *probed = map_get_ptr(&placer->processes, pid);
+
+	if (!probed || thread_of(placer, probed))
+		return !probed;
+	/* It came and went before it had its first probes. */
+	if (!probed->was_complete && !probed->held_since && placer->is_ready)
+		note_lateness(placer);
+	map_remove(&placer->processes, pid);
+	forget(placer, probed);
+	return true;
+}
+
 /* Returns whether the process needs no more visits for now. */
 static bool advance_one(struct placer *placer, uint32_t pid)
 {
-	struct probed *probed = map_get_ptr(&placer->processes, pid);
-	const struct thread *thread = probed ? thread_of(placer, probed) : NULL;
-
-	if (!thread && probed) {
-		/* It came and went before it had its first probes. */
-		if (!probed->was_complete && !probed->held_since && placer->is_ready)
-			note_lateness(placer);
-		map_remove(&placer->processes, pid);
-		forget(placer, probed);
-	}
-	if (!thread)
+	if (forget_if_gone(placer, pid))
 		return true;
+
+	struct probed *probed = map_get_ptr(&placer->processes, pid);
+	const struct thread *thread = thread_of(placer, probed);
+
 	if (!is_ours(thread->process) && !visit(placer, probed, thread))
 		return false;
 	if (probed->placements && probed->held_since &&
@@ -353,6 +364,7 @@ static void on_record(struct method *method, struct thread *thread, const struct
 	if (record->note.kind == HOLD_BEGAN) {
 		struct probed *probed = make_due(placer, thread->process);
 
+		links_count_holds(!probed->held_since);
 		probed->held_since = MAX(probed->held_since, record->header.time);
 	} else if (placer->options.held) {
 		placer->options.held(placer->owner, thread, record->note.weight);
@@ -396,6 +408,8 @@ static void on_stop(struct method *method)
 {
 	struct placer *placer = (struct placer *)method;
 
+	VEC_EACH(pid, &placer->due)
+		forget_if_gone(placer, *pid);
 	watch_done(&placer->after_others);
 	watch_done(&placer->timer);
 	MAP_EACH(entry, &placer->processes)

@@ -75,6 +75,9 @@ static void rehearsal_run(struct job *job, struct symbols *symbols)
 	if (self >= 0 &&
 	    !links_place(rehearsal->program, self, getpid(), &rehearsal->points, &rehearsal->links))
 		measure(&rehearsal->measured);
+	/* Single probes cannot be placed while others are being removed, so waiting loses nothing. */
+	if (!links_are_multi())
+		fd_list_done(&rehearsal->links);
 }
 
 static void rehearsal_done(struct job *job)

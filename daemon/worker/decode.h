@@ -7,7 +7,7 @@
 struct decoded {
 	uint64_t address;
 	uint64_t target; /* of a direct jump, branch or call; otherwise 0 */
-	uint64_t loaded; /* an address that it puts in a register, or 0 */
+	uint64_t loaded; /* an address that it reads from or puts in a register, or 0 */
 	enum flow flow;
 	enum instruction_class class;
 	uint8_t size;

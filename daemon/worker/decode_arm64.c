@@ -57,6 +57,8 @@ static void read_address(struct decoder *decoder, uint32_t word, struct decoded 
 	if ((word & 0x9f000000) == 0x10000000) {
 		ret->loaded = ret->address + distance;
 		*since_base = SWITCH_REACH;
+	} else if ((word & 0x3b000000) == 0x18000000) { /* ldr of a literal */
+		ret->loaded = ret->address + 4 * signed_field(word, 5, 19);
 	} else if ((word & 0x9f000000) == 0x90000000 && to != SP) {
 		decoder->memory[to] = (ret->address & ~UINT64_C(0xfff)) + distance * 4096;
 	} else if ((word & 0xffc00000) == 0x91000000 && from != SP && decoder->memory[from]) {

@@ -166,9 +166,10 @@ static void describe(struct decoder *decoder, const cs_insn *insn, struct decode
 	if ((ret->flow == FLOW_JUMP || ret->flow == FLOW_BRANCH || ret->flow == FLOW_CALL) &&
 	    operands[0].type == X86_OP_IMM)
 		ret->target = operands[0].imm;
-	if (insn->id == X86_INS_LEA && operands[1].mem.base == X86_REG_RIP)
-		ret->loaded = insn->address + insn->size + operands[1].mem.disp;
-	else if (insn->id == X86_INS_MOV && operands[0].type == X86_OP_REG && operands[1].type == X86_OP_IMM)
+	for (const cs_x86_op *operand = operands; operand < operands + x86->op_count; operand++)
+		if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP)
+			ret->loaded = insn->address + insn->size + operand->mem.disp;
+	if (insn->id == X86_INS_MOV && operands[0].type == X86_OP_REG && operands[1].type == X86_OP_IMM)
 		ret->loaded = operands[1].imm;
 
 	if (ret->flow == FLOW_RETURN)

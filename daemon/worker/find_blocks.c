@@ -83,11 +83,6 @@ static unsigned state_after(const struct step *step)
 					       : MAY_BE_CLOSED;
 }
 
-static bool falls_through(const struct decoded *insn)
-{
-	return insn->flow != FLOW_JUMP && insn->flow != FLOW_RETURN && insn->flow != FLOW_TRAP;
-}
-
 static void spread(struct block *block, size_t first, unsigned first_state)
 {
 	AUTO_DONE(vec_done) VEC(uint64_t) work = { 0 };

@@ -57,6 +57,53 @@ static bool lands_well(const struct listing *listing, uint64_t target)
 	       (locked && locked->is_refused);
 }
 
+static void mark_reached(const struct listing *listing, const struct decoded *first, bool *reached)
+{
+	AUTO_DONE(vec_done) VEC(const struct decoded *) work = { 0 };
+	const struct decoded *end = listing->code.at + listing->code.len;
+
+	vec_push(&work, first);
+	while (work.len) {
+		const struct decoded *insn = work.at[--work.len];
+
+		for (; insn && insn < end && !reached[insn - listing->code.at];
+		     insn = falls_through(insn) ? insn + 1 : NULL) {
+			reached[insn - listing->code.at] = true;
+			if (insn->target)
+				vec_push(&work, listing_at(listing, insn->target));
+		}
+	}
+}
+
+/*
+ * No jump leads to the cases of a switch, or to a handler. Compilers give those unwind rules, and take no
+ * address in them. Anything else that nothing leads to may be the constants of a function in assembly.
+ */
+static void hide_data(struct listing *listing, const struct binary_parts *parts, const struct decoded *first)
+{
+	AUTO(free) bool *reached = mem_zalloc(listing->code.len, sizeof(*reached));
+	bool has_rules = listing->is_go || (cfi_covers(parts->eh_frame, listing->start) &&
+					    cfi_covers(parts->eh_frame, listing->end - 1));
+
+	mark_reached(listing, listing->code.at, reached);
+	mark_reached(listing, first, reached);
+	VEC_EACH(insn, &listing->code) {
+		size_t count = listing_holds(listing, insn->loaded)
+				       ? vec_count_up_to(&listing->code, address, insn->loaded)
+				       : 0;
+
+		has_rules &= !count || reached[count - 1];
+	}
+	VEC_EACH(insn, &listing->code) {
+		if (has_rules || reached[insn - listing->code.at] || insn->flow == FLOW_PADDING ||
+		    insn->flow == FLOW_TRAP)
+			continue;
+		*insn = (struct decoded){
+			.address = insn->address, .size = insn->size, .flow = FLOW_TRAP, .is_refused = true
+		};
+	}
+}
+
 const char *listing_read(struct listing *listing, const struct binary_parts *parts, uint64_t address)
 {
 	static const char *const not_code = "it holds data, or instructions that profd cannot read";
@@ -83,7 +130,10 @@ const char *listing_read(struct listing *listing, const struct binary_parts *par
 	VEC_EACH(insn, &listing->code)
 		if (!lands_well(listing, insn->target))
 			return not_code;
-	return listing_at(listing, address) ? NULL : not_code;
+	if (!listing_at(listing, address))
+		return not_code;
+	hide_data(listing, parts, listing_at(listing, address));
+	return NULL;
 }
 
 bool listing_jumps_to(const struct listing *listing, uint64_t first, uint64_t last)

@@ -1,6 +1,7 @@
 /*
  * The instructions of one function. A probe in the middle of an instruction, or in data, would change what
  * the program does. So there is a listing only if every byte decodes and every jump lands on an instruction.
+ * Bytes that decode but may be data are listed as traps.
  */
 #pragma once
 
@@ -16,6 +17,11 @@ struct listing {
 /* Reads the function or unwind entry that holds `address`. Returns NULL, or why there is no listing. */
 const char *listing_read(struct listing *listing, const struct binary_parts *parts, uint64_t address);
 void listing_done(struct listing *listing);
+
+static inline bool falls_through(const struct decoded *insn)
+{
+	return insn->flow != FLOW_JUMP && insn->flow != FLOW_RETURN && insn->flow != FLOW_TRAP;
+}
 
 static inline bool listing_holds(const struct listing *listing, uint64_t address)
 {
