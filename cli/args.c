@@ -90,9 +90,9 @@ static int take_option(struct parser *p, const struct option_spec *option, const
 	return 0;
 }
 
-static const struct option_spec *find_long(const struct parser *p, const char *name)
+const struct option_spec *options_find(const option_vec *options, const char *name)
 {
-	VEC_EACH(option, p->options)
+	VEC_EACH(option, options)
 		if (str_equal(option->name, name))
 			return option;
 	return NULL;
@@ -110,7 +110,7 @@ static int parse_long(struct parser *p, const char *word)
 {
 	const char *end = strchrnul(word, '=');
 	AUTO(free) char *name = str_format("%.*s", (int)(end - word), word);
-	const struct option_spec *option = find_long(p, name);
+	const struct option_spec *option = options_find(p->options, name);
 
 	return option ? take_option(p, option, *end ? end + 1 : NULL) : refuse_unknown(p, "--", name);
 }
@@ -118,7 +118,7 @@ static int parse_long(struct parser *p, const char *word)
 static int parse_letters(struct parser *p, const char *word)
 {
 	/* "-focus" is a slip, and must not be read as "-f ocus". */
-	if (word[1] && find_long(p, word))
+	if (word[1] && options_find(p->options, word))
 		return refuse_unknown(p, "-", word);
 
 	for (const char *letter = word; *letter; letter++) {
@@ -162,6 +162,7 @@ void args_done(struct args *args)
 {
 	vec_done(&args->options);
 	vec_done(&args->operands);
+	intern_done(&args->strings);
 }
 
 static const struct arg *find_last(const struct args *args, const char *name)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/base/error.h"
+#include "lib/base/intern.h"
 #include "lib/base/json.h"
 #include "lib/base/vec.h"
 
@@ -30,14 +31,17 @@ struct arg {
 	const char *value; /* NULL for a switch */
 };
 
-/* Strings point into argv. */
+/* Strings point into argv, or into `strings`. */
 struct args {
 	const char *command;
 	VEC(struct arg) options; /* in the order given; a list has one for each of its words */
 	VEC(char *) operands;
+	struct intern strings;
 };
 
 void options_add(option_vec *options, const struct option_spec *table);
+/* By its long name. NULL if there is none. */
+const struct option_spec *options_find(const option_vec *options, const char *name);
 
 /*
  * Adds `words`, which end with NULL, to `args`. Options may follow operands, unless `stop_at_operand`. All
