@@ -1,5 +1,6 @@
 #include "cli/capture.h"
 #include "cli/command.h"
+#include "cli/keyboard.h"
 #include "cli/live.h"
 #include "cli/print.h"
 #include "cli/signals.h"
@@ -94,15 +95,29 @@ static int start(struct capture *capture, const json_t *request, struct error *e
 static int watch(struct capture *capture, const struct signals *signals, struct error *error)
 {
 	AUTO_DONE(live_line_hide) struct live_line line = { 0 };
+	AUTO_DONE(keyboard_done) struct keyboard keyboard = { 0 };
+	/* During a recording of set length, what is typed is more likely the next command. */
+	bool takes_keys = args_has(capture->args, "wait") || !args_has(capture->args, "duration");
 	uint64_t duration = UINT64_MAX, began = clock_now();
 	int err = args_duration(capture->args, "duration", &duration, error);
 
 	while (!err && json_get_bool(capture->session, "live")) {
 		uint64_t left = duration - MIN(duration, clock_now() - began);
+		int keys = takes_keys ? keyboard_listen(&keyboard) : -1;
 
+		line.hint = keyboard_hint(&keyboard);
 		live_line_show(&line, capture->session);
-		if (signals_wait(signals, MIN(POLL_INTERVAL, MAX(left, SHORTEST_POLL)), NULL))
+
+		int number =
+			signals_wait_for_input(signals, keys, MIN(POLL_INTERVAL, MAX(left, SHORTEST_POLL)));
+
+		if (number == SIGTSTP) {
+			live_line_hide(&line);
+			keyboard_release(&keyboard);
+			signal_obey(number);
+		} else if (number || !keyboard_read(&keyboard, capture, &line)) {
 			break;
+		}
 		err = capture_call(capture, "GET", NULL, "", error);
 	}
 	return err;
@@ -112,7 +127,7 @@ static int attach_and_wait(struct capture *capture, const json_t *request, struc
 {
 	struct signals signals;
 
-	signals_hold(&signals, (int[]){ SIGINT, SIGTERM, SIGHUP, 0 });
+	signals_hold(&signals, (int[]){ SIGINT, SIGTERM, SIGHUP, SIGTSTP, 0 });
 
 	int err = capture_ensure_daemon(capture, error) ?: start(capture, request, error);
 
@@ -165,7 +180,7 @@ const struct command attach_command = {
 	.summary = "Start a session on running processes",
 	.examples = "profctl attach 4242                       # prints the session's id, and returns\n"
 		    "profctl attach postgres -d 30s -o db.profd\n"
-		    "profctl attach --unit nginx --wait        # until Ctrl-C\n"
+		    "profctl attach --unit nginx --wait        # p pauses, r resumes, m marks, q ends\n"
 		    "profctl attach 4242 --since 5m            # with the last five minutes in it\n"
 		    "profctl attach --all -F 99 -d 1m\n",
 	.details = "A session takes in its targets' descendants, present and future. A NAME matches every\n"

@@ -32,15 +32,16 @@ static bool is_welcome(const struct live_line *line)
 	return !line->shared || (tcgetattr(STDERR_FILENO, &mode) == 0 && (mode.c_lflag & ICANON));
 }
 
-static void describe(struct buf *out, const json_t *session)
+static void describe(struct buf *out, const json_t *session, const char *hint)
 {
 	uint64_t seconds = json_get_uint(session, "duration_ns") / SECOND,
 		 samples = json_get_uint(session, "samples");
 
-	buf_printf(out, "%s %" PRIu64 ":%02" PRIu64 "  %s sample%s  %s lost  (Ctrl-C ends and keeps it)",
+	buf_printf(out, "%s %" PRIu64 ":%02" PRIu64 "  %s sample%s  %s lost  %s",
 		   json_get_bool(session, "paused") ? "paused" : "recording", seconds / 60, seconds % 60,
 		   human_count(samples).text, human_plural(samples),
-		   human_count(json_get_uint(session, "lost_samples")).text);
+		   human_count(json_get_uint(session, "lost_samples")).text,
+		   hint ?: "(Ctrl-C ends and keeps it)");
 }
 
 void live_line_show(struct live_line *line, const json_t *session)
@@ -53,7 +54,7 @@ void live_line_show(struct live_line *line, const json_t *session)
 		return;
 	}
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-	describe(&text, session);
+	describe(&text, session, line->hint);
 	if (size.ws_col && text.len >= size.ws_col)
 		buf_truncate(&text, size.ws_col - 1);
 

@@ -7,6 +7,7 @@
 struct live_line {
 	bool shared; /* another program writes there too, so the line keeps to a last row that does not scroll
 		      */
+	const char *hint; /* what it ends with, or NULL for how to end the recording */
 	bool shown;
 	unsigned row; /* that row, while it is ours */
 };

@@ -1,8 +1,10 @@
 #include "cli/signals.h"
 
+#include "lib/base/base.h"
 #include "lib/base/clock.h"
 
-#include <stddef.h>
+#include <poll.h>
+#include <sys/signalfd.h>
 
 static bool is_ignored(int number)
 {
@@ -39,6 +41,16 @@ int signals_wait(const struct signals *signals, uint64_t timeout_ns, bool *ret_f
 	if (ret_from_terminal)
 		*ret_from_terminal = info.si_code == SI_KERNEL;
 	return number;
+}
+
+int signals_wait_for_input(const struct signals *signals, int fd, uint64_t timeout_ns)
+{
+	AUTO_FD int held = signalfd(-1, &signals->held, SFD_CLOEXEC);
+	struct pollfd either[] = { { held, POLLIN, 0 }, { fd, POLLIN, 0 } };
+
+	ppoll(either, ARRAY_LEN(either), &(struct timespec){ timeout_ns / SECOND, timeout_ns % SECOND },
+	      NULL);
+	return signals_wait(signals, 1, NULL);
 }
 
 bool signal_is_pending(int number)

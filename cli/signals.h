@@ -16,6 +16,8 @@ struct signals {
 void signals_hold(struct signals *signals, const int *numbers);
 /* Returns the next one held, or 0 after `timeout_ns`, unless that is 0. */
 int signals_wait(const struct signals *signals, uint64_t timeout_ns, bool *ret_from_terminal);
+/* The same, but it also returns 0 as soon as `fd`, unless that is -1, has input. */
+int signals_wait_for_input(const struct signals *signals, int fd, uint64_t timeout_ns);
 /* Whether a held one has come. It stays for signals_wait. */
 bool signal_is_pending(int number);
 /* Lets a held one have the effect that it would have had, such as stopping us. */

@@ -1,10 +1,11 @@
 """The live line and top, as a terminal shows them."""
 
+import json
 import re
 import shlex
 
 import pytest
-from harness import PROFCTL, run, view, wait_until
+from harness import PROFCTL, profctl, run, view, wait_until
 
 
 class Terminal:
@@ -75,6 +76,30 @@ def test_ctrl_c_ends_a_waiting_attach_and_keeps_it(terminal, busy, scratch):
     terminal.shows("^status 0")
     assert "Ctrl-C" not in terminal.text()
     assert view(scratch / "a.profd", "functions")[0]["function"] == "busy_spin"
+
+
+def test_keys_pause_resume_and_mark_a_waiting_attach(terminal, busy, scratch):
+    target = busy()
+    terminal.type(f"profctl attach {target.pid} --wait -o a.profd; echo status $?")
+    terminal.shows(r"^recording .*\(p pause, r resume, m mark")
+    terminal.press("p")
+    terminal.shows("^paused ")
+    terminal.press("r", "Up", "m", "quéé", "BSpace", "ry")
+    terminal.shows("^recording .*Enter: quéry$")
+    terminal.press("Enter", "m", "dropped", "Escape")
+    terminal.shows(r"marked 'quéry'\nrecording .*\(p pause")
+    terminal.press("C-z")
+    terminal.shows("Stopped")
+    terminal.type("clear; fg; stty -a | grep -o ' echo '")
+    terminal.shows(r"\Aprofctl attach.*\nrecording .*\(p pause")
+    terminal.press("m", "Enter", "q")
+    terminal.shows(r"saved 'a.profd'\n echo")
+    marks = json.loads(profctl("report", scratch / "a.profd", "-v", "marks", "--json").stdout)
+    assert [row["text"] for row in marks["rows"]] == ["start", "quéry", "mark2"]
+    assert [(row["action"], row["scope"]) for row in marks["pauses"]] == [
+        ("pause", "session"),
+        ("resume", "session"),
+    ]
 
 
 def test_the_live_line_of_run_keeps_clear_of_the_commands_output(terminal, build, scratch):
