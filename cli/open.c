@@ -5,9 +5,10 @@
 #include "cli/signals.h"
 #include "cli/site.h"
 #include "cli/source.h"
+#include "lib/base/clock.h"
 #include "lib/base/program.h"
 #include "lib/http/listener.h"
-#include "lib/view/report.h"
+#include "lib/render/human.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -23,6 +24,8 @@ static struct gate gate;
 
 static const struct option_spec options[] = {
 	{ "port", 'p', "PORT", "Listen on this port of 127.0.0.1 (default: any free one)", OPTION_ONCE },
+	{ "since", 0, "TIME|MARK", "Open history from 10m ago, 03:10, a date or a mark", OPTION_ONCE },
+	{ "until", 0, "TIME|MARK", "Open history up to one", OPTION_ONCE },
 	{ "no-browser", 0, NULL, "Only print the address", OPTION_ONCE },
 	{ "source-dir", 0, "DIR", "Read source files only under here (default: .)", OPTION_ONCE },
 	{ 0 },
@@ -45,11 +48,35 @@ static int open_files(const struct args *args, struct error *error)
 	return err;
 }
 
+static bool asks_for_history(const struct args *args)
+{
+	return args_has(args, "since") || args_has(args, "until");
+}
+
+/* The page names history by its moments, and only the daemon knows those of marks. */
+static int describe_history(const struct args *args, struct buf *state, struct error *error)
+{
+	AUTO(profile_free) struct profile *profile = NULL;
+	int err = source_open(args, NULL, &profile, error);
+
+	if (err)
+		return err;
+
+	/* Its start is rounded up, so that nothing shows of the phase before a mark. */
+	uint64_t start = profile->recording.start_wall_ns;
+
+	buf_printf(state, "source=history&since=%s&until=%s", human_timestamp(start + MILLISECOND - 1).text,
+		   human_timestamp(start + profile->progress.duration_ns).text);
+	return 0;
+}
+
 /* What the page opens on. A session goes by its id, which no later one can take. */
 static int describe_start(const struct args *args, struct buf *state, struct error *error)
 {
 	const char *first = args_operand(args, 0);
 
+	if (asks_for_history(args))
+		return describe_history(args, state, error);
 	if (!first || source_is_file(first)) {
 		buf_add_str(state, first ? "source=file:0" : "page=live");
 		return 0;
@@ -180,6 +207,10 @@ static int run_open(const struct args *args, struct error *error)
 	AUTO_DONE(buf_done) struct buf state = { 0 };
 
 	site.source_dir = args_value(args, "source-dir") ?: ".";
+	if (asks_for_history(args) && args->operands.len)
+		return error_set(
+			error, -EINVAL,
+			"--since and --until open history, so leave out the SOURCE; in a recording, drag along the timeline");
 
 	int err = reporting_check_source_dir(site.source_dir, error) ?: open_files(args, error);
 
@@ -197,6 +228,7 @@ const struct command open_command = {
 	.examples = "profctl open app.profd\n"
 		    "profctl open before.profd after.profd     # to compare them\n"
 		    "profctl open                              # live processes, history and sessions\n"
+		    "profctl open --since 03:10 --until 03:15\n"
 		    "profctl -H https://db1:7447 --token-file token open\n",
 	.details =
 		"A SOURCE is a .profd file, or a session's id or name. It serves on 127.0.0.1 only; from\n"

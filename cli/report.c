@@ -28,13 +28,6 @@ static void print_views(void)
 	putchar('\n');
 }
 
-static bool is_page(const struct query *query)
-{
-	const struct format *format;
-
-	return query_find_format(query, &format, &(struct error){ "" }) == 0 && !format->render;
-}
-
 static int run_report(const struct args *args, struct error *error)
 {
 	const char *source = args_operand(args, 0), *folder = args_value(args, "source-dir");
@@ -45,8 +38,7 @@ static int run_report(const struct args *args, struct error *error)
 
 	err = err ?: reporting_read_query(args, FOR_REPORT, source, &query, error);
 	err = err ?: report_check(&query, error);
-	/* A page is made to be passed on, so it holds source only when that was asked for. */
-	if (!err && !folder && is_page(&query))
+	if (!err && !folder && report_is_page(&query))
 		query.source_dir = NULL;
 	err = err ?: source_open(args, source, &profile, error);
 	err = err ?: report_answer(profile, &query, &answer, error);

@@ -160,6 +160,10 @@ static int serve_view(struct website *site, struct call *call, const struct side
 		err = err ?: query_set(&query, FOR_REPORT, parameter->name, parameter->value, error);
 	err = err ?: read_source(site, source, &reading, error);
 	query.source_name = reading.name;
+	if (!err && !reading.name)
+		report_name_history(&query, reading.profile);
+	if (report_is_page(&query))
+		query.source_dir = NULL;
 	err = err ?: report_answer(reading.profile, &query, &answer, error);
 	return err ?: reply_with(call, &answer);
 }

@@ -1,5 +1,8 @@
 """Debian's headless Chromium, and the ways that tests and benchmarks use our pages in it."""
 
+import contextlib
+import http.client
+import json
 import os
 import shutil
 import subprocess
@@ -52,6 +55,12 @@ class Browser:
         self.driver.get(url)
         self.settle()
 
+    def sign_in(self, daemon):
+        """To a daemon that the fixture `listening` started."""
+        self.visit(daemon.origin)
+        self.type("Token", daemon.token_file.read_text() + "\n")
+        self.shows(".card", "processes")
+
     def script(self, text, *arguments):
         """Runs the body of a function. If that returns a promise, this waits for it."""
         return self.driver.execute_script(text, *arguments)
@@ -65,6 +74,11 @@ class Browser:
     def errors(self):
         """What scripts threw and what the policy refused, since the last call."""
         return [entry["message"] for entry in self.driver.get_log("browser") if entry["source"] != "network"]
+
+    def leave(self):
+        """Stops the page, and returns its errors."""
+        self.driver.get("about:blank")
+        return self.errors()
 
     def texts(self, selector):
         return self.script(
@@ -139,10 +153,25 @@ class Browser:
         self.settle()
 
     def rows(self, within=".listing > .column"):
-        """The rows in sight, each with its cells' text by their keys."""
+        """The rows in sight, each with its cells' text by their keys, less badges."""
         read = """return [...document.querySelectorAll(arguments[0] + " .rows .row")].map((row) =>
-            Object.fromEntries([...row.children].map((cell) => [cell.dataset.key, cell.textContent])))"""
+            Object.fromEntries([...row.children].map((cell) =>
+                [cell.dataset.key, cell.querySelector(":not(.twisty, .leaf)").textContent])))"""
         return self.script(read, within)
+
+    def copied(self, act):
+        """What an action puts on the clipboard, as plain text and as HTML."""
+        self.script(
+            """addEventListener("copy", ({ clipboardData }) =>
+            (window.copied = ["text/plain", "text/html"].map((type) => clipboardData.getData(type))))"""
+        )
+        act()
+        return self.script("return window.copied")
+
+    def color_of_box(self, part, depth):
+        read = """const canvas = document.querySelector(".flame canvas"), [part, y] = arguments;
+            return [...canvas.getContext("2d").getImageData(part * canvas.width, y, 1, 1).data]"""
+        return tuple(self.script(read, part, depth * BOX_HEIGHT + 2))
 
     def state(self):
         return self.script("return Object.fromEntries(new URLSearchParams(location.hash.slice(1)))")
@@ -151,7 +180,27 @@ class Browser:
 class Opened(Child):
     """profctl open. `url` is the first address that it printed, and `origin` its server."""
 
-    def __init__(self, *args, **options):
-        super().__init__(PROFCTL, "open", *args, **{"stderr": subprocess.DEVNULL, **options})
+    def __init__(self, *args, program=PROFCTL, **options):
+        super().__init__(program, "open", *args, **{"stderr": subprocess.DEVNULL, **options})
         self.url = self.read_line()
         self.origin = self.url.partition("/#")[0]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def ask_server(self, method, path, token=None, **headers):
+        """Returns the reply, with its body in `data`."""
+        connection = http.client.HTTPConnection(self.origin.removeprefix("http://"), timeout=PATIENCE)
+        headers.update({"Authorization": f"Bearer {token}"} if token else {})
+        with contextlib.closing(connection):
+            connection.request(method, path, headers=headers)
+            reply = connection.getresponse()
+            reply.data = reply.read()
+        return reply
+
+    def sign_in(self):
+        """Spends the first address, and returns the token that it buys."""
+        return json.loads(self.ask_server("POST", "/v1/login", self.url.rpartition("=")[2]).data)["token"]

@@ -2,7 +2,10 @@
 
 #include "daemon/server/body.h"
 #include "daemon/server/call.h"
+#include "daemon/server/compare.h"
 #include "lib/http/listener.h"
+#include "lib/http/sides.h"
+#include "lib/web/page.h"
 
 #include <gnutls/crypto.h>
 #include <gnutls/gnutls.h>
@@ -86,7 +89,9 @@ static void admit_remote(struct call *call, void *context)
 	identify_remote(call);
 	/* A browser may send a password for another site's page, so that never controls. */
 	call->read_only = !bearer || !token_matches(bearer, setup->token);
-	if (!given)
+	if (page_is_asked_for(call))
+		page_serve(call, false);
+	else if (!given)
 		call_fail(
 			call, MHD_HTTP_UNAUTHORIZED,
 			"this daemon needs its token; give profctl --token-file FILE, or send 'Authorization: Bearer TOKEN'");
@@ -98,7 +103,10 @@ static void admit_remote(struct call *call, void *context)
 static void serve(struct call *call, void *context)
 {
 	(void)context;
-	routes_serve(call);
+	if (str_equal(call->method, "GET") && str_starts(call->path, DIFF_ROUTE))
+		compare_serve(call);
+	else
+		routes_serve(call);
 }
 
 /* libmicrohttpd would only say that it failed. */

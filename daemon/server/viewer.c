@@ -3,6 +3,7 @@
 #include "daemon/server/errand.h"
 #include "lib/base/io.h"
 #include "lib/base/program.h"
+#include "lib/diff/diff.h"
 #include "lib/profile/chunk.h"
 #include "lib/profile/reader.h"
 #include "lib/view/report.h"
@@ -17,6 +18,7 @@
 struct view_request {
 	struct file_row files[MAX_FILES];
 	size_t file_count;
+	bool compares; /* the first file with the last, where otherwise they are one recording */
 	size_t options_size;
 	char options[32 * KIB]; /* names and values in turn, each with its NUL */
 };
@@ -42,52 +44,66 @@ static int read_options(const struct view_request *request, struct query *query,
 	int err = 0;
 
 	while (!err && cursor_left(&c)) {
-		const char *name = cursor_cstr(&c);
+		const char *name = cursor_cstr(&c), *value = cursor_cstr(&c);
 
-		err = query_set(query, FOR_REPORT, name, cursor_cstr(&c), error);
+		err = request->compares ? diff_set(query, name, value, error)
+					: query_set(query, FOR_REPORT, name, value, error);
 	}
 	query->format = query->format ?: "json";
-	return err ?: report_check(query, error);
+	return err ?: (request->compares ? diff_check : report_check)(query, error);
 }
 
-/* Returns a copy of a live file, completed. */
-static int copy_live_file(int fd, const struct file_row *file)
+int viewer_copy_file(int fd, uint64_t size, const struct buf *ending)
 {
-	AUTO_DONE(buf_done) struct buf ending = { 0 };
 	AUTO_FD int copy = io_memory_file("snapshot", NULL, 0);
 
 	if (copy < 0)
 		return copy;
-	for (off_t offset = 0; (uint64_t)offset < file->size_bytes;)
-		if (sendfile(copy, fd, &offset, file->size_bytes - offset) <= 0)
+	for (off_t offset = 0; (uint64_t)offset < size;)
+		if (sendfile(copy, fd, &offset, size - offset) <= 0)
 			return last_error();
-	file_add_ending(&ending, file);
-	return io_write(copy, ending.data, ending.len) ?: take_fd(&copy);
+	return io_write(copy, ending->data, ending->len) ?: take_fd(&copy);
 }
 
 static int read_file(struct profile *profile, int fd, const struct file_row *file, struct error *error)
 {
+	AUTO_DONE(buf_done) struct buf ending = { 0 };
+
 	if (!file->live)
 		return profile_read(profile, fd, file->size_bytes, file->id, error);
+	file_add_ending(&ending, file);
 
-	AUTO_FD int copy = copy_live_file(fd, file);
+	AUTO_FD int copy = viewer_copy_file(fd, file->size_bytes, &ending);
 
 	if (copy < 0)
 		return error_set(error, -EIO, "cannot copy '%s': %s", file->id, strerror(-copy));
 	return profile_read(profile, copy, 0, file->id, error);
 }
 
+static int compare(const struct profile *before, const struct profile *after, const struct query *query,
+		   struct answer *answer, struct error *error)
+{
+	return diff_answer(&(struct diff_input){ { &before, &after }, { 1, 1 } }, query, answer,
+			   &(struct error){ "" }, error);
+}
+
 static int make_view(const struct view_request *request, const int *fds, struct view_reply *reply)
 {
 	AUTO_DONE(query_done) struct query query = { .source_name = request->files[0].id };
 	AUTO_DONE(answer_done) struct answer answer = { 0 };
-	AUTO(profile_free) struct profile *profile = profile_new();
+	AUTO(profile_free) struct profile *first = profile_new();
+	AUTO(profile_free)
+	struct profile *second = request->compares && request->file_count > 1 ? profile_new() : NULL;
 	struct error *error = &reply->error;
 	int err = read_options(request, &query, error);
 
 	for (size_t i = 0; i < request->file_count && !err; i++)
-		err = read_file(profile, fds[1 + i], &request->files[i], error);
-	err = err ?: report_answer(profile, &query, &answer, error);
+		err = read_file(i && second ? second : first, fds[1 + i], &request->files[i], error);
+	if (str_equal(query.source_name, "history"))
+		report_name_history(&query, first);
+	if (!err)
+		err = request->compares ? compare(first, second ?: first, &query, &answer, error)
+					: report_answer(first, &query, &answer, error);
 	if (err)
 		return err;
 	str_copy(reply->media_type, sizeof(reply->media_type), answer.media_type);
@@ -128,39 +144,48 @@ static int pack_options(const struct call *call, const char *view, struct view_r
 	return 0;
 }
 
-static int ask_child(const struct errand *errand, const struct view_reply *reply, struct error *error)
+static int run_child(struct call *call, const char *view, struct view_request *request, const int *files,
+		     struct error *error)
 {
-	int err = errand_run(errand, error);
+	struct view_reply reply;
+
+	call->file = io_memory_file("view", NULL, 0);
+	if (call->file < 0)
+		return error_set(error, -EIO, "cannot make a file for the view: %s", strerror(-call->file));
+
+	int fds[] = { call->file, files[0], files[1] };
+	struct errand errand = { VIEWER_ARGUMENT,	  call->remote, request,      sizeof(*request), fds,
+				 1 + request->file_count, &reply,	sizeof(reply) };
+	int err = pack_options(call, view, request, error) ?: errand_run(&errand, error);
 
 	if (err == -ECHILD)
 		return error_set(
 			error, -EAGAIN,
 			"the view did not finish within %zu MiB and %d s of CPU; save it, and run 'profctl report' on the file",
 			ERRAND_MEMORY / MIB, CPU_SECONDS);
-	if (err)
-		return err;
-	return reply->err ? error_set(error, reply->err, "%s", reply->error.text) : 0;
+	if (err || reply.err)
+		return err ?: error_set(error, reply.err, "%s", reply.error.text);
+	call->file_size = lseek(call->file, 0, SEEK_END);
+	str_copy(call->type, sizeof(call->type), reply.media_type);
+	return 0;
 }
 
 int viewer_run(struct call *call, const char *view, const struct findings *found, struct error *error)
 {
 	AUTO(free) struct view_request *request = NEW(struct view_request);
-	struct view_reply reply = { 0 };
 
-	call->file = io_memory_file("view", NULL, 0);
-	if (call->file < 0)
-		return error_set(error, -EIO, "cannot make a file for the view: %s", strerror(-call->file));
 	request->file_count = MIN(found->file_count, found->size / sizeof(struct file_row));
 	memcpy(request->files, found->rows, request->file_count * sizeof(struct file_row));
+	return run_child(call, view, request, found->files, error);
+}
 
-	int fds[] = { call->file, found->files[0], found->files[1] };
-	struct errand errand = { VIEWER_ARGUMENT,	  call->remote, request,      sizeof(*request), fds,
-				 1 + request->file_count, &reply,	sizeof(reply) };
-	int err = pack_options(call, view, request, error) ?: ask_child(&errand, &reply, error);
+int viewer_compare(struct call *call, const char *view, int before, int after, struct error *error)
+{
+	AUTO(free) struct view_request *request = NEW(struct view_request);
 
-	if (err)
-		return err;
-	call->file_size = lseek(call->file, 0, SEEK_END);
-	str_copy(call->type, sizeof(call->type), reply.media_type);
-	return 0;
+	request->compares = true;
+	request->file_count = after < 0 ? 1 : 2;
+	request->files[BEFORE] = (struct file_row){ .id = "before" };
+	request->files[AFTER] = (struct file_row){ .id = "after" };
+	return run_child(call, view, request, (int[]){ before, after }, error);
 }

@@ -1,4 +1,4 @@
-/* Runs a view as an errand, because a profile can be large and a regular expression slow. */
+/* Runs a view as an errand, since a profile can be large and a regular expression slow. */
 #pragma once
 
 #include "daemon/server/ask.h"
@@ -8,8 +8,12 @@
 
 /* Replies with a view of the files that were found, with the call's parameters as its options. */
 int viewer_run(struct call *call, const char *view, const struct findings *found, struct error *error);
+/* Likewise with a view of a diff of two whole files. `after` is -1 if one file serves both sides. */
+int viewer_compare(struct call *call, const char *view, int before, int after, struct error *error);
 /* The child's main. */
 int viewer_main(void);
 
+/* Returns a new file with the first `size` bytes of another, and then `ending`. */
+int viewer_copy_file(int fd, uint64_t size, const struct buf *ending);
 /* Appends what completes a file: an end chunk for a live one, and otherwise nothing. */
 void file_add_ending(struct buf *out, const struct file_row *file);

@@ -85,7 +85,7 @@ static void open_source(struct listing *listing, const char *path, struct source
 	if (!*path)
 		table_add_note(
 			listing->table,
-			"Line 0 is code without source lines. Build with -g, or add debug files with profctl symbolize.");
+			"It has code without source lines (line 0). Build with -g, or add debug files with profctl symbolize.");
 	else if (!folder)
 		table_add_intro(listing->table, "Lines of %s", path);
 	else if (!source_file_read(source, folder, path))

@@ -77,6 +77,24 @@ static int plan(struct report *report, const struct query *query, struct error *
 	return err;
 }
 
+void report_name_history(struct query *query, const struct profile *profile)
+{
+	uint64_t start = profile->recording.start_wall_ns;
+	AUTO(free)
+	char *flags = str_format(" --since %s --until %s", human_timestamp(start).text,
+				 human_timestamp(start + profile->progress.duration_ns).text);
+
+	query->source_name = NULL;
+	query->source_flags = intern_str(&query->strings, flags);
+}
+
+bool report_is_page(const struct query *query)
+{
+	const struct format *format;
+
+	return query_find_format(query, &format, &(struct error){ "" }) == 0 && !format->render;
+}
+
 int report_check(const struct query *query, struct error *error)
 {
 	AUTO_DONE(report_done) struct report report = { 0 };

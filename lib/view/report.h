@@ -16,6 +16,11 @@
 /* For a page, which has no stderr: adds each line of an answer's warnings as a note. */
 void report_note_warnings(struct table *table, const char *warnings);
 
+/* Makes suggested commands name a stretch of history, which has no SOURCE, by its times. */
+void report_name_history(struct query *query, const struct profile *profile);
+
+/* Whether the query is for an HTML page. One is made to be passed on, so it holds source only on request. */
+bool report_is_page(const struct query *query);
 /* Finds what is wrong with a query before a profile has been fetched for it. */
 int report_check(const struct query *query, struct error *error);
 int report_answer(const struct profile *profile, const struct query *query, struct answer *answer,

@@ -14,6 +14,8 @@
 #define MAX_LANE_SLICES 4000
 #define SHORTEST_SLICE (10 * MICROSECOND)
 #define MAX_THREADS 200
+#define SPARSE_COUNT 20
+#define SMOOTHED_SLICES 6
 #define WAITS "waits"
 
 static const struct column columns[] = {
@@ -174,6 +176,20 @@ static struct point *read_counters(const struct timeline *timeline, const char *
 	return lane;
 }
 
+/* A few whole counts, shared among many slices, would look like events at moments that nobody knows. */
+static void smooth_if_sparse(struct point *lane, size_t count)
+{
+	for (size_t first = 0; first < count; first += SMOOTHED_SLICES) {
+		size_t end = MIN(first + SMOOTHED_SLICES, count);
+		double mean = 0;
+
+		for (size_t i = first; i < end; i++)
+			mean += lane[i].value / (double)(end - first);
+		for (size_t i = first; i < end && mean < SPARSE_COUNT; i++)
+			lane[i].value = mean;
+	}
+}
+
 static void add_memory_lane(const struct timeline *timeline)
 {
 	AUTO(free) struct point *lane = read_counters(timeline, "resident_bytes", NULL);
@@ -204,7 +220,9 @@ static void add_total_lanes(const struct timeline *timeline)
 		AUTO(free)
 		struct point *lane = read_counters(timeline, standard->counters[0], standard->counters[1]);
 
-		add_total_row(timeline, "count", standard->event, standard->unit, add_points(timeline, lane));
+		smooth_if_sparse(lane, timeline->slices.count);
+		add_total_row(timeline, "count", standard->event, standard->unit,
+			      round(add_points(timeline, lane)));
 	}
 	for (size_t i = 0; i < profile->events.len; i++)
 		if (!shown[i])

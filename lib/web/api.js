@@ -20,10 +20,12 @@ export const embedded = JSON.parse(document.getElementById("data")?.textContent 
 export const offline = Boolean(embedded.answers);
 
 const KEPT_VIEWS = 16;
+const TOLERATED_CLOCK_ERROR_MS = 5000;
 const OFFLINE_KEYS = ["view", "event", "phase", "root", "by", "column", "inverted"];
 
 /** @type {Map<string, Table>} */
 const keptViews = new Map();
+let clockError = 0;
 
 /*
  * A token goes in a header and never in a cookie, which a browser would also send to other ports and for other
@@ -43,24 +45,42 @@ export function hasToken() {
   return Boolean(tokenStore().getItem("token"));
 }
 
+/** The time there, in milliseconds. A browser's clock may be minutes off, and history is named by the daemon's. */
+export function serverNow() {
+  return Date.now() + clockError;
+}
+
+/** @typedef {{body?: object, signal?: AbortSignal, token?: string}} Sending */
+
 /**
  * Rejects with the server's own words.
  * @param {string} method
  * @param {string} path after /v1/
- * @param {{body?: object, signal?: AbortSignal, token?: string}} options
+ * @param {Sending} options
  */
-export async function request(method, path, { body, signal, token } = {}) {
+export async function send(method, path, { body, signal, token } = {}) {
   const headers = { Authorization: `Bearer ${token ?? tokenStore().getItem("token")}` };
   const reply = await fetch(`v1/${path}`, { method, headers, signal, body: JSON.stringify(body) }).catch(
     () => {
       throw new Error(`cannot reach ${embedded.local ? "profctl open" : "profd"}; check that it still runs`);
     },
   );
-  const answer = await reply.json().catch(() => null);
+  const ahead = Date.parse(reply.headers.get("Date") ?? "") - Date.now();
+  if (path === "sessions") clockError = Math.abs(ahead) > TOLERATED_CLOCK_ERROR_MS ? ahead : 0;
+  if (reply.ok) return reply;
   if (reply.status === 401 && token === undefined) dispatchEvent(new Event("signedout"));
-  if (!reply.ok || !answer)
-    throw new Error(answer?.error ?? `the reply was cut short (HTTP ${reply.status})`);
-  return answer;
+  const answer = await reply.json().catch(() => null);
+  throw new Error(answer?.error ?? `the server answered HTTP ${reply.status}`);
+}
+
+/**
+ * The same for a reply in JSON.
+ * @param {string} method
+ * @param {string} path
+ * @param {Sending} [options]
+ */
+export async function request(method, path, options) {
+  return (await send(method, path, options)).json();
 }
 
 /** @param {Settings} wanted */
@@ -76,7 +96,7 @@ function findOffline(wanted) {
 }
 
 /** @param {string} source "history", "diff", "session:ID" or "file:NUMBER" */
-function pathOfSource(source) {
+export function pathOfSource(source) {
   const [, kind, name] = /^(session|file):(.*)$/s.exec(source) ?? [];
   return kind ? `${kind}s/${encodeURIComponent(name)}` : encodeURIComponent(source);
 }

@@ -57,7 +57,13 @@ export function comparisonOf(now) {
     since: new Date(2 * since - until).toISOString(),
     until: latest.since,
   };
-  return { page: "compare", ...writeSide("before", earlier || before), ...writeSide("after", latest) };
+  /* A stretch of history may have gaps, so only its rates compare fairly. */
+  return {
+    page: "compare",
+    basis: isHistory ? "second" : "",
+    ...writeSide("before", earlier || before),
+    ...writeSide("after", latest),
+  };
 }
 
 /** The pickers of one side. Its phases come with its timeline. */

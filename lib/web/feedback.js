@@ -49,6 +49,7 @@ export class Slot {
   constructor(className) {
     this.element = div(`slot ${className}`);
     this.key = "";
+    this.expired = false;
     this.loading = new AbortController();
   }
 
@@ -58,8 +59,13 @@ export class Slot {
    * @param {(table: import("./table.js").Table) => Child[]} draw returns the contents
    */
   async show(wanted, draw) {
-    if (queryOf(wanted) === this.key) return;
+    if (queryOf(wanted) === this.key && !this.expired) return;
+    this.element.classList.toggle(
+      "renewing",
+      queryOf(wanted) === this.key && !this.element.querySelector(".failed"),
+    );
     this.key = queryOf(wanted);
+    this.expired = false;
     this.loading.abort();
     const { signal } = (this.loading = new AbortController());
     this.element.setAttribute("aria-busy", "true");
@@ -92,7 +98,7 @@ export class Slot {
 
   /** Makes the next `show` load again. */
   expire() {
-    this.key = "";
+    this.expired = true;
   }
 }
 

@@ -15,6 +15,7 @@ const TYPED_FILTERS = [
   ["tid", "Thread id", "4250"],
   ["unit", "systemd unit", "nginx"],
   ["container", "Container", "3f9a"],
+  ["host", "Host of a merged file", "db1"],
   ["from", "From", "1.5s, or a mark"],
   ["to", "To", "2s, or a mark"],
 ];

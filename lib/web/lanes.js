@@ -96,7 +96,7 @@ function drawLane(lane, peak, slices) {
   for (const key of SERIES.filter((each) => series[each].some((value) => value > 0))) {
     picture.append(svgElement("path", { class: key, d: stepsOf(series[key], peak) }));
   }
-  const total = human(typeOfUnit(row.unit), row.kind === "count" ? Math.round(row.total) : row.total);
+  const total = human(typeOfUnit(row.unit), row.total);
   const isThread = row.kind === "thread";
   const chosen = isThread && address().tid === String(row.tid);
   const title = isThread ? `${printable(row.comm)}, pid ${row.pid}, thread ${row.tid}` : undefined;
@@ -116,15 +116,18 @@ function drawLane(lane, peak, slices) {
 }
 
 /**
- * Threads share one scale, so that they can be compared. Time is never drawn taller than it is.
+ * Threads share one scale, so that they can be compared.
  * @param {Lane[]} lanes
  * @param {Record<string, any>} facts
  */
 export function drawLanes(lanes, { from_ns, to_ns, interval_ns }) {
   /** @param {Lane} lane */
-  const peakOf = ({ row, series }) => Math.max(row.unit === "ns" ? interval_ns : 0, ...series.value);
+  const peakOf = ({ series }) => Math.max(...series.value, ...series.waiting_ns);
   const threads = lanes.filter(({ row }) => row.kind === "thread");
-  const shared = threads[0]?.row.unit === "ns" ? interval_ns : Math.max(...threads.map(peakOf));
+  const shared = Math.min(
+    Math.max(...threads.map(peakOf)),
+    threads[0]?.row.unit === "ns" ? interval_ns : Infinity,
+  );
   const slices = (to_ns - from_ns) / interval_ns;
   return lanes.map((lane) => drawLane(lane, lane.row.kind === "thread" ? shared : peakOf(lane), slices));
 }

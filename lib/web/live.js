@@ -31,7 +31,8 @@ function ratesBetween(earlier, now) {
     (keys, factor = 1) =>
     (row) => {
       const grown = keys.reduce((sum, key) => sum + row[key] - (before.get(identify(row))?.[key] ?? 0), 0);
-      return earlier && (factor * Math.max(grown, 0) * 1000) / (now.time - earlier.time);
+      const each = earlier && (Math.max(grown, 0) * 1000) / (now.time - earlier.time);
+      return each && factor * Math.round(each);
     };
   /** @type {(key: string, title: string, type: string, read?: (row: Reply) => any, more?: object) => any} */
   const column = (key, title, type, read = (row) => row[key], more = {}) => ({

@@ -9,6 +9,7 @@ import { Flame } from "./flame.js";
 import { printable, titleCase } from "./format.js";
 import { Listing, viewLinks } from "./listing.js";
 import { functionPanel, summaryPanel } from "./panels.js";
+import { savePicker } from "./saving.js";
 import {
   historyControls,
   loadSessions,
@@ -38,7 +39,18 @@ const TABS = [
 const TAB_TITLES = { summary: "Overview", flame: "Flame graph", syscalls: "System calls" };
 const SOURCE_KEYS = ["source", "since", "until"];
 /** The timeline shows all the time and every thread, so that others can be chosen in it. */
-const LANE_KEYS = ["event", "comm", "pid", "thread", "unit", "container", "focus", "ignore", "module"];
+const LANE_KEYS = [
+  "event",
+  "host",
+  "comm",
+  "pid",
+  "thread",
+  "unit",
+  "container",
+  "focus",
+  "ignore",
+  "module",
+];
 const TREE_MIN_PERCENT = "0.05";
 const FOLLOW_MS = 2000;
 
@@ -79,6 +91,7 @@ export class ProfilePage {
     this.marker = markForm(sessionOf(address().source)?.id);
     this.sourceBar = div("actions");
     this.sessionBar = div("actions");
+    this.saveBar = div("actions");
     this.lanes = new Slot("lanes");
     this.tabs = el("nav", { class: "tabs", "aria-label": "Views" });
     this.flame = new Flame();
@@ -87,7 +100,7 @@ export class ProfilePage {
     this.heading = div("heading");
     this.details = new Slot("details");
     this.panel = el("aside", { class: "panel" }, this.heading, this.details.element);
-    const bar = div("bar", this.sourceBar, span("spacer"), this.sessionBar, this.marker);
+    const bar = div("bar", this.sourceBar, span("spacer"), this.sessionBar, this.marker, this.saveBar);
     this.element = div("column", bar, this.lanes.element, this.tabs, div("split", this.main, this.panel));
     this.follow();
   }
@@ -111,7 +124,9 @@ export class ProfilePage {
     const { source, view = "summary", function: name } = address();
     if (!sessionOf(source)?.live) return;
     const began = performance.now();
-    const isBusy = document.hidden || name || typeof this.timeline?.grip === "number";
+    /* Drawing again would close an open menu, and end a drag. */
+    const isInUse = document.querySelector("select:focus") || typeof this.timeline?.grip === "number";
+    const isBusy = document.hidden || name || isInUse;
     if (["summary", "flame"].includes(view) && !isBusy) await this.refresh();
     if (!this.closed) this.follow(Math.max(FOLLOW_MS, 10 * (performance.now() - began)));
   }
@@ -149,6 +164,7 @@ export class ProfilePage {
         ),
       now.start && button("Zoom out", () => change({ start: "", end: "" })),
     );
+    refill(this.saveBar, !offline && savePicker(pick(now, [...SOURCE_KEYS, ...FILTER_KEYS])));
     this.marker.hidden = !session?.live;
     const controls = session?.live ? sessionButtons(session) : [];
     const state = session?.paused ? "paused" : "recording";

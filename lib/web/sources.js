@@ -1,6 +1,6 @@
 /* What there is to look at: the files that profctl open was given, or a daemon's history and sessions. */
 import { change } from "./address.js";
-import { embedded, request } from "./api.js";
+import { embedded, request, serverNow } from "./api.js";
 import { button, div, el, picker } from "./dom.js";
 import { humanClock, humanTime, printable } from "./format.js";
 
@@ -56,14 +56,14 @@ export function sourceChoices() {
  * @param {number} since in milliseconds
  * @param {number} until
  */
-export function stretchOf(since, until) {
+function stretchOf(since, until) {
   const write = (/** @type {number} */ time) => new Date(time).toISOString().replace(".000Z", "Z");
   return { since: write(since), until: write(until) };
 }
 
 /** @param {number} minutes */
-export function lastMinutes(minutes) {
-  const now = Math.ceil(Date.now() / 1000) * 1000;
+function lastMinutes(minutes) {
+  const now = Math.ceil(serverNow() / 1000) * 1000;
   return stretchOf(now - minutes * 60e3, now);
 }
 
@@ -104,7 +104,7 @@ export function historyControls({ since = "", until = "" }, move) {
     picker("Length", lengths, minutes, (chosen) => endAt(to, Number(chosen) * 60e3)),
     "until",
     end,
-    button("Later ›", () => endAt(Math.min(to + length, Date.now()))),
+    button("Later ›", () => endAt(Math.min(to + length, serverNow()))),
     button("Now", () => move(lastMinutes(length / 60e3))),
   );
 }

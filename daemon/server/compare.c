@@ -1,0 +1,61 @@
+#include "daemon/server/compare.h"
+
+#include "daemon/server/call.h"
+#include "daemon/server/viewer.h"
+#include "lib/http/sides.h"
+
+#include <microhttpd.h>
+
+/* Asks for a side's file as a client would. If that fails, the call gets the same reply. */
+static int fetch_side(struct call *call, const struct side_source *side)
+{
+	AUTO(call_free) struct call *inner = call_new();
+	AUTO(free)
+	char *path = side->session ? str_format("/v1/sessions/%s/file", side->session)
+				   : str_dup("/v1/history/file");
+
+	inner->method = "GET";
+	inner->path = path;
+	inner->remote = call->remote;
+	str_copy(inner->who, sizeof(inner->who), call->who);
+	if (!side->session) {
+		vec_push(&inner->parameters, (struct parameter){ "since", side->since });
+		vec_push(&inner->parameters, (struct parameter){ "until", side->until });
+		vec_push(&inner->parameters, (struct parameter){ "compact", "true" });
+	}
+	routes_serve(inner);
+	if (inner->status != MHD_HTTP_OK) {
+		call->status = inner->status;
+		buf_add(&call->text, inner->text.data, inner->text.len);
+		return -EIO;
+	}
+	return viewer_copy_file(inner->file, inner->file_size, &inner->text);
+}
+
+static int compare(struct call *call, struct error *error)
+{
+	struct side_source sides[SIDE_COUNT];
+	int err = sides_take(call, sides, error);
+
+	if (err)
+		return err;
+	if (sides[BEFORE].file || sides[AFTER].file)
+		return error_set(error, -ENOENT,
+				 "the daemon reads no files; compare them with 'profctl open'");
+
+	AUTO_FD int before = fetch_side(call, &sides[BEFORE]);
+	AUTO_FD int after = before < 0 || sides_are_same(sides) ? -1 : fetch_side(call, &sides[AFTER]);
+
+	if (before < 0 || (after < 0 && !sides_are_same(sides)))
+		return error_set(error, -EIO, "cannot copy a side to compare; try again");
+	return viewer_compare(call, call->path + strlen(DIFF_ROUTE), before, after, error);
+}
+
+void compare_serve(struct call *call)
+{
+	struct error error;
+	int err = compare(call, &error);
+
+	if (!call->status)
+		call_finish(call, err, &error);
+}

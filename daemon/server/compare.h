@@ -1,0 +1,6 @@
+/* GET /v1/diff/views/VIEW: compares two of the daemon's sessions, or stretches of its history. */
+#pragma once
+
+#include "lib/http/call.h"
+
+void compare_serve(struct call *call);
