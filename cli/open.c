@@ -5,7 +5,6 @@
 #include "cli/signals.h"
 #include "cli/site.h"
 #include "cli/source.h"
-#include "lib/base/clock.h"
 #include "lib/base/program.h"
 #include "lib/http/listener.h"
 #include "lib/render/human.h"
@@ -62,10 +61,9 @@ static int describe_history(const struct args *args, struct buf *state, struct e
 	if (err)
 		return err;
 
-	/* Its start is rounded up, so that nothing shows of the phase before a mark. */
 	uint64_t start = profile->recording.start_wall_ns;
 
-	buf_printf(state, "source=history&since=%s&until=%s", human_timestamp(start + MILLISECOND - 1).text,
+	buf_printf(state, "source=history&since=%s&until=%s", human_timestamp(start).text,
 		   human_timestamp(start + profile->progress.duration_ns).text);
 	return 0;
 }

@@ -18,7 +18,6 @@ from selenium.webdriver.support.select import Select
 REBOUND_HOST = "rebound.test"
 FLAGS = [
     "--headless",
-    "--disable-gpu",
     "--disable-quic",
     "--disable-dev-shm-usage",
     "--no-first-run",
@@ -33,10 +32,10 @@ BOX_HEIGHT = 19
 
 
 class Browser:
-    def __init__(self, width=1440, height=900):
+    def __init__(self, width=1440, height=900, graphics=("--disable-gpu",)):
         options = webdriver.ChromeOptions()
         options.binary_location = shutil.which("chromium")
-        for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
+        for flag in FLAGS + list(graphics) + ["--no-sandbox"] * (os.geteuid() == 0):
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
         self.driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)

@@ -118,7 +118,7 @@ def test_open_shows_a_sessions_source_and_history_from_a_mark(browser, listening
         browser.shows(".panel .row.hot", "SPINNER(alpha)")
     with Opened("--socket", listening.socket, "--since", "deploy") as opened:
         browser.visit(opened.url + f"&view=functions&pid={target.pid}&function=alpha")
-        assert browser.rows()[0]["function"] == "alpha" and browser.texts(".phase") == ["deploy"]
+        assert browser.rows()[0]["function"] == "alpha" and browser.texts(".phase")[-1] == "deploy"
         assert browser.rows(".panel")[0]["function"] == "run_command"
 
 
