@@ -5,6 +5,7 @@
 #include "lib/view/tracks.h"
 
 #include "lib/base/clock.h"
+#include "lib/filter/events.h"
 #include "lib/view/slices.h"
 #include "lib/view/tasks.h"
 
@@ -72,6 +73,7 @@ struct timeline {
 	const struct selection *selection;
 	struct table *table, *points, *counters;
 	struct slices slices;
+	int cpu, waits; /* their numbers among the events, or -1 */
 };
 
 static struct table *add_part(struct table *table, const char *name, const struct column *part, size_t count)
@@ -83,33 +85,49 @@ static struct table *add_part(struct table *table, const char *name, const struc
 
 static int find_event(const struct profile *profile, const char *name)
 {
-	VEC_EACH(event, &profile->events)
-		if (str_equal(event->name, name))
-			return event - profile->events.at;
-	return -1;
+	const struct event *event = event_find(profile, name);
+
+	return event ? event - profile->events.at : -1;
 }
 
-/* Of any event, and whatever its stack. */
-static bool is_in_view(const struct selection *selection, const struct sample *sample)
+static bool is_in_time(const struct selection *selection, const struct sample *sample)
 {
-	return selection->tasks[sample->task] && period_holds(&selection->period, sample->time_ns);
+	return period_holds(&selection->period, sample->time_ns);
 }
 
-/* A sample of time stands for the stretch that ends with it, so it is shared among the slices of that. */
-static void spread(const struct timeline *timeline, const struct sample *sample, struct point *lane,
-		   bool as_waiting)
+/* The stretch that a sample stands for: up to a sample of the CPU, and around that of a wait. */
+static struct span stretch_of(const struct timeline *timeline, const struct sample *sample)
+{
+	uint64_t before = sample->event == timeline->cpu ? sample->weight : sample->event == timeline->waits ? sample->weight / 2 : 0;
+	uint64_t after = sample->event == timeline->waits ? sample->weight - before : 0;
+
+	return (struct span){ sample->time_ns - MIN(before, sample->time_ns), add_saturating(sample->time_ns, after) };
+}
+
+/* A long wait shows in a short timeline even if its middle lies outside. */
+static bool is_in_sight(const struct timeline *timeline, const struct sample *sample)
+{
+	const struct selection *selection = timeline->selection;
+
+	return selection->tasks[sample->task] &&
+	       (sample->event == timeline->waits ? period_meets(&selection->period, stretch_of(timeline, sample))
+						 : is_in_time(selection, sample));
+}
+
+/* Shares a sample among the slices of its stretch. */
+static void spread(const struct timeline *timeline, const struct sample *sample, struct point *lane, bool as_waiting)
 {
 	const struct slices *slices = &timeline->slices;
-	bool lasts = str_equal(timeline->selection->profile->events.at[sample->event].unit, "ns");
-	uint64_t from = sample->time_ns - (lasts ? MIN(sample->weight, sample->time_ns) : 0);
+	struct span stretch = stretch_of(timeline, sample);
+	bool lasts = sample->event == timeline->cpu || sample->event == timeline->waits;
 
-	for (size_t i = slice_at(slices, from), last = slice_at(slices, sample->time_ns); i <= last; i++) {
+	for (size_t i = slice_at(slices, stretch.from), last = slice_at(slices, stretch.to); i <= last; i++) {
 		struct span span = slice_span(slices, i);
-		uint64_t begin = MAX(span.from, from), end = MIN(span.to, sample->time_ns);
+		uint64_t begin = MAX(span.from, stretch.from), end = MIN(span.to, stretch.to);
 		double share = lasts ? end - MIN(begin, end) : sample->weight;
 
 		*(as_waiting ? &lane[i].waiting : &lane[i].value) += share;
-		lane[i].kernel += sample->in_kernel && !as_waiting ? share : 0;
+		lane[i].kernel += sample->in_kernel && sample->event == timeline->cpu ? share : 0;
 	}
 }
 
@@ -141,14 +159,18 @@ static bool add_event_lane(const struct timeline *timeline, int event)
 	const struct profile *profile = timeline->selection->profile;
 	AUTO(free) struct point *lane = mem_zalloc(timeline->slices.count, sizeof(*lane));
 	double total = 0;
+	bool any = false;
 
 	VEC_EACH(sample, &profile->samples) {
-		if (sample->event == event && is_in_view(timeline->selection, sample)) {
-			spread(timeline, sample, lane, false);
-			total += sample->weight;
-		}
+		/* An exact count has the time when it was read, and not when its events happened. */
+		if (sample->event != event || !is_in_sight(timeline, sample) ||
+		    (sample->detail && str_equal(profile_detail(profile, sample)->kind, COUNTED_KIND)))
+			continue;
+		spread(timeline, sample, lane, false);
+		total += is_in_time(timeline->selection, sample) ? sample->weight : 0;
+		any = true;
 	}
-	if (total <= 0)
+	if (!any)
 		return false;
 	add_points(timeline, lane);
 	add_total_row(timeline, "event", profile->events.at[event].name, profile->events.at[event].unit,
@@ -238,15 +260,16 @@ static int compare_threads(const void *left, const void *right)
 }
 
 /* Waits are drawn behind a thread's other time. */
-static bool is_background(const struct selection *selection, const struct sample *sample, int waits)
+static bool is_background(const struct timeline *timeline, const struct sample *sample)
 {
-	return sample->event == waits && is_in_view(selection, sample);
+	return sample->event == timeline->waits && selection_is_time(timeline->selection) && is_in_sight(timeline, sample);
 }
 
 /* One for each task, the heaviest first. Only a thread's latest task has its weight. The caller frees them.
  */
-static struct thread *rank_threads(const struct selection *selection, const uint32_t *latest, int waits)
+static struct thread *rank_threads(const struct timeline *timeline, const uint32_t *latest)
 {
+	const struct selection *selection = timeline->selection;
 	const struct profile *profile = selection->profile;
 	struct thread *threads = mem_zalloc(profile->tasks.len, sizeof(*threads));
 
@@ -255,7 +278,7 @@ static struct thread *rank_threads(const struct selection *selection, const uint
 	VEC_EACH(sample, &profile->samples) {
 		if (selection_leaf(selection, sample))
 			threads[latest[sample->task]].weight += sample->weight;
-		else if (is_background(selection, sample, waits))
+		else if (is_background(timeline, sample))
 			threads[latest[sample->task]].waiting += sample->weight;
 	}
 	qsort(threads, profile->tasks.len, sizeof(*threads), compare_threads);
@@ -266,9 +289,8 @@ static void add_thread_lanes(const struct timeline *timeline)
 {
 	const struct selection *selection = timeline->selection;
 	const struct profile *profile = selection->profile;
-	int waits = selection_is_time(selection) ? find_event(profile, WAITS) : -1;
 	AUTO(free) uint32_t *latest = tasks_find_latest(profile, true);
-	AUTO(free) struct thread *threads = rank_threads(selection, latest, waits);
+	AUTO(free) struct thread *threads = rank_threads(timeline, latest);
 	size_t active = 0, slices = timeline->slices.count;
 
 	while (active < profile->tasks.len && (threads[active].weight || threads[active].waiting))
@@ -282,7 +304,7 @@ static void add_thread_lanes(const struct timeline *timeline)
 		lane_of[threads[i].task] = i + 1;
 	VEC_EACH(sample, &profile->samples) {
 		size_t lane = lane_of[latest[sample->task]];
-		bool waiting = is_background(selection, sample, waits);
+		bool waiting = is_background(timeline, sample);
 
 		if (lane && (waiting || selection_leaf(selection, sample)))
 			spread(timeline, sample, &lanes[(lane - 1) * slices], waiting);
@@ -340,7 +362,7 @@ struct table *lanes_list_events(const struct profile *profile)
 	VEC_EACH(event, &profile->events)
 		table_add(events, cell_text(event->name));
 	if (find_event(profile, "cpu") >= 0 && find_event(profile, WAITS) >= 0)
-		table_add(events, cell_text("wall"));
+		table_add(events, cell_text(WALL_EVENT));
 	return events;
 }
 
@@ -349,6 +371,7 @@ static void add_facts(struct table *table, const struct profile *profile, const 
 	table_add_fact(table, "from_ns", NULL, TYPE_DURATION, cell_uint(slices->start));
 	table_add_fact(table, "to_ns", NULL, TYPE_DURATION, cell_uint(slices->end));
 	table_add_fact(table, "duration_ns", NULL, TYPE_DURATION, cell_uint(profile->progress.duration_ns));
+	table_add_fact(table, "traced", NULL, TYPE_BOOL, cell_bool(profile->calls.len));
 	table_add_fact(table, "time", NULL, TYPE_TIME, cell_uint(profile->recording.start_wall_ns));
 }
 
@@ -369,7 +392,7 @@ static int fill(const struct selection *selection, const struct query *query, st
 		return err;
 
 	struct timeline timeline = { selection, table, ADD_PART(table, "points", point_columns), counters,
-				     slices_cut(selection, &fine, fine.interval_ns, table) };
+				     slices_cut(selection, &fine, fine.interval_ns, table), find_event(selection->profile, "cpu"), find_event(selection->profile, WAITS) };
 
 	view_describe_weights(table, selection, query);
 	add_facts(table, selection->profile, &timeline.slices);

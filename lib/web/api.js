@@ -7,7 +7,7 @@ import { decodeTable } from "./table.js";
 
 /**
  * @typedef {object} Embedded
- * @property {{name: string, help: string}[]} views
+ * @property {{name: string, help: string, event?: string}[]} views with the only event that each can show
  * @property {boolean} [local] served by profctl open
  * @property {string} [title] this and the rest only in a report
  * @property {string} [filter]
@@ -83,9 +83,15 @@ export async function request(method, path, options) {
   return (await send(method, path, options)).json();
 }
 
+/** @param {string | undefined} view */
+export function eventOfView(view) {
+  return embedded.views.find(({ name }) => name === view)?.event;
+}
+
 /** @param {Settings} wanted */
 function findOffline(wanted) {
-  const key = { ...wanted, event: wanted.event === embedded.first?.event ? "" : wanted.event };
+  const isUsual = wanted.event === embedded.first?.event || eventOfView(wanted.view);
+  const key = { ...wanted, event: isUsual ? "" : wanted.event };
   /** @type {(a: Settings, b: Settings) => boolean} */
   const same = (a, b) => OFFLINE_KEYS.every((name) => (a[name] || "") === (b[name] || ""));
   const answer = embedded.answers?.find((each) => same(each.key, key));

@@ -16,6 +16,7 @@ const TYPED_FILTERS = [
   ["unit", "systemd unit", "nginx"],
   ["container", "Container", "3f9a"],
   ["host", "Host of a merged file", "db1"],
+  ["event", "Event, or a kind of it", "waits:lock"],
   ["from", "From", "1.5s, or a mark"],
   ["to", "To", "2s, or a mark"],
 ];
@@ -24,7 +25,7 @@ const SWITCHED_FILTERS = [
   ["no-inline", "Fold inlined functions"],
 ];
 
-export const FILTER_KEYS = ["event", "phase", ...[...TYPED_FILTERS, ...SWITCHED_FILTERS].map(([key]) => key)];
+export const FILTER_KEYS = ["phase", ...[...TYPED_FILTERS, ...SWITCHED_FILTERS].map(([key]) => key)];
 
 function openFilterForm() {
   const now = address();
@@ -88,12 +89,13 @@ export function filterControls(events, shown) {
   const now = address();
   const named = FILTER_KEYS.filter((key) => now[key] && !["event", "from", "to"].includes(key));
   const isSwitch = (/** @type {string} */ key) => SWITCHED_FILTERS.some(([each]) => each === key);
+  const choices = [...new Set([...events, now.event ?? shown])];
   const choose = (/** @type {string} */ event) => change({ event, zoom: "" });
   return [
-    events.length > 1 &&
+    events.length > 0 && choices.length > 1 &&
       picker(
         "Event",
-        events.map((event) => [event, event]),
+        choices.map((event) => [event, event]),
         now.event ?? shown,
         choose,
       ),

@@ -8,6 +8,15 @@ import { exactPattern, human, humanCount, humanPercent, printable } from "./form
 import { BOX_HEIGHT, BOX_KINDS, changeColor, kindColor, paintFlame } from "./paint.js";
 
 /**
+ * @param {number} part
+ * @param {number} whole
+ */
+function shareOf(part, whole) {
+  const percent = (100 * part) / whole;
+  return percent > 0 && percent < 0.1 ? `${percent.toPrecision(1)}%` : humanPercent(percent);
+}
+
+/**
  * @param {Boxes} boxes
  * @param {number} box
  * @returns {[name: string, value: string][]}
@@ -15,7 +24,7 @@ import { BOX_HEIGHT, BOX_KINDS, changeColor, kindColor, paintFlame } from "./pai
 function describeBox(boxes, box) {
   const type = boxes.table.value_type;
   /** @param {number} value */
-  const share = (value) => `${human(type, value)} (${humanPercent((100 * value) / boxes.widths[0])})`;
+  const share = (value) => `${human(type, value)} (${shareOf(value, boxes.widths[0])})`;
   if (!boxes.compares) {
     const total = /** @type {[string, string]} */ (["Total", share(boxes.widths[box])]);
     return address().inverted ? [total] : [total, ["Self", share(boxes.own[box])]];
@@ -120,14 +129,14 @@ export class Flame {
     this.scene = { boxes, root, found, cursor: old?.root === root ? old.cursor : root };
     this.searched = search;
     const width = found?.outermost.reduce((sum, box) => sum + boxes.widths[box], 0) ?? 0;
-    const summary = `${humanPercent((100 * width) / boxes.widths[0])} in ${humanCount(found?.outermost.length ?? 0)}`;
+    const summary = `${shareOf(width, boxes.widths[0])} in ${humanCount(found?.outermost.length ?? 0)}`;
     fill(
       this.matched,
       found && (width ? `${summary} place${found.outermost.length > 1 ? "s" : ""}` : "No match"),
     );
     fill(this.legend, ...legendOf(boxes));
     this.paint();
-    if (old?.root !== root) this.scrollTo(root);
+    if (old?.root !== root) this.scrollTo(root, 0.4);
     this.describeCursor();
   }
 
@@ -139,12 +148,16 @@ export class Flame {
     performance.mark("flame");
   }
 
-  /** @param {number} box */
-  scrollTo(box) {
+  /**
+   * Brings a box near the top, unless it is in the upper part of the pane already.
+   * @param {number} box
+   * @param {number} part
+   */
+  scrollTo(box, part) {
     const top = (this.scene?.boxes.depths[box] ?? 0) * BOX_HEIGHT;
     const { scrollTop, clientHeight } = this.pane;
-    if (top < scrollTop || top > scrollTop + 0.7 * clientHeight)
-      this.pane.scrollTop = top - 0.3 * clientHeight;
+    if (top < scrollTop || top > scrollTop + part * clientHeight)
+      this.pane.scrollTop = top - 3 * BOX_HEIGHT;
   }
 
   describeCursor() {
@@ -204,7 +217,7 @@ export class Flame {
     const { boxes, root } = this.scene;
     if (box < root || box >= boxes.ends[root]) return this.zoomTo(box);
     this.scene.cursor = box;
-    this.scrollTo(box);
+    this.scrollTo(box, 0.9);
     this.paint();
     this.describeCursor();
   }

@@ -9,16 +9,17 @@ import { rowCount } from "./table.js";
 
 /**
  * Where the cells of a recording's views lead.
+ * @param {string} [event] that of the view, if it has its own
  * @returns {import("./cells.js").Links}
  */
-export function viewLinks() {
+export function viewLinks(event) {
   /** @type {(key: string, what: string) => import("./cells.js").Links[string]} */
   const narrowing = (key, what) =>
     offline
       ? undefined
       : { title: `Show only this ${what}`, act: (value) => change({ [key]: String(value) }) };
   return {
-    function: { title: "Show its callers, callees and source", act: (name) => change({ function: name }) },
+    function: { title: "Show its callers, callees and source", act: (name) => change({ function: name, ...(event && { event }) }) },
     pid: narrowing("pid", "process"),
     tid: narrowing("tid", "thread"),
     module: narrowing("module", "module"),

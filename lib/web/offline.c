@@ -12,6 +12,8 @@
 #define ROOM_FOR_EXTRAS (6 * MIB)
 #define MAX_PHASES 24
 #define MAX_FUNCTIONS 40
+/* Each function takes a few passes over the stacks, so a large recording gets fewer. This is in nodes. */
+#define FUNCTIONS_BUDGET (3 * 1000 * 1000)
 #define TREE_MIN_PERCENT 0.05
 
 struct offline {
@@ -58,7 +60,8 @@ static void add_view(struct offline *offline, const struct selection *selection,
 static void add_views(struct offline *offline, const struct selection *selection, struct page_key key)
 {
 	for (const struct view *const *view = views; *view; view++)
-		add_view(offline, selection, *view, key);
+		if (!(*view)->event || !key.event)
+			add_view(offline, selection, *view, key);
 	add_view(offline, selection, &flame_view, key);
 	if (!key.phase)
 		add_view(offline, selection, &lanes_view, key);
@@ -80,11 +83,11 @@ static void add_functions(struct offline *offline, const struct selection *selec
 {
 	AUTO(free) struct tally *tallies = selection_tally_routines(selection);
 	AUTO_DONE(vec_done) ranking rows = view_rank(tallies, selection->code.routines.len);
-	size_t half = MAX_FUNCTIONS / 2;
+	size_t count = MIN(MAX_FUNCTIONS, FUNCTIONS_BUDGET / selection->stacks.nodes.len), half = count / 2;
 
 	if (rows.len > half)
 		qsort_r(rows.at + half, rows.len - half, sizeof(*rows.at), compare_inclusive, tallies);
-	for (size_t i = 0; i < MIN(rows.len, MAX_FUNCTIONS) && has_room(offline); i++) {
+	for (size_t i = 0; i < MIN(rows.len, count) && has_room(offline); i++) {
 		key.root = selection->code.routines.at[rows.at[i]].name;
 		add_view(offline, selection, &function_details_view, key);
 	}
@@ -152,6 +155,7 @@ int offline_report(const struct selection *selection, const struct query *query,
 	AUTO_DONE(offline_done)
 	struct offline offline = { .query = *query, .warnings = buf_str(&answer->warnings) };
 
+	offline.query.filter.event = query->filter.event ?: query->views.len == 1 ? first->event : NULL;
 	if (!query->min_percent.given && !query->full)
 		offline.query.min_percent = (struct optional_percent){ true, TREE_MIN_PERCENT };
 	add_views(&offline, selection, (struct page_key){ 0 });

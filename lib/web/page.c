@@ -50,6 +50,7 @@ static void add_catalogue(struct buf *out)
 	for (const struct view *const *view = views; *view; view++) {
 		buf_printf(out, "%s{\"name\": \"%s\"", view == views ? "" : ",\n", (*view)->name);
 		add_member(out, "help", (*view)->help);
+		add_member(out, "event", (*view)->event);
 		buf_add_char(out, '}');
 	}
 	buf_add_char(out, ']');

@@ -1,6 +1,6 @@
 /* The page of one source: the timeline, the filter, a view, and a panel beside it. */
 import { address, change, pick, visit } from "./address.js";
-import { embedded, forgetViews, offline } from "./api.js";
+import { embedded, eventOfView, forgetViews, offline } from "./api.js";
 import { markForm, sessionButtons } from "./control.js";
 import { button, div, el, fill, picker, refill, span, toggle } from "./dom.js";
 import { Slot } from "./feedback.js";
@@ -54,31 +54,30 @@ const LANE_KEYS = [
 const TREE_MIN_PERCENT = "0.05";
 const FOLLOW_MS = 2000;
 
-/** @param {string} shown */
-function viewTabs(shown) {
+/**
+ * A view of one event, or of traced calls, has a tab where the recording has those, and otherwise no place.
+ * @param {string} shown
+ * @param {string[]} events
+ * @param {boolean} traced
+ */
+function viewTabs(shown, events, traced) {
   /** @param {string} view */
-  const arrival = (view) => ({ view, sort: "", find: "" });
-  const tabs = TABS.map((view, i) => {
-    const title = `${embedded.views.find(({ name }) => name === view)?.help ?? "Stacks as boxes"} (${i + 1})`;
-    const attributes = {
-      class: "tab",
-      "aria-current": view === shown && "page",
-      title,
-      "data-key": String(i + 1),
-    };
-    return button(TAB_TITLES[view] ?? titleCase(view), () => change(arrival(view)), attributes);
+  const go = (view) => change({ view, sort: "", find: "" });
+  const special = embedded.views.filter(({ name, event }) => event || name === "calls");
+  const suited = special.filter(({ name, event }) => name === shown || (event ? events.includes(event) : traced));
+  const names = [...TABS, ...suited.map(({ name }) => name)];
+  const tabs = names.map((view, i) => {
+    const key = i < TABS.length && String(i + 1);
+    const title = (embedded.views.find(({ name }) => name === view)?.help ?? "Stacks as boxes") + (key ? ` (${key})` : "");
+    const attributes = { class: "tab", "aria-current": view === shown && "page", title, "data-key": key };
+    return button(TAB_TITLES[view] ?? titleCase(view), () => go(view), attributes);
   });
   /** @type {import("./dom.js").Choice[]} */
   const others = embedded.views
-    .filter(({ name }) => !TABS.includes(name))
+    .filter((view) => !TABS.includes(view.name) && !special.includes(view))
     .map(({ name }) => [name, titleCase(name)]);
-  const more = picker(
-    "More views",
-    [["", "More views"], ...others],
-    shown,
-    (view) => view && change(arrival(view)),
-  );
-  more.classList.toggle("current", !TABS.includes(shown));
+  const more = picker("More views", [["", "More views"], ...others], shown, (view) => view && go(view));
+  more.classList.toggle("current", !names.includes(shown));
   return [...tabs, more];
 }
 
@@ -135,7 +134,6 @@ export class ProfilePage {
     const now = address();
     const view = now.view ?? "summary";
     const wanted = pick(now, [...SOURCE_KEYS, ...FILTER_KEYS]);
-    refill(this.tabs, ...viewTabs(view));
     this.showBar();
     return Promise.all([this.showView(view, wanted), this.showTimeline(now), this.showPanel(view, wanted)]);
   }
@@ -145,6 +143,7 @@ export class ProfilePage {
     const lanes = this.timeline?.table;
     const session = sessionOf(now.source);
     const events = lanes ? rowsOf(partOf(lanes, "events")).map((row) => row.event) : [];
+    refill(this.tabs, ...viewTabs(now.view ?? "summary", events, lanes?.facts.traced));
     refill(
       this.sourceBar,
       !offline &&
@@ -213,7 +212,7 @@ export class ProfilePage {
     const option = (label, key, title) =>
       toggle(label, Boolean(address()[key]), (on) => change({ [key]: on ? "1" : "" }), title);
     return this.listing.update({ ...wanted, ...shape, view }, () => ({
-      links: viewLinks(),
+      links: viewLinks(eventOfView(view)),
       tools: [
         isTree && option("Invert", "inverted", "Follow each function to its callers (i)"),
         isTree && !offline && option("Full", "full", "Neither trim nor fold"),
