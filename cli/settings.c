@@ -4,6 +4,7 @@
 #include "lib/base/keyfile.h"
 #include "lib/base/parse.h"
 
+#include <strings.h>
 #include <wordexp.h>
 
 #define MAX_FILE_SIZE (64 * KIB)
@@ -90,12 +91,14 @@ static int refuse_key(const struct settings *settings, const char *key, struct e
 		settings->command->name);
 }
 
-static int take_key(const char *key, char *value, void *context, struct error *error)
+static int take_key(char *heading, const char *key, char *value, void *context, struct error *error)
 {
 	struct settings *settings = context;
 	const struct option_spec *option = options_find(&settings->own, key);
 	bool is_command = str_equal(key, "command"), is_operand = is_command || str_equal(key, "target");
 
+	if (*heading && strcasecmp(heading, "profctl") != 0)
+		return error_set(error, -EINVAL, "unknown section [%s]; use [profctl], or none", heading);
 	if (str_equal(key, "settings") || (!option && !is_operand && !options_find(&settings->others, key)))
 		return refuse_key(settings, key, error);
 	if (!*value)
@@ -134,6 +137,5 @@ int settings_apply(const struct command *command, struct args *args, struct erro
 		vec_push(&settings.typed.operands, *operand);
 	command_add_options(command, &settings.own);
 	command_add_options(command == &run_command ? &attach_command : &run_command, &settings.others);
-	return keyfile_parse(&(struct keyfile){ path, "profctl", take_key, &settings }, text.data, text.len,
-			     error);
+	return keyfile_parse(&(struct keyfile){ path, take_key, &settings }, text.data, text.len, error);
 }

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <ini.h>
-#include <strings.h>
 
 #define MAX_LINE 8192
 
@@ -69,10 +68,7 @@ static int take_line(struct parse *p, const char *section, const char *key, cons
 
 	for (char *c = name; *c; c++)
 		*c = *c == '_' || *c == ' ' ? '-' : tolower((unsigned char)*c);
-	if (*section && strcasecmp(str_trim(heading), p->file->section) != 0)
-		return error_set(&p->cause, -EINVAL, "unknown section [%s]; use [%s], or none", section,
-				 p->file->section);
-	return p->file->apply(name, drop_comment(value), p->file->context, &p->cause);
+	return p->file->apply(str_trim(heading), name, drop_comment(value), p->file->context, &p->cause);
 }
 
 static int on_key(void *context, const char *section, const char *key, const char *value)

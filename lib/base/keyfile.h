@@ -5,12 +5,11 @@
 
 struct keyfile {
 	const char *path;
-	const char *section; /* the one heading that it may have */
 	/*
-	 * The key is in lower case, with hyphens for underscores and spaces. The value is trimmed, and has
-	 * its quotes. An error gets the file and the line put before it.
+	 * The heading is "" above the first. The key is in lower case, with hyphens for underscores and
+	 * spaces. The value has its quotes. An error gets the file and the line put before it.
 	 */
-	int (*apply)(const char *key, char *value, void *context, struct error *error);
+	int (*apply)(char *heading, const char *key, char *value, void *context, struct error *error);
 	void *context;
 };
 

@@ -98,10 +98,13 @@ static bool is_in_time(const struct selection *selection, const struct sample *s
 /* The stretch that a sample stands for: up to a sample of the CPU, and around that of a wait. */
 static struct span stretch_of(const struct timeline *timeline, const struct sample *sample)
 {
-	uint64_t before = sample->event == timeline->cpu ? sample->weight : sample->event == timeline->waits ? sample->weight / 2 : 0;
+	uint64_t before = sample->event == timeline->cpu     ? sample->weight
+			  : sample->event == timeline->waits ? sample->weight / 2
+							     : 0;
 	uint64_t after = sample->event == timeline->waits ? sample->weight - before : 0;
 
-	return (struct span){ sample->time_ns - MIN(before, sample->time_ns), add_saturating(sample->time_ns, after) };
+	return (struct span){ sample->time_ns - MIN(before, sample->time_ns),
+			      add_saturating(sample->time_ns, after) };
 }
 
 /* A long wait shows in a short timeline even if its middle lies outside. */
@@ -110,12 +113,14 @@ static bool is_in_sight(const struct timeline *timeline, const struct sample *sa
 	const struct selection *selection = timeline->selection;
 
 	return selection->tasks[sample->task] &&
-	       (sample->event == timeline->waits ? period_meets(&selection->period, stretch_of(timeline, sample))
-						 : is_in_time(selection, sample));
+	       (sample->event == timeline->waits
+			? period_meets(&selection->period, stretch_of(timeline, sample))
+			: is_in_time(selection, sample));
 }
 
 /* Shares a sample among the slices of its stretch. */
-static void spread(const struct timeline *timeline, const struct sample *sample, struct point *lane, bool as_waiting)
+static void spread(const struct timeline *timeline, const struct sample *sample, struct point *lane,
+		   bool as_waiting)
 {
 	const struct slices *slices = &timeline->slices;
 	struct span stretch = stretch_of(timeline, sample);
@@ -262,7 +267,8 @@ static int compare_threads(const void *left, const void *right)
 /* Waits are drawn behind a thread's other time. */
 static bool is_background(const struct timeline *timeline, const struct sample *sample)
 {
-	return sample->event == timeline->waits && selection_is_time(timeline->selection) && is_in_sight(timeline, sample);
+	return sample->event == timeline->waits && selection_is_time(timeline->selection) &&
+	       is_in_sight(timeline, sample);
 }
 
 /* One for each task, the heaviest first. Only a thread's latest task has its weight. The caller frees them.
@@ -391,8 +397,13 @@ static int fill(const struct selection *selection, const struct query *query, st
 	if (err)
 		return err;
 
-	struct timeline timeline = { selection, table, ADD_PART(table, "points", point_columns), counters,
-				     slices_cut(selection, &fine, fine.interval_ns, table), find_event(selection->profile, "cpu"), find_event(selection->profile, WAITS) };
+	struct timeline timeline = { selection,
+				     table,
+				     ADD_PART(table, "points", point_columns),
+				     counters,
+				     slices_cut(selection, &fine, fine.interval_ns, table),
+				     find_event(selection->profile, "cpu"),
+				     find_event(selection->profile, WAITS) };
 
 	view_describe_weights(table, selection, query);
 	add_facts(table, selection->profile, &timeline.slices);

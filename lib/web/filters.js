@@ -92,7 +92,8 @@ export function filterControls(events, shown) {
   const choices = [...new Set([...events, now.event ?? shown])];
   const choose = (/** @type {string} */ event) => change({ event, zoom: "" });
   return [
-    events.length > 0 && choices.length > 1 &&
+    events.length > 0 &&
+      choices.length > 1 &&
       picker(
         "Event",
         choices.map((event) => [event, event]),

@@ -156,8 +156,7 @@ export class Flame {
   scrollTo(box, part) {
     const top = (this.scene?.boxes.depths[box] ?? 0) * BOX_HEIGHT;
     const { scrollTop, clientHeight } = this.pane;
-    if (top < scrollTop || top > scrollTop + part * clientHeight)
-      this.pane.scrollTop = top - 3 * BOX_HEIGHT;
+    if (top < scrollTop || top > scrollTop + part * clientHeight) this.pane.scrollTop = top - 3 * BOX_HEIGHT;
   }
 
   describeCursor() {

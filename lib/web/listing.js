@@ -19,7 +19,10 @@ export function viewLinks(event) {
       ? undefined
       : { title: `Show only this ${what}`, act: (value) => change({ [key]: String(value) }) };
   return {
-    function: { title: "Show its callers, callees and source", act: (name) => change({ function: name, ...(event && { event }) }) },
+    function: {
+      title: "Show its callers, callees and source",
+      act: (name) => change({ function: name, ...(event && { event }) }),
+    },
     pid: narrowing("pid", "process"),
     tid: narrowing("tid", "thread"),
     module: narrowing("module", "module"),

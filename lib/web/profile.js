@@ -64,11 +64,15 @@ function viewTabs(shown, events, traced) {
   /** @param {string} view */
   const go = (view) => change({ view, sort: "", find: "" });
   const special = embedded.views.filter(({ name, event }) => event || name === "calls");
-  const suited = special.filter(({ name, event }) => name === shown || (event ? events.includes(event) : traced));
+  const suited = special.filter(
+    ({ name, event }) => name === shown || (event ? events.includes(event) : traced),
+  );
   const names = [...TABS, ...suited.map(({ name }) => name)];
   const tabs = names.map((view, i) => {
     const key = i < TABS.length && String(i + 1);
-    const title = (embedded.views.find(({ name }) => name === view)?.help ?? "Stacks as boxes") + (key ? ` (${key})` : "");
+    const title =
+      (embedded.views.find(({ name }) => name === view)?.help ?? "Stacks as boxes") +
+      (key ? ` (${key})` : "");
     const attributes = { class: "tab", "aria-current": view === shown && "page", title, "data-key": key };
     return button(TAB_TITLES[view] ?? titleCase(view), () => go(view), attributes);
   });
