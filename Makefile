@@ -31,11 +31,11 @@ server_FOLDERS := daemon/server
 worker_FOLDERS := daemon/worker
 cli_FOLDERS := cli
 
-collector_LIBS := -lbpf -linih -lsystemd
+collector_LIBS := -lbpf -lsystemd
 server_LIBS := -lmicrohttpd -lgnutls
 worker_LIBS := -ldw -lelf -lseccomp -liberty -llzma -lzstd
 cli_LIBS := -lncursesw -ltinfo
-lib_LIBS := -ljansson -lprotobuf-c -lz -lm
+lib_LIBS := -linih -ljansson -lprotobuf-c -lz -lm
 
 PROGRAMS := $(addprefix $(BUILD)/,profd profctl profd-server profd-worker libprofd-alloc.so)
 

@@ -29,6 +29,8 @@ static const struct option_spec capture_options[] = {
 	{ "paused", 0, NULL, "Start paused, until 'profctl resume --session S'", OPTION_ONCE },
 	{ "cmdline", 0, NULL, "Also keep command lines, which may hold secrets", OPTION_ONCE },
 	{ "max-time", 0, "TIME", "Without -d, end after this long (default 1h)", OPTION_ONCE },
+	{ "settings", 0, "FILE", "Take options and targets from a file, as the wizard saves it",
+	  OPTION_ONCE },
 	{ 0 },
 };
 

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/fleet.h"
+#include "cli/settings.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -69,7 +70,7 @@ static int parse_and_run(const struct command *command, struct args *args, char 
 		return 0;
 	}
 	tell_hosts_apart(args, has_host_filter);
-	err = check_operands(command, args, error);
+	err = settings_apply(command, args, error) ?: check_operands(command, args, error);
 	if (err)
 		return err;
 	return fleet_is_wanted(command, args) ? fleet_run(command, args, error) : command->run(args, error);

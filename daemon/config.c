@@ -2,16 +2,14 @@
 
 #include "daemon/control.h"
 #include "lib/base/io.h"
+#include "lib/base/keyfile.h"
 #include "lib/base/parse.h"
 
-#include <ctype.h>
-#include <ini.h>
 #include <stdio.h>
 #include <strings.h>
 
 #define DEFAULT_FILE "/etc/profd/profd.conf"
 #define MAX_FILE_SIZE MIB
-#define MAX_LINE (2 * PATH_MAX)
 #define MAX_TRIGGER_NAME 32
 
 static const char *set_copy_stacks(void *field, const char *value)
@@ -155,10 +153,7 @@ struct reading {
 	bool by_flag[ARRAY_LEN(settings)];
 	char *file; /* NULL for the default */
 	const char *path;
-	char *rest; /* of the file's text */
-	int line;
 	struct error *error;
-	bool failed;
 };
 
 static int read_flag(struct reading *r, char **argv, int *index, struct error *error)
@@ -195,38 +190,8 @@ static int read_flag(struct reading *r, char **argv, int *index, struct error *e
 	return 0;
 }
 
-/* inih's reader. Lines lose their indentation here, or inih would take them for continuations. */
-static char *next_line(char *line, int size, void *context)
-{
-	struct reading *r = context;
-
-	if (!*r->rest || r->failed)
-		return NULL;
-
-	char *text = r->rest, *end = text + strcspn(text, "\r\n");
-
-	r->rest = end + (str_starts(end, "\r\n") ? 2 : *end != '\0');
-	*end = '\0';
-	r->line++;
-	if (str_copy(line, size, str_trim(text)))
-		return line;
-	r->failed = true;
-	error_format(r->error, "%s line %d is longer than %d bytes; shorten it", r->path, r->line, size - 1);
-	return NULL;
-}
-
-static char *unquote(char *value)
-{
-	size_t len = strlen(value);
-
-	if (len < 2 || !strchr("\"'", value[0]) || value[len - 1] != value[0])
-		return value;
-	value[len - 1] = '\0';
-	return value + 1;
-}
-
 /* A second section of the same name adds to the first. */
-static int find_trigger(struct reading *r, const char *name, struct trigger **ret)
+static int find_trigger(struct reading *r, const char *name, struct trigger **ret, struct error *error)
 {
 	VEC_EACH(trigger, &r->config->triggers) {
 		*ret = trigger;
@@ -235,9 +200,9 @@ static int find_trigger(struct reading *r, const char *name, struct trigger **re
 	}
 	if (!*name || strlen(name) > MAX_TRIGGER_NAME || r->config->triggers.len == MAX_TRIGGERS)
 		return error_set(
-			r->error, -EINVAL,
-			"%s line %d: there may be %d triggers, each with a name of 1 to %d bytes, as in [trigger busy]",
-			r->path, r->line, MAX_TRIGGERS, MAX_TRIGGER_NAME);
+			error, -EINVAL,
+			"there may be %d triggers, each with a name of 1 to %d bytes, as in [trigger busy]",
+			MAX_TRIGGERS, MAX_TRIGGER_NAME);
 	*ret = vec_push(&r->config->triggers, (struct trigger){ .name = str_dup(name),
 								.duration_ns = 30 * SECOND,
 								.lead_up_ns = MINUTE,
@@ -245,18 +210,19 @@ static int find_trigger(struct reading *r, const char *name, struct trigger **re
 	return 0;
 }
 
-static int store(struct reading *r, const struct setting *setting, void *object, const char *typed)
+static int store(const struct setting *setting, void *object, const char *typed, struct error *error)
 {
 	AUTO(free) char *value = str_dup(typed);
-	const char *expected = setting->parse((char *)object + setting->offset, unquote(value));
+	const char *expected = setting->parse((char *)object + setting->offset, keyfile_unquote(value));
 
 	if (expected)
-		return error_set(r->error, -EINVAL, "%s line %d: %s cannot be '%s'; give %s", r->path,
-				 r->line, setting->name, typed, expected);
+		return error_set(error, -EINVAL, "%s cannot be '%s'; give %s", setting->name, typed,
+				 expected);
 	return 0;
 }
 
-static int apply_trigger_key(struct reading *r, const char *trigger_name, const char *key, const char *typed)
+static int apply_trigger_key(struct reading *r, const char *trigger_name, const char *key, const char *typed,
+			     struct error *error)
 {
 	const struct setting *setting =
 		settings_find(trigger_settings, str_equal(key, "cooldown") ? "cool-down" : key);
@@ -264,46 +230,35 @@ static int apply_trigger_key(struct reading *r, const char *trigger_name, const 
 	struct trigger *trigger;
 
 	if (setting)
-		return find_trigger(r, trigger_name, &trigger) ?: store(r, setting, trigger, typed);
+		return find_trigger(r, trigger_name, &trigger, error)
+			       ?: store(setting, trigger, typed, error);
 	for (setting = trigger_settings; setting->name; setting++)
 		buf_printf(&keys, "%s%s", keys.len ? ", " : "", setting->name);
 	return error_set(
-		r->error, -EINVAL,
-		"%s line %d: a trigger has no key '%s'; its keys are %s, and others go above it or under [profd]",
-		r->path, r->line, key, buf_str(&keys));
+		error, -EINVAL,
+		"a trigger has no key '%s'; its keys are %s, and others go above it or under [profd]", key,
+		buf_str(&keys));
 }
 
-static int apply_key(struct reading *r, const char *section, const char *key, const char *typed)
+static int apply_key(char *heading, const char *key, char *typed, void *context, struct error *error)
 {
 	static const char trigger[] = "trigger";
-	AUTO(free) char *name = str_dup(key), *padded = str_dup(section);
+	struct reading *r = context;
 	AUTO_DONE(config_done) struct config overruled = { 0 };
-	char *heading = str_trim(padded);
 
-	for (char *c = name; *c; c++)
-		*c = *c == '_' || *c == ' ' ? '-' : tolower((unsigned char)*c);
 	if (strncasecmp(heading, trigger, strlen(trigger)) == 0 && strchr(" \t", heading[strlen(trigger)]))
-		return apply_trigger_key(r, unquote(str_trim(heading + strlen(trigger))), name, typed);
+		return apply_trigger_key(r, keyfile_unquote(str_trim(heading + strlen(trigger))), key, typed,
+					 error);
 
-	const struct setting *setting = settings_find(settings, name);
+	const struct setting *setting = settings_find(settings, key);
 
 	if (*heading && strcasecmp(heading, "profd") != 0)
-		return error_set(r->error, -EINVAL,
-				 "%s line %d: unknown section [%s]; use [profd], [trigger NAME], or none",
-				 r->path, r->line, section);
+		return error_set(error, -EINVAL, "unknown section [%s]; use [profd], [trigger NAME], or none",
+				 heading);
 	if (!setting)
-		return error_set(r->error, -EINVAL,
-				 "%s line %d: unknown key '%s'; the keys are the flags of 'profd --help'",
-				 r->path, r->line, key);
-	return store(r, setting, r->by_flag[setting - settings] ? &overruled : r->config, typed);
-}
-
-static int on_key(void *context, const char *section, const char *key, const char *value)
-{
-	struct reading *r = context;
-
-	r->failed = apply_key(r, section, key, value) != 0;
-	return !r->failed;
+		return error_set(error, -EINVAL, "unknown key '%s'; the keys are the flags of 'profd --help'",
+				 key);
+	return store(setting, r->by_flag[setting - settings] ? &overruled : r->config, typed, error);
 }
 
 static int read_file(struct reading *r)
@@ -320,24 +275,7 @@ static int read_file(struct reading *r)
 		return error_set(r->error, err,
 				 "cannot read '%s': %s; name a configuration file with --config", r->path,
 				 strerror(-err));
-	if (strlen(text.data) != text.len)
-		return error_set(r->error, -EINVAL, "'%s' is not plain text; save it as UTF-8", r->path);
-
-	/* Debian's inih takes its options from these variables. */
-	ini_max_line = MAX_LINE;
-	ini_inline_comment_prefixes = ";#";
-	ini_allow_multiline = false;
-	ini_stop_on_first_error = true;
-	r->rest = text.data;
-
-	int bad_line = ini_parse_stream(next_line, r, on_key, r);
-
-	r->rest = NULL;
-	if (bad_line && !r->failed)
-		return error_set(r->error, -EINVAL,
-				 "%s line %d cannot be read; write it as 'key = value', or start it with #",
-				 r->path, bad_line);
-	return r->failed ? -EINVAL : 0;
+	return keyfile_parse(&(struct keyfile){ r->path, apply_key, r }, text.data, text.len, r->error);
 }
 
 static int check_triggers(const struct reading *r)

@@ -5,6 +5,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from browser import Browser
+from fleet import free_port, private_file
 from harness import NOBODY, PROFCTL, PROGRAMS, Child, Daemon, in_own_pid_namespace, profctl, run, wait_until
 
 
@@ -44,6 +46,20 @@ def start_daemon(scratch):
 @pytest.fixture
 def daemon(start_daemon):
     return start_daemon()
+
+
+@pytest.fixture
+def listening(request, start_daemon, scratch):
+    """
+    A daemon that also listens at `origin`, without TLS. Its read-only token is "only-looks". Naming a
+    browser's code is slow, so it samples by itself only if a test gives this fixture a frequency.
+    """
+    port, token = free_port(), private_file(scratch / "token", b"controls")
+    tokens = ["--token-file", token, "--read-token-file", private_file(scratch / "read-token", b"only-looks")]
+    frequency = getattr(request, "param", 0)
+    started = start_daemon("--listen", f"127.0.0.1:{port}", "--frequency", frequency, *tokens)
+    started.origin, started.token_file = f"http://127.0.0.1:{port}", token
+    return started
 
 
 @pytest.fixture
@@ -146,3 +162,17 @@ def make_cgroup():
     wait_until(lambda: "populated 0" in (top / "cgroup.events").read_text(), "the cgroups to empty")
     for folder, _, _ in os.walk(top, topdown=False):
         os.rmdir(folder)
+
+
+@pytest.fixture(scope="session")
+def shared_browser():
+    started = Browser()
+    yield started
+    started.quit()
+
+
+@pytest.fixture
+def browser(shared_browser):
+    """One Chromium for all tests. A script's error, or a breach of the page's policy, fails the test."""
+    yield shared_browser
+    assert shared_browser.leave() == []

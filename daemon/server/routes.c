@@ -157,30 +157,6 @@ static int serve(const struct route *route, struct call *call, struct error *err
 	return err ?: route->reply(call, &found, error);
 }
 
-static unsigned status_of(int err)
-{
-	switch (-err) {
-	case EINVAL:
-		return MHD_HTTP_BAD_REQUEST;
-	case EPERM:
-		return MHD_HTTP_FORBIDDEN;
-	case ENOENT:
-	case ESRCH:
-		return MHD_HTTP_NOT_FOUND;
-	case EEXIST:
-	case EBUSY:
-	case ENOTUNIQ:
-	case EUSERS:
-		return MHD_HTTP_CONFLICT;
-	case EAGAIN:
-	case ESHUTDOWN:
-	case ETIMEDOUT:
-		return MHD_HTTP_SERVICE_UNAVAILABLE;
-	default:
-		return MHD_HTTP_INTERNAL_SERVER_ERROR;
-	}
-}
-
 /* Returns NULL after listing the methods that the path does have. */
 static const struct route *find_route(struct call *call)
 {
@@ -201,7 +177,7 @@ void routes_serve(struct call *call)
 	int err = route ? serve(route, call, &error) : 0;
 
 	if (err)
-		call_fail(call, status_of(err), "%s", error.text);
+		call_finish(call, err, &error);
 	else if (route)
 		call->status = route->op == CONTROL_ATTACH ? MHD_HTTP_CREATED : MHD_HTTP_OK;
 	else if (call->allowed.len)
