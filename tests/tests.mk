@@ -10,10 +10,19 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ -lcmocka $(foreach part,$(UNIT_PARTS),$($(part)_LIBS))
 
-SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/fuzz_*.c))
 
-.PHONY: test bench test-packages unit-programs test-programs
+$(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(UNIT_PARTS:%=$(BUILD)/obj/%.a)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(foreach part,$(UNIT_PARTS),$($(part)_LIBS))
+
+# One build serves the unit tests, the fuzzers and the daemon's tests under ASan and UBSan.
+SANITIZED_MAKE = $(QUIET_MAKE) BUILD=$(BUILD)/sanitized CC=$(CLANG) CFLAGS='-O1 -g' \
+	SANITIZE='-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -fno-omit-frame-pointer'
+
+.PHONY: test fuzz fuzzers bench test-packages unit-programs test-programs
 unit-programs: $(UNIT_TESTS)
+fuzzers: $(FUZZERS)
 test-programs: all unit-programs test-tools
 
 test-packages: packages
@@ -21,8 +30,15 @@ test-packages: packages
 
 test: test-packages
 	@$(QUIET_MAKE) test-programs
-	@$(QUIET_MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' unit-programs
+	@$(SANITIZED_MAKE) unit-programs fuzzers
 	@PROFD_BUILD=$(BUILD) tests/run
+
+# Each fuzzer runs for this long. What it finds is kept in $(BUILD)/fuzz-found.
+FUZZ_SECONDS ?= 600
+fuzz: test-packages
+	@$(QUIET_MAKE) all test-tools
+	@$(SANITIZED_MAKE) fuzzers
+	@PROFD_BUILD=$(BUILD) FUZZ_SECONDS=$(FUZZ_SECONDS) /usr/bin/python3 -m pytest -qs tests/system/test_fuzz.py $(FUZZ:%=-k %)
 
 # BENCH names some of tests/bench/bench_*.py, as in make bench BENCH='size memory'.
 BENCH ?= $(patsubst tests/bench/bench_%.py,%,$(sort $(wildcard tests/bench/bench_*.py)))

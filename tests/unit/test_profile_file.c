@@ -157,7 +157,8 @@ static int report_all(const struct profile *profile, const char *format, struct 
 	struct error error;
 
 	for (const struct view *const *view = views; *view; view++)
-		vec_push(&query.views, (*view)->name);
+		if (!(*view)->event)
+			vec_push(&query.views, (*view)->name);
 	query.interval_ns = MAX(profile->progress.duration_ns / 8, MILLISECOND);
 	return report_answer(profile, &query, answer, &error);
 }

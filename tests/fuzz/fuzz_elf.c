@@ -1,0 +1,30 @@
+/* A program, asked for its rules, names and lines all through its code. */
+#include "daemon/worker/binary.h"
+#include "daemon/worker/elf_file.h"
+#include "tests/fuzz/fuzz.h"
+
+#define PLACES 64
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static struct code_place place;
+	AUTO_FD int fd = io_memory_file("fuzz", data, size);
+	AUTO_DONE(buf_done) struct buf rules = { 0 };
+	struct binary *binary;
+	struct rule_draft rule;
+	struct error error;
+
+	elf_version(EV_CURRENT);
+	if (binary_open(-1, fd, &binary, &error))
+		return 0;
+	/* The seeds have their code in the second page. */
+	for (size_t i = 0; i < PLACES; i++) {
+		binary_rule(binary, 0x1000 + 13 * i, &rule);
+		draft_write(&rule, &rules);
+		binary_name(binary, 0x1000 + 13 * i, true, &place);
+		fuzz_check_lines(place.lines, place.depth);
+	}
+	REQUIRE(binary_describe(binary, true).level < SYMBOL_LEVEL_COUNT);
+	binary_free(binary);
+	return 0;
+}

@@ -1,0 +1,74 @@
+"""The first inputs of each fuzzer. Each function takes a scratch folder, and yields bytes."""
+
+import json
+import os
+import random
+import struct
+
+from file_reader import chunks
+from harness import PROGRAMS, ROOT, run
+from synthetic import two_phases
+
+
+def profile(folder):
+    for path in [two_phases().save(folder / "seed.profd"), *sorted((ROOT / "tests" / "formats").iterdir())]:
+        parts = [struct.pack("<BH", kind, len(records)) + records for kind, records in chunks(path.read_bytes())]
+        for what in range(0, 256, 6):
+            yield bytes([what, what // 6, what * 7 % 256]) + b"".join(parts)
+
+
+def unwind(folder):
+    def value(kind, target=0, base=0, op_count=0, offset=0):
+        return struct.pack("<4Bi", kind, target, base, op_count, offset)
+
+    plain = struct.pack("<4BI", 1, 16, 1, 0, 0) + value(1, base=7, offset=16) + value(3, 16, offset=-8)
+    computed = struct.pack("<4BI", 1, 16, 1, 2, 0) + value(4, op_count=2) + value(3, 16, offset=-8)
+    computed += struct.pack("<IIq", 0x92, 7, 8) + struct.pack("<IIq", 0x06, 0, 0)
+    names = b"\x10\x08\x01\x00main\0\x01main.c\0\x07abcd\0\x03\0"
+    stack = bytes(4) + bytes(range(0, 33 * 4, 4)) + struct.pack("<32Q", *range(0x7020, 0x7120, 8))
+    for answer in (bytes([len(plain)]) + plain, bytes([len(computed)]) + computed, names):
+        yield struct.pack("<BH", 1, len(answer)) + answer + stack
+
+
+def small_programs(folder):
+    for compiler, version in (("gcc", 5), ("clang", 4), ("gcc", 2)):
+        output = folder / f"{compiler}{version}"
+        run(compiler, "-O2", f"-gdwarf-{version}", "-o", output, PROGRAMS / "names.c")
+        yield output
+
+
+def elf(folder):
+    for path in small_programs(folder):
+        yield path.read_bytes()
+
+
+def lines(folder):
+    for path in small_programs(folder):
+        sections = [folder / "line", folder / "strings"]
+        sections[1].write_bytes(b"")
+        run("objcopy", f"--dump-section=.debug_line={sections[0]}", f"--dump-section=.debug_line_str={sections[1]}", path, status=None)
+        table, strings = (section.read_bytes() for section in sections)
+        yield struct.pack("<H", len(table)) + table + strings
+
+
+def go(folder):
+    source, program = folder / "main.go", folder / "program"
+    source.write_text("package main\n\nfunc main() {}\n")
+    run("go", "build", "-ldflags=-s -w", "-o", program, source, env={**os.environ, "GOCACHE": str(folder / "cache"), "GOPROXY": "off"})
+    os.environ["FUZZ_GO"] = str(program)
+    yield b""
+    for seed in range(20):
+        yield random.Random(seed).randbytes(5 * 40 * seed)
+
+
+def typed(folder):
+    texts = "now,10m ago,-1h30m,03:10,yesterday 23:50,2026-12-25T03:10:00.5+01:00,@1798168200,512KiB,1.5s,yes,42"
+    yield from (text.encode() for text in texts.split(","))
+
+
+def request(folder):
+    attach = {"pids": [1], "names": ["a"], "events": ["cpu", "faults:10"], "trace": ["main"], "duration": "1s", "paused": True}
+    bodies = [attach, {"all": True, "frequency": 99, "since": "5m"}, {"text": "deploy", "session": "s1"}, {"pid": 4, "duration": 1.5}]
+    for route in range(16):
+        yield from (bytes([route]) + json.dumps(body).encode() for body in bodies)
+        yield bytes([route]) + b"view=functions,lines&format=csv&phase=a&pid=1,2&limit=5&from=1s&by=line&threshold=2%&group_by=comm"

@@ -1,0 +1,29 @@
+"""A short, seeded pass of each fuzzer. With FUZZ_SECONDS, as make fuzz sets it, a long and random one."""
+
+import os
+import re
+
+import pytest
+from fuzz import seeds
+from harness import BUILD, ROOT, run
+
+TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in (ROOT / "tests" / "fuzz").glob("fuzz_*.c"))
+RUNS = {"profile": 1500, "elf": 1500, "go": 500}
+SECONDS = int(os.environ.get("FUZZ_SECONDS", 0))
+# Fewer covered edges than this means that the seeds no longer get past the parser's first checks.
+LEAST_COVERAGE = 100
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_no_input_crashes_hangs_or_exhausts_a_parser(target, scratch):
+    corpus, found = scratch / "corpus", BUILD / "fuzz-found"
+    corpus.mkdir()
+    found.mkdir(exist_ok=True)
+    for number, seed in enumerate(getattr(seeds, target)(scratch)):
+        (corpus / str(number)).write_bytes(seed)
+    extent = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", f"-runs={RUNS.get(target, 20000)}"]
+    limits = ["-timeout=20", "-rss_limit_mb=2048", f"-artifact_prefix={found}/{target}-"]
+    done = run(BUILD / "sanitized" / "fuzz" / target, *extent, *limits, corpus, timeout=SECONDS + 300, status=None, errors="replace")
+    assert done.returncode == 0, done.stderr[-6000:]
+    assert int(re.search(r"DONE\s+cov: (\d+)", done.stderr)[1]) >= LEAST_COVERAGE
+    print(target, done.stderr.splitlines()[-2])
