@@ -1,7 +1,31 @@
-/* Reports blocks of memory. A note's kind is a sampler_op, and its values are the block's address and size.
- */
+/* Reports blocks of memory: those that the preloaded sampler chose, or else from probes on the allocator
+ * itself. */
+#include "bpf/alloc.h"
 #include "bpf/method.h"
-#include "lib/sdk/sampler.h"
+#include "bpf/probed.h"
+
+/* An allocator's own frames are within this much of its outermost. */
+#define ALLOCATOR_STACK 2048
+
+const volatile __u32 period = 1;
+__u64 hits;
+
+/* A thread's outermost call of the allocator, and its place in the current period, as in lib/sdk/sampler.c.
+ */
+struct caller {
+	__u64 sp, return_address; /* 0 outside any call */
+	__u64 size, first_argument;
+	__u32 shape;
+	bool has_left; /* by a jump, which must lead to another function that is probed */
+	__u64 left, after;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct caller);
+} callers SEC(".maps");
 
 /* A block that was recorded must be followed through a pause, or it would seem to leak. */
 static __always_inline void report(struct task_struct *task, const struct task_state *state, struct note note)
@@ -27,8 +51,116 @@ int profd_sampler(struct saved_registers *ctx)
 
 	if (state)
 		report(task, state,
-		       (struct note){ .kind = arch_argument(ctx, 0),
-				      .weight = arch_argument(ctx, 3),
-				      .values = { arch_argument(ctx, 1), arch_argument(ctx, 2) } });
+		       (struct note){ .kind = probed_argument_1(ctx),
+				      .weight = probed_argument_4(ctx),
+				      .values = { probed_argument_2(ctx), probed_argument_3(ctx) } });
+	return 0;
+}
+
+static __always_inline void choose_byte(struct caller *caller)
+{
+	__u64 position = bpf_get_prandom_u32() % period;
+
+	caller->left += caller->after + position;
+	caller->after = period - position;
+}
+
+/* Of a block that is smaller than the period, and so holds at most two chosen bytes. */
+static __always_inline __u64 weigh(struct caller *caller, __u64 size)
+{
+	__u64 weight = 0;
+
+	if (!caller->after)
+		choose_byte(caller);
+	for (int i = 0; i < 2 && caller->left < size; i++, weight += period)
+		choose_byte(caller);
+	caller->left -= size;
+	return weight;
+}
+
+/* An exception may have taken the thread out of the outer call unseen, and then its frame is soon written
+ * over. */
+static __always_inline bool is_nested(const struct caller *caller, __u64 sp)
+{
+#ifdef __TARGET_ARCH_x86
+	if (caller->sp && user_word(caller->sp) != caller->return_address)
+		return false;
+#endif
+	return caller->sp && caller->sp - sp < ALLOCATOR_STACK;
+}
+
+static __always_inline void enter(struct saved_registers *ctx, const struct task_state *state,
+				  struct caller *caller, __u32 shape)
+{
+	__u64 first = probed_argument_1(ctx), second = probed_argument_2(ctx), third = probed_argument_3(ctx);
+
+	if (is_nested(caller, probed_sp(ctx))) {
+		caller->has_left = false;
+		return;
+	}
+	if (caller->has_left)
+		count_lost(owner.consumer);
+	caller->has_left = false;
+	caller->sp = probed_sp(ctx);
+	caller->return_address = probed_return_address(ctx);
+	caller->shape = shape;
+	caller->first_argument = first;
+	caller->size = shape == SHAPE_SIZE			  ? first
+		       : shape == SHAPE_COUNT_AND_SIZE		  ? first * second
+		       : shape == SHAPE_RESULT_ALIGNMENT_AND_SIZE ? third
+								  : second;
+	if (shape == SHAPE_BLOCK_AND_SIZE && first)
+		note_send(state, (struct note){ .kind = SAMPLER_MOVING, .values = { first } });
+}
+
+static __always_inline void leave(struct task_struct *task, const struct task_state *state,
+				  struct caller *caller, __u64 block)
+{
+	__u64 size = caller->size;
+
+	caller->sp = 0;
+	if (caller->shape == SHAPE_RESULT_ALIGNMENT_AND_SIZE)
+		block = (__u32)block ? 0 : user_word(caller->first_argument);
+	if (caller->shape == SHAPE_BLOCK_AND_SIZE && caller->first_argument)
+		note_send(state, (struct note){ .kind = !block && size ? SAMPLER_NOT_MOVED : SAMPLER_MOVED });
+	if (!block)
+		return;
+
+	__u64 weight = size >= period || period == 1 ? size : weigh(caller, size);
+
+	if (weight || period == 1)
+		report(task, state,
+		       (struct note){
+			       .kind = SAMPLER_ALLOCATED, .weight = weight, .values = { block, size } });
+}
+
+SEC("uprobe")
+int profd_allocator(struct saved_registers *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = watched(task);
+	__u64 cookie = bpf_get_attach_cookie(ctx), block = probed_argument_1(ctx);
+	__u32 shape = COOKIE_NUMBER(cookie), roles = COOKIE_ROLES(cookie);
+
+	if (!state || shape == SHAPE_NONE)
+		return 0;
+	hits++; /* an estimate is enough */
+	if (shape == SHAPE_BLOCK) {
+		if (block)
+			note_send(state, (struct note){ .kind = SAMPLER_FREEING, .values = { block } });
+		return 0;
+	}
+
+	struct caller *caller = bpf_task_storage_get(&callers, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!caller)
+		return count_lost(owner.consumer);
+	if (roles & PLACE_ENTRY)
+		enter(ctx, state, caller, shape);
+	if (roles & PLACE_EXIT && caller->sp == probed_sp(ctx)) {
+		caller->has_left = roles & PLACE_LEAVES;
+		if (!caller->has_left)
+			leave(task, state, caller, probed_result(ctx));
+	}
 	return 0;
 }

@@ -63,10 +63,6 @@ static __always_inline __u64 arch_pc(const struct saved_registers *user)
 #define arch_syscall(saved) ((saved)->syscall)
 #define arch_syscall_argument(saved) ((saved)->orig_x0)
 
-/* At the entry of a function, and at its return. */
-#define arch_argument(user, n) ((user)->x[n])
-#define arch_result(user) ((user)->x[0])
-
 static __always_inline void arch_number_registers(const struct saved_registers *user, __u64 *ret)
 {
 	__builtin_memcpy(ret, user, 32 * sizeof(__u64));

@@ -58,11 +58,6 @@ static __always_inline __u64 arch_pc(const struct saved_registers *user)
 #define arch_syscall(saved) ((__s32)(saved)->user.orig_ax)
 #define arch_syscall_argument(saved) ((saved)->user.di)
 
-/* At the entry of a function, and at its return. */
-#define arch_argument(user, n) \
-	((n) == 0 ? (user)->di : (n) == 1 ? (user)->si : (n) == 2 ? (user)->dx : (user)->cx)
-#define arch_result(user) ((user)->ax)
-
 static __always_inline void arch_number_registers(const struct saved_registers *user, __u64 *ret)
 {
 	ret[0] = user->ax;

@@ -27,6 +27,7 @@ enum {
 #define probed_argument_1(ctx) ((ctx)->di)
 #define probed_argument_2(ctx) ((ctx)->si)
 #define probed_argument_3(ctx) ((ctx)->dx)
+#define probed_argument_4(ctx) ((ctx)->cx)
 #define probed_result(ctx) ((ctx)->ax)
 #elif defined(__TARGET_ARCH_arm64)
 #define probed_sp(ctx) ((ctx)->sp)
@@ -36,5 +37,6 @@ enum {
 #define probed_argument_1(ctx) ((ctx)->x[0])
 #define probed_argument_2(ctx) ((ctx)->x[1])
 #define probed_argument_3(ctx) ((ctx)->x[2])
+#define probed_argument_4(ctx) ((ctx)->x[3])
 #define probed_result(ctx) ((ctx)->x[0])
 #endif

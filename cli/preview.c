@@ -2,28 +2,45 @@
 
 #include "lib/base/base.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool map_if_program(const char *path)
+static bool is_program(const char *path)
 {
 	struct stat st;
 
-	if (stat(path, &st) || !S_ISREG(st.st_mode) || access(path, X_OK))
-		return false;
-
-	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	char start[2];
-
-	/* A script has no code to probe. */
-	if (read(fd, start, sizeof(start)) == sizeof(start) && start[0] == '\177')
-		(void)!mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
-	return true;
+	return stat(path, &st) == 0 && S_ISREG(st.st_mode) && access(path, X_OK) == 0;
 }
 
-void preview_program(const char *name)
+static bool names_a_loader(int fd, const Elf64_Ehdr *header)
+{
+	Elf64_Phdr segment;
+
+	for (size_t i = 0; header->e_ident[EI_CLASS] == ELFCLASS64 && i < header->e_phnum; i++)
+		if (pread(fd, &segment, sizeof(segment), header->e_phoff + i * sizeof(segment)) ==
+			    sizeof(segment) &&
+		    segment.p_type == PT_INTERP)
+			return true;
+	return false;
+}
+
+static bool preview_file(const char *path)
+{
+	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	Elf64_Ehdr header;
+
+	/* A script has no code to probe. */
+	if (read(fd, &header, sizeof(header)) != sizeof(header) ||
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+		return true;
+	(void)!mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+	return names_a_loader(fd, &header);
+}
+
+bool preview_program(const char *name)
 {
 	AUTO(free) char *folders = str_dup(strchr(name, '/') ? "" : getenv("PATH") ?: "/bin:/usr/bin");
 
@@ -31,7 +48,8 @@ void preview_program(const char *name)
 		const char *folder = strsep(&rest, ":");
 		AUTO(free) char *path = str_format("%s%s%s", folder, *folder ? "/" : "", name);
 
-		if (map_if_program(path))
-			return;
+		if (is_program(path))
+			return preview_file(path);
 	}
+	return true;
 }

@@ -75,8 +75,8 @@ static int prepare(struct run *run, const struct args *args, char *const *argv)
 	if (err)
 		return err;
 	export_socket(run);
-	preview_program(argv[0]);
-	err = args_has(args, "no-preload") ? 0 : preload_sampler(request, user, error);
+	if (preview_program(argv[0]) && !args_has(args, "no-preload"))
+		err = preload_sampler(request, user, error);
 	if (err)
 		return err;
 	return child_fork(&run->child, argv, &run->signals, error) ?: start_session(run, request);

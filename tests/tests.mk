@@ -17,7 +17,7 @@ $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(UNIT_PARTS:%=$(BUILD)/obj/%.
 	$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(foreach part,$(UNIT_PARTS),$($(part)_LIBS))
 
 # One build serves the unit tests, the fuzzers and the daemon's tests under ASan and UBSan.
-SANITIZED_MAKE = $(QUIET_MAKE) BUILD=$(BUILD)/sanitized CC=$(CLANG) CFLAGS='-O1 -g' \
+SANITIZED_MAKE = $(QUIET_MAKE) BUILD=$(BUILD)/sanitized CC=$(CLANG) CFLAGS='-O1 -g -Wno-gnu' \
 	SANITIZE='-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -fno-omit-frame-pointer'
 
 .PHONY: test fuzz fuzzers bench test-packages unit-programs test-programs

@@ -271,7 +271,8 @@ int collector_open(struct collector *collector, unsigned consumer, const struct 
 	int err = start_watching(collector, consumer, options->list);
 
 	update_sampling(collector);
-	collector_drain(collector);
+	/* At their first barrier, methods take in the threads that are there. */
+	drain(collector, collector->methods[consumer].len);
 	if (err)
 		error_format(error,
 			     "cannot watch so many targets: %s; name fewer, or a cgroup that holds them",

@@ -56,7 +56,8 @@ struct method {
 
 typedef VEC(struct method *) method_list;
 
-/* Adds a method, as `size` bytes of zeroes, to an open consumer. Releasing the consumer frees it. */
+/* Adds a method, as `size` bytes of zeroes, to a consumer with a recorder. Releasing the consumer frees it.
+ */
 void *method_new(struct collector *collector, unsigned consumer, const struct method_hooks *hooks,
 		 size_t size);
 /* Loads an opened skeleton, which is NULL if opening failed. `what` names the method in messages. */

@@ -1,4 +1,6 @@
 /* -e alloc: a sample for each chosen block of memory, with its size and, in time, its fate. */
+#include "bpf/alloc.h"
+#include "daemon/method/allocator_probes.h"
 #include "daemon/method/heaps.h"
 #include "daemon/method/methods.h"
 #include "daemon/method/sampler_link.h"
@@ -7,17 +9,12 @@
 
 #include <bpf/libbpf.h>
 
-enum value {
-	VALUE_ADDRESS,
-	VALUE_SIZE,
-	VALUE_ID,
-	VALUE_IS_SAMPLERS, /* its stack ends in the sampler's own frames */
-};
-
 struct alloc {
 	struct method method;
 	struct alloc_bpf *bpf;
+	bool is_preloaded;
 	struct sampler_link sampler;
+	struct allocator_probes probes;
 	struct heaps heaps;
 	struct map unheard; /* by pid: the names of programs that have begun, and whose sampler has not */
 	uint8_t event;
@@ -48,11 +45,10 @@ static void on_allocated(struct alloc *alloc, struct thread *thread, const struc
 
 	if (record->header.type != RECORD_SAMPLE || !method_takes(&alloc->method, thread))
 		return;
-	note.values[VALUE_ID] =
-		heaps_add(&alloc->heaps, thread, note.values[VALUE_ADDRESS], record->header.time);
-	note.values[VALUE_IS_SAMPLERS] = true;
+	note.values[ALLOC_ID] =
+		heaps_add(&alloc->heaps, thread, note.values[ALLOC_ADDRESS], record->header.time);
 	/* The target chose these, and a sum of them must not overflow. */
-	note.values[VALUE_SIZE] = MIN(note.values[VALUE_SIZE], UINT64_C(1) << 47);
+	note.values[ALLOC_SIZE] = MIN(note.values[ALLOC_SIZE], UINT64_C(1) << 47);
 	note.weight = MIN(note.weight, UINT64_C(1) << 47);
 	method_unwind(&alloc->method, thread, record, &note);
 }
@@ -60,7 +56,7 @@ static void on_allocated(struct alloc *alloc, struct thread *thread, const struc
 static void on_record(struct method *method, struct thread *thread, const struct method_record *record)
 {
 	struct alloc *alloc = (struct alloc *)method;
-	uint64_t address = record->note.values[VALUE_ADDRESS], time = record->header.time;
+	uint64_t address = record->note.values[ALLOC_ADDRESS], time = record->header.time;
 
 	switch (record->note.kind) {
 	case SAMPLER_ALLOCATED:
@@ -78,7 +74,7 @@ static void on_record(struct method *method, struct thread *thread, const struct
 		break;
 	case SAMPLER_STARTED:
 		forget_program(alloc, thread->process, true);
-		if (!record->note.values[VALUE_SIZE])
+		if (!record->note.values[ALLOC_SIZE])
 			note_uncovered(alloc, thread->process->comm, "it has a malloc of its own");
 		break;
 	default:
@@ -96,7 +92,7 @@ static void on_task(struct method *method, struct thread *thread, const struct t
 		return;
 	heaps_abandon(&alloc->heaps, process, record->header.time);
 	forget_program(alloc, process, false);
-	if (is_exec && alloc->sampler.probe)
+	if (is_exec && alloc->is_preloaded)
 		map_put_ptr(&alloc->unheard, process->identity.pid, str_dup(process->comm));
 }
 
@@ -113,13 +109,13 @@ static size_t count_own_places(const struct walk *walk)
 static void on_walked(struct method *method, const struct walk *walk)
 {
 	const __u64 *values = walk->note.values;
-	struct sample sample = recorder_draft(method->recorder, walk,
-					      values[VALUE_IS_SAMPLERS] ? count_own_places(walk) : 1);
+	struct sample sample = recorder_draft(
+		method->recorder, walk, ((struct alloc *)method)->is_preloaded ? count_own_places(walk) : 1);
 
 	sample.event = ((struct alloc *)method)->event;
 	sample.weight = walk->note.weight;
-	recorder_add(method->recorder, sample, &(struct detail){ .kind = "", .size = values[VALUE_SIZE] },
-		     values[VALUE_ID]);
+	recorder_add(method->recorder, sample, &(struct detail){ .kind = "", .size = values[ALLOC_SIZE] },
+		     values[ALLOC_ID]);
 }
 
 static void before_drain(struct method *method, bool is_sync)
@@ -148,7 +144,36 @@ static void on_done(struct method *method)
 		free(entry->pointer);
 	map_done(&alloc->unheard);
 	heaps_done(&alloc->heaps);
+	if (!alloc->is_preloaded && method->object)
+		allocator_probes_done(&alloc->probes, method->recorder, alloc->bpf->bss->hits);
 	alloc_bpf__destroy(alloc->bpf);
+}
+
+static int get_program(struct method *method, struct error *error)
+{
+	(void)error;
+	return bpf_program__fd(((struct alloc *)method)->bpf->progs.profd_allocator);
+}
+
+static void on_found(struct method *method, struct file *file, const struct places *places)
+{
+	((struct alloc *)method)->probes.has_found = true;
+	VEC_EACH(subject, &places->subjects)
+		if (*subject->problem)
+			recorder_add_notice(method->recorder, "'%s' in '%s' is not covered: %s",
+					    subject->name, file->source.path, subject->problem);
+}
+
+static void start_probes(struct alloc *alloc)
+{
+	struct placer_options options = {
+		.what = "-e alloc", .is_exact = true, .program = get_program, .found = on_found
+	};
+
+	allocator_probes_want(&options);
+	alloc->probes.rehearsal =
+		rehearsal_start(get_program(&alloc->method, NULL), SHAPE_NONE, &alloc->probes.costs);
+	placer_start(&alloc->method, &options);
 }
 
 int alloc_start(const struct method_order *order, struct error *error)
@@ -163,12 +188,24 @@ int alloc_start(const struct method_order *order, struct error *error)
 	const struct control_request *request = order->request;
 	struct alloc *alloc = method_new(order->collector, order->consumer, &hooks, sizeof(*alloc));
 	struct alloc_bpf *bpf = alloc->bpf = alloc_bpf__open();
-	int err = method_load(&alloc->method, bpf ? bpf->skeleton : NULL, order->event, error);
 
+	alloc->is_preloaded = request->attach.sampler_pacing;
 	alloc->heaps.recorder = alloc->method.recorder;
 	alloc->event = recorder_add_event(alloc->method.recorder,
 					  &(struct event){ order->event, "bytes", order->period });
-	return err
-		       ?: sampler_link_open(&alloc->sampler, bpf->progs.profd_sampler, request->peer_pid,
-					    request->attach.sampler_pacing, error);
+	if (bpf) {
+		bpf->rodata->period = order->period;
+		links_prepare(bpf->progs.profd_allocator);
+		bpf_program__set_autoload(
+			alloc->is_preloaded ? bpf->progs.profd_allocator : bpf->progs.profd_sampler, false);
+	}
+
+	int err = method_load(&alloc->method, bpf ? bpf->skeleton : NULL, order->event, error);
+
+	if (!err && !alloc->is_preloaded)
+		start_probes(alloc);
+	if (err || !alloc->is_preloaded)
+		return err;
+	return sampler_link_open(&alloc->sampler, bpf->progs.profd_sampler, request->peer_pid,
+				 request->attach.sampler_pacing, error);
 }

@@ -147,11 +147,6 @@ int methods_start(struct collector *collector, unsigned consumer, const struct c
 	struct method_order rest = { collector, consumer, request, "", 0 };
 
 	err = err ?: trace_start(&rest, error);
-	if (err)
-		methods_stop(&collector->methods[consumer]);
-	/* A first barrier, at which the methods take in the threads that are there. */
-	if (!err && collector->methods[consumer].len)
-		collector_sync(collector);
 	if (!err)
 		sdk_start(&rest);
 	return err;

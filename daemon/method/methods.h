@@ -18,7 +18,7 @@ struct method_order {
 int methods_check(const struct attach_request *attach, struct error *error);
 /* Whether cpu is among the events. */
 bool methods_use_timer(const struct attach_request *attach);
-/* The consumer is open. After a failure the caller closes and releases it. */
+/* The consumer has its recorder, and is about to be opened. After a failure the caller releases it. */
 int methods_start(struct collector *collector, unsigned consumer, const struct control_request *request,
 		  struct error *error);
 

@@ -443,7 +443,6 @@ struct placer *placer_start(struct method *owner, const struct placer_options *o
 						   .after_drain = after_drain,
 						   .stop = on_stop };
 	struct placer *placer = method_new(owner->collector, owner->consumer, &hooks, sizeof(*placer));
-	struct process *process;
 
 	placer->owner = owner;
 	copy_options(placer, options);
@@ -455,8 +454,5 @@ struct placer *placer_start(struct method *owner, const struct placer_options *o
 	placer->ready_by = clock_now() + (options->is_exact ? EXACT_WAIT : INEXACT_WAIT);
 	watch_init_after_others(&placer->after_others, advance, placer);
 	watch_init_timer(&placer->timer, advance, placer);
-	TAILQ_FOREACH(process, &owner->collector->tasks.present, link)
-		if (process_consumers(process) & consumer_bit(owner->consumer))
-			make_due(placer, process);
 	return placer;
 }

@@ -19,6 +19,7 @@ struct recorder {
 	struct namer *namer;
 	uint64_t start, start_wall;
 	uint64_t period;
+	unsigned cpus;
 	uint32_t cpu_event;
 	bool with_cmdlines;
 	struct map tasks; /* by the key of their labels; one more than the task's number */
@@ -31,29 +32,45 @@ struct recorder {
 	struct map thread_names; /* by a thread's id and start */
 };
 
+/* The description holds on to `machine`. */
+static struct recording begin_now(struct recorder *recorder, const struct recorder_options *options,
+				  struct utsname *machine)
+{
+	uname(machine);
+	recorder->start = clock_now();
+	recorder->start_wall = clock_wall();
+	return (struct recording){
+		.id = options->id,
+		.name = options->name,
+		.owner = options->owner,
+		.targets = options->targets,
+		.host = machine->nodename,
+		.kernel = machine->release,
+		.arch = machine->machine,
+		.version = PROFD_VERSION,
+		.start_wall_ns = recorder->start_wall,
+		.cpus = recorder->cpus,
+	};
+}
+
+void recorder_restart(struct recorder *recorder, const struct recorder_options *options)
+{
+	struct utsname machine;
+	struct recording recording = begin_now(recorder, options, &machine);
+
+	writer_restart(recorder->writer, &recording);
+}
+
 struct recorder *recorder_new(const struct recorder_options *options)
 {
 	struct recorder *recorder = NEW(struct recorder);
 	struct utsname machine;
 
-	uname(&machine);
-	recorder->start = clock_now();
-	recorder->start_wall = clock_wall();
 	recorder->period = options->period_ns;
+	recorder->cpus = options->cpus;
 	recorder->with_cmdlines = options->with_cmdlines;
 
-	struct recording recording = {
-		.id = options->id,
-		.name = options->name,
-		.owner = options->owner,
-		.targets = options->targets,
-		.host = machine.nodename,
-		.kernel = machine.release,
-		.arch = machine.machine,
-		.version = PROFD_VERSION,
-		.start_wall_ns = recorder->start_wall,
-		.cpus = options->cpus,
-	};
+	struct recording recording = begin_now(recorder, options, &machine);
 
 	recorder->writer = writer_new(options->fd, &recording);
 	if (recorder->period)

@@ -18,6 +18,8 @@ struct recorder_options {
 
 /* The recording begins now. */
 struct recorder *recorder_new(const struct recorder_options *options);
+/* It begins now instead. It must have only events so far, and the same options. */
+void recorder_restart(struct recorder *recorder, const struct recorder_options *options);
 void recorder_free(struct recorder *recorder);
 
 /* One of the timer's. */

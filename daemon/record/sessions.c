@@ -141,6 +141,32 @@ static void expect_lead_up(struct session *session)
 	session->awaits_lead_up = true;
 }
 
+/* Loading the methods takes a while, which is no part of the recording. */
+static int prepare_recorder(struct collector *collector, struct session *session,
+			    const struct control_request *request, struct consumer_options *consumer,
+			    struct error *error)
+{
+	const struct session_row *row = &session->row;
+	struct recorder_options options = { .fd = session->fd,
+					    .id = row->id,
+					    .name = row->name,
+					    .owner = row->owner,
+					    .targets = row->targets,
+					    .period_ns = consumer->period_ns,
+					    .with_lines = true,
+					    .with_cmdlines = consumer->titled };
+
+	session->recorder = consumer->recorder = collector->recorders[session->consumer] =
+		collector_new_recorder(collector, options);
+
+	int err = methods_start(collector, session->consumer, request, error);
+
+	/* What is left in the ring is older than the session. */
+	collector_sync(collector);
+	recorder_restart(session->recorder, &options);
+	return err;
+}
+
 static int session_start(struct sessions *sessions, struct session *session,
 			 const struct control_request *request, const struct targets *targets,
 			 struct error *error)
@@ -156,38 +182,25 @@ static int session_start(struct sessions *sessions, struct session *session,
 	str_copy(row->name, sizeof(row->name), request->attach.name);
 	str_copy(row->owner, sizeof(row->owner), request->who);
 	str_copy(row->targets, sizeof(row->targets), targets->description);
-	/* What is left in the ring is older than the session. */
-	collector_sync(sessions->collector);
-	session->recorder = options.recorder = collector_new_recorder(
-		sessions->collector, (struct recorder_options){ .fd = session->fd,
-								.id = row->id,
-								.name = row->name,
-								.owner = row->owner,
-								.targets = row->targets,
-								.period_ns = options.period_ns,
-								.with_lines = true,
-								.with_cmdlines = options.titled });
+	session->consumer = collector_free_consumer(sessions->collector);
+
+	int err = prepare_recorder(sessions->collector, session, request, &options, error);
+
+	if (err)
+		return err;
 	row->start_wall_ns = recorder_start_wall(session->recorder);
 	if (request->attach.since_wall_ns)
 		expect_lead_up(session);
 
-	int err = recorder_flush(session->recorder, 0, ENDING_NONE);
-
+	err = recorder_flush(session->recorder, 0, ENDING_NONE);
 	if (err)
 		return error_set(error, -EIO,
 				 "cannot write the session's file: %s; make room in the state folder",
 				 strerror(-err));
-	session->consumer = collector_free_consumer(sessions->collector);
 	err = collector_open(sessions->collector, session->consumer, &options, error);
 	if (err)
 		return err;
 	session->opened_at = clock_now();
-	err = methods_start(sessions->collector, session->consumer, request, error);
-	if (err) {
-		collector_close(sessions->collector, session->consumer);
-		collector_release(sessions->collector, session->consumer);
-		return err;
-	}
 
 	/* A cgroup that is empty now is waiting for its work to arrive. */
 	session->ends_with_targets =
@@ -217,6 +230,8 @@ int sessions_attach(struct sessions *sessions, const struct control_request *req
 	session->fd = store_create(sessions->store, session->row.id, error);
 	err = session->fd < 0 ? session->fd : session_start(sessions, session, request, &targets, error);
 	if (err) {
+		if (session->recorder)
+			collector_release(sessions->collector, session->consumer);
 		if (session->fd >= 0)
 			store_remove(sessions->store, session->row.id, &ignored);
 		session_free(session);

@@ -58,14 +58,14 @@ static int filter_allow(scmp_filter_ctx filter)
 		int call;
 		struct scmp_arg_cmp when;
 	} sometimes[] = {
-		{ SCMP_SYS(sendmsg), SCMP_A0(SCMP_CMP_EQ, PROGRAM_CHANNEL_FD) },
-		{ SCMP_SYS(close), SCMP_A0(SCMP_CMP_NE, LENT_FD) },
-		{ SCMP_SYS(dup3), SCMP_A1(SCMP_CMP_EQ, LENT_FD) },
-		{ SCMP_SYS(write), SCMP_A0(SCMP_CMP_EQ, STDERR_FILENO) },
+		{ SCMP_SYS(sendmsg), SCMP_A0(SCMP_CMP_EQ, PROGRAM_CHANNEL_FD, 0) },
+		{ SCMP_SYS(close), SCMP_A0(SCMP_CMP_NE, LENT_FD, 0) },
+		{ SCMP_SYS(dup3), SCMP_A1(SCMP_CMP_EQ, LENT_FD, 0) },
+		{ SCMP_SYS(write), SCMP_A0(SCMP_CMP_EQ, STDERR_FILENO, 0) },
 		{ SCMP_SYS(mmap), SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0) },
-		{ SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_GETFD) },
-		{ SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_SETFD) },
-		{ SCMP_SYS(newfstatat), SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH) },
+		{ SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_GETFD, 0) },
+		{ SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_SETFD, 0) },
+		{ SCMP_SYS(newfstatat), SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH, 0) },
 	};
 	int err = 0;
 

@@ -33,7 +33,7 @@
  * AUTO(thing_free) struct thing *thing = ...; frees it when the scope ends, given a DEFINE_AUTO beside the
  * destructor. AUTO_DONE(thing_done) does the same for a struct that is held by value.
  */
-#define AUTO(destructor) __attribute__((cleanup(destructor##_auto)))
+#define AUTO(destructor) __attribute__((cleanup(destructor##_auto), unused))
 #define AUTO_DONE(destructor) __attribute__((cleanup(destructor)))
 #define AUTO_FD __attribute__((cleanup(fd_close)))
 #define DEFINE_AUTO(type, destructor)                      \

@@ -4,6 +4,8 @@
 #include "lib/base/io.h"
 #include "lib/profile/chunk.h"
 
+#include <unistd.h>
+
 /* Buffers go out early at this size, which keeps every chunk far below CHUNK_MAX_SIZE. */
 #define SPILL_SIZE (1 * MIB)
 /* At this many stack nodes the writer forgets them, and spells stacks anew. */
@@ -101,25 +103,38 @@ static void add_delta(struct buf *out, uint64_t *previous, uint64_t value)
 	*previous = value;
 }
 
-struct writer *writer_new(int fd, const struct recording *recording)
+static void write_header(struct writer *writer, const struct recording *recording)
 {
 	const char *texts[] = { recording->id,	 recording->name,   recording->owner, recording->targets,
 				recording->host, recording->kernel, recording->arch,  recording->version };
+	AUTO_DONE(buf_done) struct buf payload = { 0 }, out = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+		buf_add_cstr(&payload, texts[i]);
+	buf_add_varint(&payload, recording->start_wall_ns);
+	buf_add_varint(&payload, recording->cpus);
+	chunk_add_file_header(&out);
+	chunk_add(&out, CHUNK_RECORDING, &payload);
+	write_out(writer, &out);
+}
+
+struct writer *writer_new(int fd, const struct recording *recording)
+{
 	struct writer *writer = NEW(struct writer);
-	struct buf *payload = &writer->pending[CHUNK_RECORDING];
-	AUTO_DONE(buf_done) struct buf out = { 0 };
 
 	writer->fd = fd;
 	writer->host = str_dup(recording->host);
-	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
-		buf_add_cstr(payload, texts[i]);
-	buf_add_varint(payload, recording->start_wall_ns);
-	buf_add_varint(payload, recording->cpus);
-	chunk_add_file_header(&out);
-	pack_pending(writer, &out);
-	write_out(writer, &out);
+	write_header(writer, recording);
 	string_id(writer, "");
 	return writer;
+}
+
+void writer_restart(struct writer *writer, const struct recording *recording)
+{
+	if (ftruncate(writer->fd, 0) || lseek(writer->fd, 0, SEEK_SET))
+		writer->err = writer->err ?: last_error();
+	writer->size = 0;
+	write_header(writer, recording);
 }
 
 void writer_free(struct writer *writer)

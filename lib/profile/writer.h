@@ -13,6 +13,8 @@ struct writer;
 
 /* Starts the file, from the descriptor's position. The caller keeps the descriptor. */
 struct writer *writer_new(int fd, const struct recording *recording);
+/* Replaces the start of a file that has nothing else yet. Records that were added are kept. */
+void writer_restart(struct writer *writer, const struct recording *recording);
 void writer_free(struct writer *writer);
 DEFINE_AUTO(struct writer *, writer_free)
 

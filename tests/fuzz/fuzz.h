@@ -1,4 +1,5 @@
-/* What the libFuzzer targets share. Each fuzz_NAME.c is one program, and tests/system/test_fuzz.py seeds it. */
+/* What the libFuzzer targets share. Each fuzz_NAME.c is one program, and tests/system/test_fuzz.py seeds it.
+ */
 #pragma once
 
 #include "lib/base/cursor.h"
@@ -9,12 +10,12 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-#define REQUIRE(condition)                                   \
-	do {                                                 \
-		if (!(condition)) {                          \
+#define REQUIRE(condition)                                         \
+	do {                                                       \
+		if (!(condition)) {                                \
 			fputs("not so: " #condition "\n", stderr); \
-			abort();                             \
-		}                                            \
+			abort();                                   \
+		}                                                  \
 	} while (0)
 
 /* Up to `most` bytes of what is left, in memory of just that size, so that ASan sees a read past them. */

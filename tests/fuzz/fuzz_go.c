@@ -1,6 +1,6 @@
 /*
- * Go's tables. The smallest program is too large to be an input, so the input is a list of changes to the one that
- * FUZZ_GO names: a region, a place in it, and a byte.
+ * Go's tables. The smallest program is too large to be an input, so the input is a list of changes to the one
+ * that FUZZ_GO names: a region, a place in it, and a byte.
  */
 #include "daemon/worker/go_rules.h"
 #include "tests/fuzz/fuzz.h"
@@ -39,7 +39,9 @@ static uint8_t *change_program(struct cursor input)
 
 	while (cursor_left(&input) >= 5) {
 		uint8_t choice = cursor_uint(&input, 1);
-		const struct address_range *region = &regions[choice < 2 ? 1 : choice < 32 ? 2 + choice % 2 : 0];
+		const struct address_range *region = &regions[choice < 2    ? 1
+							      : choice < 32 ? 2 + choice % 2
+									    : 0];
 		uint64_t place = cursor_uint(&input, 3) % region->size;
 
 		bytes[region->address + place] = cursor_uint(&input, 1);
@@ -58,7 +60,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!program.len)
 		load_program();
-	REQUIRE(elf_file_open_memory(change_program(cursor_over(data, size)), program.len, &file, &error) == 0);
+	REQUIRE(elf_file_open_memory(change_program(cursor_over(data, size)), program.len, &file, &error) ==
+		0);
 
 	struct go_table *table = go_table_open(file, &problem);
 

@@ -1,6 +1,7 @@
 /*
- * A .profd file, and then a view, an export, a diff or a copy of it. The input is three bytes that choose those, and
- * then chunks as a type, a 16-bit size and the records, which get a sound envelope. Type 0 is bytes as they are.
+ * A .profd file, and then a view, an export, a diff or a copy of it. The input is three bytes that choose
+ * those, and then chunks as a type, a 16-bit size and the records, which get a sound envelope. Type 0 is
+ * bytes as they are.
  */
 #include "lib/diff/diff.h"
 #include "lib/export/export.h"
@@ -23,7 +24,8 @@ static int make_file(struct cursor *input)
 		AUTO_DONE(fuzz_release) struct cursor records = fuzz_take(input, cursor_uint(input, 2));
 
 		if (type)
-			chunk_add(&file, type, &(struct buf){ .data = (char *)records.data, .len = records.size });
+			chunk_add(&file, type,
+				  &(struct buf){ .data = (char *)records.data, .len = records.size });
 		else
 			buf_add(&file, records.data, records.size);
 	}
@@ -54,13 +56,18 @@ static void use(const struct profile *profile, uint8_t what, uint8_t which, uint
 {
 	static const char *const formats_tried[] = { "text", "json", "csv", "xml", "markdown", "html" };
 	static const char *const exports[] = { "folded", "pprof", "speedscope", "firefox", "svg" };
-	AUTO_DONE(query_done) struct query query = { .format = formats_tried[what % 8 % ARRAY_LEN(formats_tried)], .inverted = how & 1, .render.width = how & 2 ? 60 : 0 };
+	AUTO_DONE(query_done)
+	struct query query = { .format = formats_tried[what % 8 % ARRAY_LEN(formats_tried)],
+			       .inverted = how & 1,
+			       .render.width = how & 2 ? 60 : 0 };
 	AUTO_DONE(answer_done) struct answer answer = { 0 };
 	struct diff_input sides = { { &profile, &profile }, { 1, 1 } };
 	struct error error, regression;
 
 	query.filter.just_my_code = how & 4;
-	query.filter.event = how & 8 && profile->events.len ? profile->events.at[(how >> 4) % profile->events.len].name : NULL;
+	query.filter.event = how & 8 && profile->events.len
+				     ? profile->events.at[(how >> 4) % profile->events.len].name
+				     : NULL;
 	if (what < 160) {
 		vec_push(&query.views, view_at(which));
 		report_answer(profile, &query, &answer, &error);

@@ -35,9 +35,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t i = 0; i < RULE_MAX_REGISTERS; i++)
 		machine.frame.registers[i] = BASE + cursor_uint(&input, 1);
 
-	AUTO_DONE(fuzz_release) struct cursor own = fuzz_take(&input, cursor_left(&input) / 2), other = fuzz_take(&input, SIZE_MAX);
+	AUTO_DONE(fuzz_release)
+	struct cursor own = fuzz_take(&input, cursor_left(&input) / 2),
+		      other = fuzz_take(&input, SIZE_MAX);
 
-	machine.stack = (struct snapshot){ { { BASE, own.size, own.data }, { 2 * BASE, other.size, other.data } }, BASE + own.size, 2 * BASE, 0x2000 };
+	machine.stack =
+		(struct snapshot){ { { BASE, own.size, own.data }, { 2 * BASE, other.size, other.data } },
+				   BASE + own.size,
+				   2 * BASE,
+				   0x2000 };
 	answer_read_rules(answer, count, run_rule, &machine);
 	answer_read_names(answer, count, &names);
 	return 0;

@@ -12,7 +12,9 @@ from synthetic import two_phases
 
 def profile(folder):
     for path in [two_phases().save(folder / "seed.profd"), *sorted((ROOT / "tests" / "formats").iterdir())]:
-        parts = [struct.pack("<BH", kind, len(records)) + records for kind, records in chunks(path.read_bytes())]
+        parts = [
+            struct.pack("<BH", kind, len(records)) + records for kind, records in chunks(path.read_bytes())
+        ]
         for what in range(0, 256, 6):
             yield bytes([what, what // 6, what * 7 % 256]) + b"".join(parts)
 
@@ -46,7 +48,13 @@ def lines(folder):
     for path in small_programs(folder):
         sections = [folder / "line", folder / "strings"]
         sections[1].write_bytes(b"")
-        run("objcopy", f"--dump-section=.debug_line={sections[0]}", f"--dump-section=.debug_line_str={sections[1]}", path, status=None)
+        run(
+            "objcopy",
+            f"--dump-section=.debug_line={sections[0]}",
+            f"--dump-section=.debug_line_str={sections[1]}",
+            path,
+            status=None,
+        )
         table, strings = (section.read_bytes() for section in sections)
         yield struct.pack("<H", len(table)) + table + strings
 
@@ -54,7 +62,15 @@ def lines(folder):
 def go(folder):
     source, program = folder / "main.go", folder / "program"
     source.write_text("package main\n\nfunc main() {}\n")
-    run("go", "build", "-ldflags=-s -w", "-o", program, source, env={**os.environ, "GOCACHE": str(folder / "cache"), "GOPROXY": "off"})
+    run(
+        "go",
+        "build",
+        "-ldflags=-s -w",
+        "-o",
+        program,
+        source,
+        env={**os.environ, "GOCACHE": str(folder / "cache"), "GOPROXY": "off"},
+    )
     os.environ["FUZZ_GO"] = str(program)
     yield b""
     for seed in range(20):
@@ -62,13 +78,29 @@ def go(folder):
 
 
 def typed(folder):
-    texts = "now,10m ago,-1h30m,03:10,yesterday 23:50,2026-12-25T03:10:00.5+01:00,@1798168200,512KiB,1.5s,yes,42"
+    texts = (
+        "now,10m ago,-1h30m,03:10,today 23:50,2026-12-25T03:10:00.5+01:00,@1798168200,512KiB,1.5s,no,42"
+    )
     yield from (text.encode() for text in texts.split(","))
 
 
 def request(folder):
-    attach = {"pids": [1], "names": ["a"], "events": ["cpu", "faults:10"], "trace": ["main"], "duration": "1s", "paused": True}
-    bodies = [attach, {"all": True, "frequency": 99, "since": "5m"}, {"text": "deploy", "session": "s1"}, {"pid": 4, "duration": 1.5}]
+    attach = {
+        "pids": [1],
+        "names": ["a"],
+        "events": ["cpu", "faults:10"],
+        "trace": ["main"],
+        "duration": "1s",
+        "paused": True,
+    }
+    bodies = [
+        attach,
+        {"all": True, "frequency": 99, "since": "5m"},
+        {"text": "deploy", "session": "s1"},
+        {"pid": 4, "duration": 1.5},
+    ]
     for route in range(16):
         yield from (bytes([route]) + json.dumps(body).encode() for body in bodies)
-        yield bytes([route]) + b"view=functions,lines&format=csv&phase=a&pid=1,2&limit=5&from=1s&by=line&threshold=2%&group_by=comm"
+        yield bytes(
+            [route]
+        ) + b"view=functions,lines&format=csv&phase=a&pid=1,2&limit=5&from=1s&by=line&threshold=2%&group_by=comm"

@@ -140,3 +140,35 @@ def test_programs_that_load_cxx_late_or_use_a_sanitizer_still_work(record, build
 def test_a_child_without_the_sampler_is_said_to_be_uncovered(record, heap):
     source = record("env", "-u", "LD_PRELOAD", heap, "leak 5", flags=["-e", "alloc:1"])
     assert "the allocations of 'heap' are not covered" in profctl("report", source, "-v", "leaks").stderr
+
+
+@pytest.mark.parametrize("kind", ["static", "glibc", "jemalloc"])
+def test_probes_find_every_block_too_and_say_what_they_cost(record, build, heap, kind):
+    program = build("heap.cpp", "-g", "-std=c++17", "-static", compiler="g++") if kind == "static" else heap
+    wrapper = ["env", f"LD_PRELOAD={JEMALLOC}"] if kind == "jemalloc" else []
+    source = record(
+        *wrapper, program, "threads 1000", flags=["-e", "alloc:1", *["--no-preload"] * (kind != "static")]
+    )
+    check_threads(source)
+    warnings = profctl("report", source, "-v", "allocations").stderr.splitlines()
+    assert len(warnings) == 1 and "probes on the allocator added about" in warnings[0], warnings
+
+
+def test_attaching_samples_a_running_program(daemon, spawn, heap):
+    child = spawn(heap)
+    child.ask("keep")
+    session = daemon.attach(child.pid, "-e", "alloc:32K")
+    for command in ("drop", "large 10000", "leak 5000", "spike 2"):
+        child.ask(command)
+    found = allocations(daemon.detach(session))
+    assert found["churn_large"] == pytest.approx((10000, 30e6, 0), rel=0.01)
+    assert found["leak"] == pytest.approx((5000, 5e6, 5e6), rel=0.02)
+    assert found["spike"] == (2, 2 << 20, 0) and "hand_over" not in found
+    assert child.ask("churn 1000") == "done"
+
+
+def test_a_program_without_malloc_is_said_to_be_uncovered(record, build):
+    source = record(
+        build("heap.cpp", "-std=c++17", "-static", "-s", compiler="g++"), "leak 5", flags=["-e", "alloc"]
+    )
+    assert "no allocations are covered" in profctl("report", source, "-v", "leaks").stderr

@@ -23,7 +23,15 @@ def test_no_input_crashes_hangs_or_exhausts_a_parser(target, scratch):
         (corpus / str(number)).write_bytes(seed)
     extent = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", f"-runs={RUNS.get(target, 20000)}"]
     limits = ["-timeout=20", "-rss_limit_mb=2048", f"-artifact_prefix={found}/{target}-"]
-    done = run(BUILD / "sanitized" / "fuzz" / target, *extent, *limits, corpus, timeout=SECONDS + 300, status=None, errors="replace")
+    done = run(
+        BUILD / "sanitized" / "fuzz" / target,
+        *extent,
+        *limits,
+        corpus,
+        timeout=SECONDS + 300,
+        status=None,
+        errors="replace",
+    )
     assert done.returncode == 0, done.stderr[-6000:]
     assert int(re.search(r"DONE\s+cov: (\d+)", done.stderr)[1]) >= LEAST_COVERAGE
     print(target, done.stderr.splitlines()[-2])

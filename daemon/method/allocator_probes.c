@@ -1,0 +1,54 @@
+#include "daemon/method/allocator_probes.h"
+
+#include "bpf/alloc.h"
+#include "daemon/record/recorder.h"
+#include "lib/base/clock.h"
+
+#define FUNCTION(name, shape)                                              \
+	{                                                                  \
+		WANT_NAME, name, (shape) != SHAPE_BLOCK, .cookie = (shape) \
+	}
+/* As jemalloc is named when it stands beside the C library's allocator, and when Rust builds it. */
+#define FAMILY(name, shape) FUNCTION(name, shape), FUNCTION("je_" name, shape), FUNCTION("_rjem_" name, shape)
+/* The C++ runtime's operators call malloc. An allocator's own need not. */
+#define OPERATOR(glob, shape)                                                                       \
+	{                                                                                           \
+		WANT_GLOB, glob, (shape) != SHAPE_BLOCK, .module = "lib*malloc*", .cookie = (shape) \
+	}
+
+/* clang-format off */
+static const struct want wants[] = {
+	FAMILY("malloc", SHAPE_SIZE), FAMILY("mallocx", SHAPE_SIZE), FUNCTION("valloc", SHAPE_SIZE), FUNCTION("pvalloc", SHAPE_SIZE),
+	FAMILY("calloc", SHAPE_COUNT_AND_SIZE),
+	FAMILY("aligned_alloc", SHAPE_ALIGNMENT_AND_SIZE), FUNCTION("memalign", SHAPE_ALIGNMENT_AND_SIZE),
+	FAMILY("posix_memalign", SHAPE_RESULT_ALIGNMENT_AND_SIZE),
+	FAMILY("realloc", SHAPE_BLOCK_AND_SIZE), FAMILY("rallocx", SHAPE_BLOCK_AND_SIZE),
+	FAMILY("free", SHAPE_BLOCK), FAMILY("dallocx", SHAPE_BLOCK), FAMILY("sdallocx", SHAPE_BLOCK),
+	OPERATOR("_Zn[wa]m*", SHAPE_SIZE), OPERATOR("_Zd[la]Pv*", SHAPE_BLOCK),
+};
+/* clang-format on */
+
+void allocator_probes_want(struct placer_options *options)
+{
+	options->wants = wants;
+	options->want_count = ARRAY_LEN(wants);
+}
+
+void allocator_probes_done(struct allocator_probes *probes, struct recorder *recorder, uint64_t hits)
+{
+	const uint64_t *ns = probes->costs.ns;
+	double each = (double)(ns[CLASS_PUSH] + ns[CLASS_RETURN] + ns[CLASS_OTHER]) / 3;
+
+	if (probes->rehearsal && !probes->costs.is_known)
+		rehearsal_cancel(probes->rehearsal);
+	if (!probes->has_found)
+		recorder_add_notice(
+			recorder,
+			"no allocations are covered, because no target has a symbol for malloc; -e faults shows memory growing in any program");
+	else if (hits && each)
+		recorder_add_notice(
+			recorder,
+			"probes on the allocator added about %.2g s to the targets' time, in %" PRIu64
+			" hits of %.1f us; 'profctl run' on a dynamic program costs far less",
+			hits * each / SECOND, hits, each / MICROSECOND);
+}

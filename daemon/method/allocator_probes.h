@@ -1,0 +1,16 @@
+/* Catches allocations with uprobes, in processes that cannot load the sampler. */
+#pragma once
+
+#include "daemon/probe/placer.h"
+#include "daemon/probe/rehearsal.h"
+
+struct allocator_probes {
+	struct rehearsal *rehearsal;
+	struct probe_costs costs;
+	bool has_found; /* an allocator */
+};
+
+/* Fills in what to probe, for placer_start. */
+void allocator_probes_want(struct placer_options *options);
+/* Says in the recording what the probes cost, or that they found nothing. */
+void allocator_probes_done(struct allocator_probes *probes, struct recorder *recorder, uint64_t hits);
