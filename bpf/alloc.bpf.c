@@ -158,9 +158,13 @@ int profd_allocator(struct saved_registers *ctx)
 	if (roles & PLACE_ENTRY)
 		enter(ctx, state, caller, shape);
 	if (roles & PLACE_EXIT && caller->sp == probed_sp(ctx)) {
-		caller->has_left = roles & PLACE_LEAVES;
+		/* calloc may end by jumping to memset, which returns its first argument. */
+		bool clears = roles & PLACE_LEAVES && caller->shape == SHAPE_COUNT_AND_SIZE && block &&
+			      !(__u32)probed_argument_2(ctx) && probed_argument_3(ctx) >= caller->size;
+
+		caller->has_left = roles & PLACE_LEAVES && !clears;
 		if (!caller->has_left)
-			leave(task, state, caller, probed_result(ctx));
+			leave(task, state, caller, clears ? block : probed_result(ctx));
 	}
 	return 0;
 }

@@ -58,6 +58,7 @@ static void on_record(struct method *method, struct thread *thread, const struct
 	struct alloc *alloc = (struct alloc *)method;
 	uint64_t address = record->note.values[ALLOC_ADDRESS], time = record->header.time;
 
+	alloc->probes.has_heard |= method_takes(method, thread);
 	switch (record->note.kind) {
 	case SAMPLER_ALLOCATED:
 		on_allocated(alloc, thread, record);
@@ -157,7 +158,6 @@ static int get_program(struct method *method, struct error *error)
 
 static void on_found(struct method *method, struct file *file, const struct places *places)
 {
-	((struct alloc *)method)->probes.has_found = true;
 	VEC_EACH(subject, &places->subjects)
 		if (*subject->problem)
 			recorder_add_notice(method->recorder, "'%s' in '%s' is not covered: %s",

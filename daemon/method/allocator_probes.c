@@ -41,10 +41,10 @@ void allocator_probes_done(struct allocator_probes *probes, struct recorder *rec
 
 	if (probes->rehearsal && !probes->costs.is_known)
 		rehearsal_cancel(probes->rehearsal);
-	if (!probes->has_found)
+	if (!probes->has_heard)
 		recorder_add_notice(
 			recorder,
-			"no allocations are covered, because no target has a symbol for malloc; -e faults shows memory growing in any program");
+			"no allocator was seen at work; one that has no symbol for malloc is not covered, but -e faults shows any program's memory growing");
 	else if (hits && each)
 		recorder_add_notice(
 			recorder,

@@ -7,7 +7,7 @@
 struct allocator_probes {
 	struct rehearsal *rehearsal;
 	struct probe_costs costs;
-	bool has_found; /* an allocator */
+	bool has_heard; /* of any block */
 };
 
 /* Fills in what to probe, for placer_start. */

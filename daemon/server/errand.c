@@ -29,7 +29,7 @@ void errand_limit_self(const char *name, unsigned cpu_seconds, unsigned wall_sec
 	setpriority(PRIO_PROCESS, 0, 10);
 	setrlimit(RLIMIT_CPU, &(struct rlimit){ cpu_seconds, cpu_seconds });
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ ERRAND_MEMORY, ERRAND_MEMORY });
-#ifndef __SANITIZE_ADDRESS__ /* its shadow memory alone is over any limit */
+#ifndef IS_SANITIZED /* its shadow memory alone is over any limit */
 	setrlimit(RLIMIT_AS, &(struct rlimit){ ERRAND_MEMORY, ERRAND_MEMORY });
 #endif
 	alarm(wall_seconds);

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Heap and other writable memory. Mapped files do not count. */
-#ifdef __SANITIZE_ADDRESS__
+#ifdef IS_SANITIZED
 #define MEMORY_LIMIT RLIM_INFINITY
 #else
 #define MEMORY_LIMIT (4096 * MIB)

@@ -10,6 +10,15 @@
 
 #define PROFD_VERSION "0.1.0"
 
+/* clang and GCC each have their own way to say so. */
+#ifndef __has_feature
+#define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier) */
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || __has_feature(address_sanitizer) || \
+	__has_feature(thread_sanitizer)
+#define IS_SANITIZED
+#endif
+
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(format_index, first_arg) __attribute__((format(printf, format_index, first_arg)))
 

@@ -6,8 +6,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct cursor input = cursor_over(data, size);
 	AUTO_DONE(fuzz_release)
-	struct cursor line = fuzz_take(&input, cursor_uint(&input, 2)),
-		      strings = fuzz_take(&input, SIZE_MAX);
+	struct cursor line = fuzz_take(&input, cursor_uint(&input, 2)), strings = fuzz_take(&input, SIZE_MAX);
 	struct line_table *table =
 		line_table_read(&(struct line_sections){ line, strings, strings }, 0, "/src");
 	uint32_t file, number;

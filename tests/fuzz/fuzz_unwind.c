@@ -36,8 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		machine.frame.registers[i] = BASE + cursor_uint(&input, 1);
 
 	AUTO_DONE(fuzz_release)
-	struct cursor own = fuzz_take(&input, cursor_left(&input) / 2),
-		      other = fuzz_take(&input, SIZE_MAX);
+	struct cursor own = fuzz_take(&input, cursor_left(&input) / 2), other = fuzz_take(&input, SIZE_MAX);
 
 	machine.stack =
 		(struct snapshot){ { { BASE, own.size, own.data }, { 2 * BASE, other.size, other.data } },

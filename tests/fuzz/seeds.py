@@ -78,9 +78,7 @@ def go(folder):
 
 
 def typed(folder):
-    texts = (
-        "now,10m ago,-1h30m,03:10,today 23:50,2026-12-25T03:10:00.5+01:00,@1798168200,512KiB,1.5s,no,42"
-    )
+    texts = "now,10m ago,-1h30m,03:10,today 23:50,2026-12-25T03:10:00.5+01:00,@1798168200,512KiB,1.5s,no,42"
     yield from (text.encode() for text in texts.split(","))
 
 

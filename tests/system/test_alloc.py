@@ -171,4 +171,4 @@ def test_a_program_without_malloc_is_said_to_be_uncovered(record, build):
     source = record(
         build("heap.cpp", "-std=c++17", "-static", "-s", compiler="g++"), "leak 5", flags=["-e", "alloc"]
     )
-    assert "no allocations are covered" in profctl("report", source, "-v", "leaks").stderr
+    assert "no symbol for malloc is not covered" in profctl("report", source, "-v", "leaks").stderr
