@@ -101,4 +101,4 @@ def request(folder):
         yield from (bytes([route]) + json.dumps(body).encode() for body in bodies)
         yield bytes(
             [route]
-        ) + b"view=functions,lines&format=csv&phase=a&pid=1,2&limit=5&from=1s&by=line&threshold=2%&group_by=comm"
+        ) + b"view=functions,lines&format=csv&phase=a&pid=1,2&limit=5&from=1s&by=line&group_by=comm"
