@@ -4,7 +4,9 @@
 #include "daemon/worker/debug_info.h"
 #include "daemon/worker/debug_sections.h"
 #include "daemon/worker/demangle.h"
+#include "daemon/worker/dynamic.h"
 #include "daemon/worker/go_rules.h"
+#include "daemon/worker/python_build.h"
 #include "daemon/worker/quirks.h"
 #include "daemon/worker/startup.h"
 
@@ -14,6 +16,8 @@ enum part {
 	PART_DEBUG_FRAME = 1 << 1,
 	PART_SYMTAB = 1 << 2,
 	PART_DEBUG_INFO = 1 << 3,
+	PART_PYTHON = 1 << 4,
+	PART_V8 = 1 << 5,
 };
 
 struct binary {
@@ -27,6 +31,8 @@ struct binary {
 	struct plt plt;
 	struct startup *startup;
 	struct go_table *go;
+	struct python_build python;
+	bool has_v8;
 
 	struct symtab symtab;
 	enum symbol_level level; /* of the symtab */
@@ -174,6 +180,29 @@ static struct debug_info *get_debug_info(struct binary *binary)
 	return binary->debug_info;
 }
 
+const struct python_build *binary_python(struct binary *binary)
+{
+	if (is_first_use(binary, PART_PYTHON))
+		python_build_read(binary->file, binary->eh_frame, &binary->python, &binary->problem);
+	return &binary->python;
+}
+
+/* V8's built-in functions are made by its own compiler, and linked in with no unwind rules. */
+static bool has_v8(struct binary *binary)
+{
+	struct dynamic dynamic;
+	GElf_Sym symbol;
+	const char *name;
+
+	if (!is_first_use(binary, PART_V8))
+		return binary->has_v8;
+	dynamic_read(binary->file, &dynamic);
+	for (size_t i = 0, count = dynamic_symbol_count(&dynamic);
+	     i < count && !binary->has_v8 && (name = dynamic_symbol(&dynamic, i, &symbol)); i++)
+		binary->has_v8 = symbol.st_shndx != SHN_UNDEF && str_equal(name, "_ZN2v87Isolate5EnterEv");
+	return binary->has_v8;
+}
+
 static bool find_address(const struct binary *binary, uint64_t where, uint64_t *ret)
 {
 	*ret = binary->by_address ? where : 0;
@@ -205,6 +234,13 @@ static bool find_rule(struct binary *binary, uint64_t address, struct rule_draft
 	return true;
 }
 
+static enum rule_kind kind_without_rule(struct binary *binary, uint64_t address)
+{
+	if (!has_v8(binary))
+		return RULE_NONE;
+	return symtab_find(get_symtab(binary), address) ? RULE_BUILTIN : RULE_FRAME_POINTER;
+}
+
 void binary_rule(struct binary *binary, uint64_t where, struct rule_draft *ret)
 {
 	uint64_t address;
@@ -219,7 +255,9 @@ void binary_rule(struct binary *binary, uint64_t where, struct rule_draft *ret)
 	/* After a clone, the parent's frame is as it was before. libc leaves that code without a rule. */
 	if (machine_is_signal_return(code))
 		machine_signal_rule(ret);
-	else if (find_rule(binary, address - since_clone, ret) && since_clone && ret->kind == RULE_STEP)
+	else if (!find_rule(binary, address - since_clone, ret))
+		draft_begin(ret, kind_without_rule(binary, address));
+	else if (since_clone && ret->kind == RULE_STEP)
 		ret->kind = RULE_CLONE;
 }
 
@@ -336,6 +374,7 @@ struct module_symbols binary_describe(struct binary *binary, bool with_lines)
 		symbols.level = binary->level;
 		symbols.problem = binary->refusal.text;
 	}
+	binary_python(binary);
 	if (*binary->problem.text)
 		symbols.problem = binary->problem.text;
 	return symbols;

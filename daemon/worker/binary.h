@@ -8,12 +8,16 @@
 #include "lib/base/error.h"
 
 struct binary;
+struct python_build;
 
 /* Debug files are asked for through `channel`. Places in it are file offsets. */
 int binary_open(int channel, int fd, struct binary **ret, struct error *error);
 /* For a module of which only the build id is known. Places in it are addresses. */
 int binary_find(int channel, const char *build_id, struct binary **ret, struct error *error);
 void binary_free(struct binary *binary);
+
+/* Says whether it holds CPython. */
+const struct python_build *binary_python(struct binary *binary);
 
 void binary_rule(struct binary *binary, uint64_t where, struct rule_draft *ret);
 void binary_name(struct binary *binary, uint64_t where, bool with_lines, struct code_place *ret);

@@ -83,7 +83,7 @@ static bool cfa_is_valid(const struct rule *rule)
 	if (rule->cfa.target || !value_is_valid(rule, &rule->cfa))
 		return false;
 	if (rule->cfa.kind == VALUE_UNDEFINED)
-		return rule->kind == RULE_NONE || rule->kind == RULE_OUTERMOST || rule->kind == RULE_SWITCH;
+		return rule->kind != RULE_STEP && rule->kind != RULE_SIGNAL && rule->kind != RULE_CLONE;
 	return rule->cfa.kind == VALUE_REGISTER || rule->cfa.kind == VALUE_EXPRESSION;
 }
 

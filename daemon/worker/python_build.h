@@ -1,0 +1,9 @@
+/* Tells whether a file holds CPython, and how to read that build's frames. */
+#pragma once
+
+#include "bpf/python_records.h"
+#include "daemon/worker/cfi.h"
+
+/* Sets `problem` only for a CPython that is not known. */
+void python_build_read(const struct elf_file *file, struct cfi *cfi, struct python_build *ret,
+		       struct error *problem);

@@ -1,0 +1,21 @@
+/* Names that a recording gives to what concerns language runtimes, and that reports look for. */
+#pragma once
+
+/* The paths of modules of kind MODULE_ANONYMOUS. */
+#define ANONYMOUS_MODULE "[anonymous]"
+#define NODE_MODULE "[node]"
+#define JAVA_MODULE "[java]"
+
+/* What each needs for a stack to have all its functions. */
+#define NODE_MAP_FLAG "--perf-basic-prof"
+#define NODE_FRAME_FLAG "--interpreted-frames-native-stack"
+#define JAVA_FRAME_FLAG "-XX:+PreserveFramePointer"
+
+/* The native function that runs Python's bytecode. Python's own frames take its place. */
+#define PYTHON_LOOP "_PyEval_EvalFrameDefault"
+/* A function that stands in for Python frames that could not be read, and its module of kind MODULE_SCRIPT.
+ */
+#define PYTHON_UNREAD "[unread Python frames]"
+#define PYTHON_UNREAD_MODULE "[python]"
+/* How the problem of an interpreter's module begins, if its version is not one that profd can read. */
+#define PYTHON_UNKNOWN "profd cannot read the frames of CPython"
