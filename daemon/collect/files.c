@@ -4,6 +4,7 @@
 #include "daemon/collect/opener.h"
 #include "lib/base/clock.h"
 #include "lib/base/io.h"
+#include "lib/profile/runtime_names.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>
@@ -19,6 +20,8 @@ struct files {
 	struct map roots;
 	struct file *special[MODULE_KIND_COUNT];
 	struct opener *opener;
+	files_observer *observer;
+	void *observer_context;
 	uint64_t last_id;
 	uint64_t kernel_base, modules_digest;
 };
@@ -43,6 +46,9 @@ static struct file *file_new(struct files *files, enum module_kind kind, const c
 static void file_free(struct files *files, struct file *file)
 {
 	opener_close(files->opener, file->source.fd, file->may_block_on_close);
+	if (file->origin)
+		file->origin->free(file->origin, files->opener);
+	free(file->interpreter);
 	free((char *)file->source.path);
 	free(file->problem);
 	map_done(&file->rules);
@@ -63,7 +69,7 @@ int file_check_unchanged(const struct file *file, struct error *error)
 	return error_set(error, -ESTALE, "it was written over while profd was reading it");
 }
 
-static void set_problem(struct file *file, const char *problem)
+void file_set_problem(struct file *file, const char *problem)
 {
 	free(file->problem);
 	file->problem = problem ? str_dup(problem) : NULL;
@@ -76,7 +82,7 @@ static void on_opened(void *context, const struct opened *opened)
 	const struct stat *st = &opened->st;
 
 	file_unref(file);
-	set_problem(file, opened->fd < 0 ? opened->error.text : NULL);
+	file_set_problem(file, opened->fd < 0 ? opened->error.text : NULL);
 	if (opened->fd < 0)
 		return;
 	file->source.fd = opened->fd;
@@ -152,7 +158,26 @@ struct file *files_get(struct files *files, struct mapped *mapped, struct root *
 		file = file_open(files, mapped, key, *root);
 	}
 	file->last_used = mapped->time;
+	if (files->observer)
+		files->observer(files->observer_context, mapped, file);
 	return file;
+}
+
+struct file *files_make(struct files *files, enum module_kind kind, const char *path, struct origin *origin)
+{
+	struct file *file = file_new(files, kind, path);
+
+	file->state = origin ? FILE_OPEN : FILE_UNREADABLE;
+	file->origin = origin;
+	file->identity = MODULE_KIND_COUNT + file->source.id;
+	file->last_used = clock_now();
+	return file;
+}
+
+void files_observe(struct files *files, files_observer *observer, void *context)
+{
+	files->observer = observer;
+	files->observer_context = context;
 }
 
 void files_update_root(struct files *files, uint32_t tid, struct root **root)
@@ -211,7 +236,7 @@ struct files *files_new(void)
 	files->opener = opener_new();
 	files->special[MODULE_KERNEL] = kernel;
 	files->special[MODULE_VDSO] = file_new(files, MODULE_VDSO, "[vdso]");
-	files->special[MODULE_ANONYMOUS] = file_new(files, MODULE_ANONYMOUS, "[anonymous]");
+	files->special[MODULE_ANONYMOUS] = file_new(files, MODULE_ANONYMOUS, ANONYMOUS_MODULE);
 	files->special[MODULE_UNKNOWN] = file_new(files, MODULE_UNKNOWN, "[unknown]");
 	procfs_each_mapping(getpid(), getpid(), copy_if_vdso, files->special[MODULE_VDSO]);
 
@@ -249,7 +274,7 @@ void files_expire(struct files *files, uint64_t now)
 		struct file *file = *slot;
 
 		if (file->state == FILE_OPENING && now > file->open_deadline)
-			set_problem(file, "its file system did not answer");
+			file_set_problem(file, "its file system did not answer");
 		if (file->refs)
 			file->last_used = now;
 		if (file->last_used + UNUSED_LIFE > now) {

@@ -14,6 +14,28 @@ enum file_state {
 	FILE_UNREADABLE, /* also memory that no file backs */
 };
 
+struct opener;
+
+/* Where the names come from, for code that a runtime made. It is the first member of the runtime's own
+ * struct. */
+struct origin {
+	/* For any thread, and may block. Returns a new descriptor of what a symbol worker needs. */
+	int (*open)(struct origin *origin, struct error *error);
+	void (*free)(struct origin *origin, struct opener *opener);
+	bool is_changing; /* names may yet appear, or be replaced */
+};
+
+/* Of offsets in a file. */
+struct extent {
+	uint64_t start, end;
+};
+
+enum inspection {
+	INSPECTION_NONE,
+	INSPECTION_ASKED,
+	INSPECTION_DONE
+};
+
 struct file {
 	unsigned refs;
 	enum file_state state;
@@ -26,6 +48,13 @@ struct file {
 	struct map rules; /* by offset */
 	uint64_t retry_rules_at;
 	unsigned rule_failures;
+
+	/* The runtimes' */
+	struct origin *origin;	    /* or NULL; with one, there is no descriptor */
+	bool keeps_frame_pointers;  /* for generated code */
+	enum inspection inspection; /* for an interpreter */
+	void *interpreter;	    /* what its runtime found in it, from malloc; or NULL */
+	struct extent loop[2];	    /* the parts of the interpreter's function that runs frames */
 
 	/* Our own */
 	uint64_t key, generation, last_used, open_deadline;
@@ -42,6 +71,13 @@ void files_free(struct files *files);
 
 /* A new reference. `*root` is the process's root as last seen, and is brought up to date if it is needed. */
 struct file *files_get(struct files *files, struct mapped *mapped, struct root **root);
+/* A new reference to code that a runtime made. It takes over `origin`, which may be NULL. */
+struct file *files_make(struct files *files, enum module_kind kind, const char *path, struct origin *origin);
+
+typedef void files_observer(void *context, const struct mapped *mapped, struct file *file);
+
+/* Has the one observer told of each mapping of a file on disk. */
+void files_observe(struct files *files, files_observer *observer, void *context);
 /* Replaces `*root` with the thread's, unless the thread has gone. */
 void files_update_root(struct files *files, uint32_t tid, struct root **root);
 /* The one file of a kind other than MODULE_FILE. It needs no reference. */
@@ -71,5 +107,7 @@ static inline void file_unref(struct file *file)
 		file->refs--;
 }
 
+/* With NULL, the file is open. */
+void file_set_problem(struct file *file, const char *problem);
 /* Fails if an open file has been written over, which makes anything read from it suspect. For any thread. */
 int file_check_unchanged(const struct file *file, struct error *error);

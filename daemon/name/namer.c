@@ -4,10 +4,14 @@
 
 #define NAME_DEADLINE (20 * SECOND)
 #define MAX_FAILURES 2
+/* Between looks at JITs' files: at least this long, and so many times as long as the last one took. */
+#define LOOK_INTERVAL (50 * MILLISECOND)
+#define LOOK_REST 20
 
 struct unnamed {
 	uint64_t offset;
 	uint32_t frame;
+	uint32_t digest; /* of a JIT's name for it; 0 until it has one */
 };
 
 typedef VEC(struct unnamed) unnamed_list;
@@ -23,6 +27,12 @@ struct module_state {
 	char *build_id; /* as last described, with `level` and `problem`; NULL before that */
 	enum symbol_level level;
 	char *problem;
+
+	/* For a JIT's code */
+	struct file *changing; /* held for as long as its names may change */
+	unnamed_list answered;
+	uint64_t revision; /* of its file, when they were */
+	bool wants_look;
 };
 
 struct namer {
@@ -33,6 +43,8 @@ struct namer {
 	struct map modules;		 /* by the file's identity */
 	VEC(struct module_state *) open; /* those with a file */
 	uint32_t frame_count;
+	VEC(struct module_state *) changing;
+	uint64_t next_look;
 };
 
 struct names_job {
@@ -42,6 +54,10 @@ struct names_job {
 	struct file *file;
 	struct symbol_file source; /* a copy, because the kernel's id changes */
 	unnamed_list asked;
+	size_t old_count; /* the first so many were answered before, from the file's `revision` */
+	size_t skipped;	  /* those, if it is still the same; the names are for the rest */
+	uint64_t revision, took;
+	bool is_last; /* the names could no longer change */
 	bool with_lines;
 	struct symbol_names *names;
 	struct error error;
@@ -77,6 +93,8 @@ void namer_free(struct namer *namer)
 		if (module->job)
 			module->job->namer = NULL;
 		file_unref(module->file);
+		file_unref(module->changing);
+		vec_done(&module->answered);
 		map_done(&module->frames);
 		vec_done(&module->unnamed);
 		free(module->build_id);
@@ -85,6 +103,7 @@ void namer_free(struct namer *namer)
 	}
 	map_done(&namer->modules);
 	vec_done(&namer->open);
+	vec_done(&namer->changing);
 	free(namer);
 }
 
@@ -100,6 +119,15 @@ static struct module_state *module_of(struct namer *namer, const struct file *fi
 	return module;
 }
 
+static void module_open(struct namer *namer, struct module_state *module, struct file *file, uint32_t frame)
+{
+	module->oldest = module->file ? MIN(module->oldest, frame) : frame;
+	if (!module->file) {
+		module->file = file_ref(file);
+		vec_push(&namer->open, module);
+	}
+}
+
 uint32_t namer_frame(struct namer *namer, const struct place *place)
 {
 	struct module_state *module = module_of(namer, place->file);
@@ -112,11 +140,11 @@ uint32_t namer_frame(struct namer *namer, const struct place *place)
 
 	map_put(&module->frames, place->offset, frame + UINT64_C(1));
 	namer->frame_count++;
-	vec_push(&module->unnamed, (struct unnamed){ place->offset, frame });
-	module->oldest = module->file ? MIN(module->oldest, frame) : frame;
-	if (!module->file) {
-		module->file = file_ref(place->file);
-		vec_push(&namer->open, module);
+	vec_push(&module->unnamed, (struct unnamed){ place->offset, frame, 0 });
+	module_open(namer, module, place->file, frame);
+	if (place->file->origin && place->file->origin->is_changing && !module->changing) {
+		module->changing = file_ref(place->file);
+		vec_push(&namer->changing, module);
 	}
 	return frame;
 }
@@ -137,12 +165,12 @@ uint32_t namer_named_frame(struct namer *namer, const struct place *place, const
 	return frame;
 }
 
-/* A problem stays on record, because the frames that it cost stay unnamed. */
+/* A problem stays on record, because the frames that it cost stay unnamed. A JIT's are tried again. */
 static void describe(struct namer *namer, struct module_state *module, struct module_symbols symbols)
 {
 	if (module->build_id) {
 		symbols.build_id = *symbols.build_id ? symbols.build_id : module->build_id;
-		symbols.problem = *symbols.problem ? symbols.problem : module->problem;
+		symbols.problem = *symbols.problem || module->changing ? symbols.problem : module->problem;
 		symbols.level = MAX(symbols.level, module->level);
 		if (symbols.level == module->level && str_equal(symbols.problem, module->problem) &&
 		    str_equal(symbols.build_id, module->build_id))
@@ -164,24 +192,103 @@ static void describe_problem(struct namer *namer, struct module_state *module, c
 	describe(namer, module, (struct module_symbols){ .build_id = "", .problem = problem });
 }
 
-static void names_run(struct job *job, struct symbols *symbols)
+static void find_names(struct names_job *ask, struct symbols *symbols)
 {
-	struct names_job *ask = (struct names_job *)job;
-	AUTO(free) uint64_t *offsets = mem_resize(NULL, ask->asked.len, sizeof(*offsets));
+	size_t count = ask->asked.len - ask->skipped;
+	AUTO(free) uint64_t *offsets = mem_resize(NULL, count, sizeof(*offsets));
 	AUTO(symbol_names_free) struct symbol_names *names = NULL;
 
-	for (size_t i = 0; i < ask->asked.len; i++)
-		offsets[i] = ask->asked.at[i].offset;
-	if (!symbols_find_names(symbols, &ask->source, offsets, ask->asked.len, ask->with_lines, &names,
+	for (size_t i = 0; i < count; i++)
+		offsets[i] = ask->asked.at[ask->skipped + i].offset;
+	if (!symbols_find_names(symbols, &ask->source, offsets, count, ask->with_lines, &names,
 				&ask->error) &&
 	    !file_check_unchanged(ask->file, &ask->error))
 		ask->names = take(names);
 }
 
-static void take_answer(struct namer *namer, struct module_state *module, const struct names_job *ask)
+static uint64_t revision_of(int fd)
+{
+	struct stat st = { 0 };
+
+	fstat(fd, &st);
+	return hash_bytes((uint64_t[]){ st.st_ino, st.st_size, timespec_ns(&st.st_mtim) },
+			  3 * sizeof(uint64_t));
+}
+
+static void find_made_names(struct names_job *ask, struct symbols *symbols)
+{
+	AUTO_FD int fd = ask->source.fd = ask->file->origin->open(ask->file->origin, &ask->error);
+	uint64_t revision = fd < 0 ? 0 : revision_of(fd);
+
+	if (fd >= 0)
+		*ask->error.text = '\0';
+	ask->skipped = revision == ask->revision ? ask->old_count : 0;
+	if (fd >= 0 && ask->skipped < ask->asked.len)
+		find_names(ask, symbols);
+	ask->revision = *ask->error.text && !ask->names ? 0 : revision;
+}
+
+static void names_run(struct job *job, struct symbols *symbols)
+{
+	struct names_job *ask = (struct names_job *)job;
+	uint64_t start = clock_now();
+
+	(ask->file->origin ? find_made_names : find_names)(ask, symbols);
+	ask->took = clock_now() - start;
+}
+
+static uint32_t digest_of(const struct frame_name *name)
+{
+	if (!name->depth)
+		return 0;
+	return (hash_bytes(name->lines->function, strlen(name->lines->function)) ^
+		hash_bytes(name->lines->file, strlen(name->lines->file)) * 3 ^ name->lines->line << 1) |
+	       1;
+}
+
+static void take_changing_answer(struct namer *namer, struct module_state *module, struct names_job *ask)
+{
+	size_t kept = ask->names ? ask->skipped : ask->asked.len;
+
+	for (size_t i = kept; i < ask->asked.len; i++) {
+		const struct frame_name *name = &ask->names->frames[i - ask->skipped];
+		struct unnamed frame = ask->asked.at[i];
+		uint32_t digest = digest_of(name);
+
+		if (frame.digest && digest && digest != frame.digest) {
+			map_remove(&module->frames, frame.offset);
+			continue;
+		}
+		if (!frame.digest && digest)
+			writer_name_frame(namer->writer, frame.frame, name);
+		frame.digest = frame.digest ?: digest;
+		ask->asked.at[kept++] = frame;
+	}
+	if (ask->names)
+		describe(namer, module, ask->names->module);
+	else if (*ask->error.text)
+		describe_problem(namer, module, ask->error.text);
+	module->revision = ask->revision;
+	if (ask->is_last) {
+		file_unref(take(module->changing));
+	} else {
+		module->answered = (unnamed_list){ ask->asked.at, kept, ask->asked.cap };
+		ask->asked = (unnamed_list){ 0 };
+	}
+	namer->next_look = MAX(namer->next_look,
+			       clock_now() + MAX(LOOK_INTERVAL, MIN(LOOK_REST * ask->took, 10 * SECOND)));
+}
+
+static void take_answer(struct namer *namer, struct module_state *module, struct names_job *ask)
 {
 	module->job = NULL;
-	module->oldest = module->unnamed.len ? module->unnamed.at[0].frame : UINT32_MAX;
+	module->oldest = module->wants_look    ? 0
+			 : module->unnamed.len ? module->unnamed.at[0].frame
+					       : UINT32_MAX;
+	if (module->changing) {
+		take_changing_answer(namer, module, ask);
+		return;
+	}
 	if (!ask->names) {
 		module->failures++;
 		describe_problem(namer, module, ask->error.text);
@@ -223,10 +330,17 @@ static void module_ask(struct namer *namer, struct module_state *module)
 		.module = module,
 		.file = file_ref(module->file),
 		.source = module->file->source,
-		.asked = module->unnamed,
+		.asked = module->answered,
+		.old_count = module->answered.len,
+		.revision = module->revision,
+		.is_last = module->changing && !module->changing->origin->is_changing,
 		.with_lines = namer->with_lines,
 	};
-	module->unnamed = (unnamed_list){ 0 };
+	VEC_EACH(frame, &module->unnamed)
+		vec_push(&ask->asked, *frame);
+	vec_done(&module->unnamed);
+	module->answered = (unnamed_list){ 0 };
+	module->wants_look = false;
 	pool_submit(namer->workers, &ask->job);
 }
 
@@ -235,7 +349,8 @@ static bool module_advance(struct namer *namer, struct module_state *module)
 {
 	if (module->job || module->file->state == FILE_OPENING)
 		return true;
-	if (module->file->state == FILE_OPEN && module->unnamed.len && module->failures < MAX_FAILURES) {
+	if (module->file->state == FILE_OPEN && (module->unnamed.len || module->wants_look) &&
+	    module->failures < MAX_FAILURES) {
 		module_ask(namer, module);
 		return true;
 	}
@@ -246,11 +361,40 @@ static bool module_advance(struct namer *namer, struct module_state *module)
 	return false;
 }
 
+void namer_look_again(struct namer *namer)
+{
+	size_t kept = 0;
+
+	VEC_EACH(slot, &namer->changing) {
+		struct module_state *module = *slot;
+
+		if (!module->changing)
+			continue;
+		module->wants_look = true;
+		module_open(namer, module, module->changing, 0);
+		namer->changing.at[kept++] = module;
+	}
+	namer->changing.len = kept;
+}
+
+static void look_if_due(struct namer *namer)
+{
+	if (!namer->changing.len || clock_now() < namer->next_look)
+		return;
+	VEC_EACH(module, &namer->changing)
+		if ((*module)->job)
+			return;
+	namer_look_again(namer);
+	namer->next_look = clock_now() + LOOK_INTERVAL;
+}
+
 bool namer_ask(struct namer *namer, uint32_t frame_limit)
 {
 	bool answered = true;
 	size_t kept = 0;
 
+	if (frame_limit == UINT32_MAX)
+		look_if_due(namer);
 	VEC_EACH(module, &namer->open) {
 		bool is_wanted = (*module)->oldest < frame_limit || (*module)->oldest == UINT32_MAX;
 
@@ -265,10 +409,13 @@ bool namer_ask(struct namer *namer, uint32_t frame_limit)
 
 void namer_ask_urgent(struct namer *namer)
 {
+	look_if_due(namer);
 	VEC_EACH(slot, &namer->open) {
 		struct module_state *module = *slot;
+		bool is_urgent = (module->file->is_fresh && module->unnamed.len) ||
+				 (module->wants_look && module->file->state == FILE_OPEN);
 
-		if (module->file->is_fresh && module->unnamed.len && !module->job && !module->failures)
+		if (is_urgent && !module->job && !module->failures)
 			module_ask(namer, module);
 	}
 }
@@ -276,7 +423,8 @@ void namer_ask_urgent(struct namer *namer)
 void namer_give_up(struct namer *namer)
 {
 	VEC_EACH(module, &namer->open)
-		if ((*module)->job || (*module)->unnamed.len)
+		if (((*module)->job && (*module)->job->asked.len > (*module)->job->old_count) ||
+		    (*module)->unnamed.len)
 			describe_problem(namer, *module, "the recording ended before it could be read");
 }
 

@@ -1,6 +1,10 @@
 /*
  * Numbers the frames of one recording, and has their names added to it later. A sample never waits for a
  * name: new frames are gathered for each file, and a symbol worker is asked about them in batches.
+ *
+ * A JIT may name its code long after running it, and may put new code at an old address. So its frames are
+ * asked about again whenever its file has changed. A frame keeps the first name that it gets. If its address
+ * has passed to other code, later samples there get a new frame.
  */
 #pragma once
 
@@ -25,5 +29,7 @@ uint32_t namer_frame_count(const struct namer *namer);
 bool namer_ask(struct namer *namer, uint32_t frame_limit);
 /* Asks only about files that may be written over before the next batch. */
 void namer_ask_urgent(struct namer *namer);
+/* Has the next namer_ask wait for a new look at every perf map and jitdump that may have changed. */
+void namer_look_again(struct namer *namer);
 /* Notes in the recording that the rest went unnamed. */
 void namer_give_up(struct namer *namer);

@@ -1,6 +1,25 @@
 #include "daemon/unwind/arch.h"
 
-/* Pointer authentication signs the bits above the 48 that programs use unless they ask for more. */
+#define PUSH_FRAME 0xa9bf7bfd	     /* stp x29, x30, [sp, #-16]! */
+#define SET_FRAME_POINTER 0x910003fd /* mov x29, sp */
+#define RETURN 0xd65f03c0
+
+static int pushed_without_frame(uint64_t code)
+{
+	uint32_t instruction = code;
+
+	return instruction == PUSH_FRAME || instruction == RETURN ? 0
+	       : instruction == SET_FRAME_POINTER		  ? 16
+								  : -1;
+}
+
 const struct arch arch = {
-	.register_count = 32, .sp = 31, .result = 0, .code_address_mask = UINT64_MAX >> 16
+	.register_count = 32,
+	.sp = 31,
+	.frame_pointer = 29,
+	.link = 30,
+	.result = 0,
+	/* Pointer authentication signs the bits above the 48 that programs use unless they ask for more. */
+	.code_address_mask = UINT64_MAX >> 16,
+	.pushed_without_frame = pushed_without_frame,
 };

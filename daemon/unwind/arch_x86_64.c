@@ -1,3 +1,35 @@
 #include "daemon/unwind/arch.h"
 
-const struct arch arch = { .register_count = 17, .sp = 7, .result = 0, .code_address_mask = UINT64_MAX };
+#include "lib/base/base.h"
+
+static int pushed_without_frame(uint64_t code)
+{
+	/* Read each from the right. */
+	static const struct {
+		uint64_t mask, bytes;
+		int pushed;
+	} patterns[] = {
+		{ 0xffffffff, 0xe5894855, 0 },		       /* push %rbp; mov %rsp,%rbp */
+		{ 0xffffffff, 0xec8b4855, 0 },		       /* the same, spelt the other way */
+		{ 0xffffff, 0xe58948, 8 },		       /* mov %rsp,%rbp */
+		{ 0xffffff, 0xec8b48, 8 },		       /* likewise */
+		{ 0xfe, 0xc2, 0 },			       /* ret */
+		{ 0xffff000000ffffff, 0x55ff000000248489, 0 }, /* HotSpot tries the stack; push %rbp */
+		{ 0xff00000000ffffff, 0x0f00000000a73b49, 0 }, /* it polls for a safepoint before ret */
+		{ 0x00ff00000000ffff, 0x00c300000000870f, 0 }, /* that poll's jump; ret */
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
+		if ((code & patterns[i].mask) == patterns[i].bytes)
+			return patterns[i].pushed;
+	return -1;
+}
+
+const struct arch arch = {
+	.register_count = 17,
+	.sp = 7,
+	.frame_pointer = 6,
+	.result = 0,
+	.code_address_mask = UINT64_MAX,
+	.pushed_without_frame = pushed_without_frame,
+};

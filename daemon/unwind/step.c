@@ -203,6 +203,7 @@ static enum walk_end restore(const struct rule *rule, const struct snapshot *sta
 	    !makes_progress(&c, old_sp, frame->registers[arch.sp]))
 		return WALK_BAD_RULE;
 	frame->interrupted = rule->kind == RULE_SIGNAL;
+	frame->is_sampled = false;
 	return OK;
 }
 
@@ -226,6 +227,56 @@ static bool resume_goroutine(const struct rule *rule, const struct snapshot *sta
 	return *ret_end == OK;
 }
 
+/* Nothing but the frame pointer is known to survive generated code. */
+static enum walk_end leave_generated(const struct context *c, uint64_t sp, uint64_t frame_pointer,
+				     uint64_t pc, struct cpu_frame *ret)
+{
+	*ret = (struct cpu_frame){ .pc = pc & arch.code_address_mask,
+				   .known = UINT64_C(1) << arch.sp | UINT64_C(1) << arch.frame_pointer };
+	ret->registers[arch.sp] = sp;
+	ret->registers[arch.frame_pointer] = frame_pointer;
+	return ret->pc && window_of(c->stack, sp - sizeof(sp)) ? OK : WALK_BAD_RULE;
+}
+
+static enum walk_end read_fresh_return(const struct context *c, uint64_t pushed, uint64_t *ret)
+{
+	return arch.link ? read_register(c, arch.link, 0, ret)
+			 : read_word(c, c->frame->registers[arch.sp] + pushed, ret);
+}
+
+static enum walk_end step_by_frame_pointer(const struct rule *rule, const struct snapshot *stack,
+					   struct cpu_frame *frame)
+{
+	const struct context c = { rule, stack, frame, 0 };
+	uint64_t sp = frame->registers[arch.sp], record, pc, outer;
+	int pushed = frame->is_sampled ? arch.pushed_without_frame(stack->code) : -1;
+
+	if (read_register(&c, arch.frame_pointer, 0, &record))
+		return WALK_NO_RULE;
+	if (pushed >= 0 || rule->kind == RULE_FRAMELESS) {
+		pushed = MAX(pushed, 0);
+		return read_fresh_return(&c, pushed, &pc)
+			       ?: leave_generated(&c, sp + pushed + (arch.link ? 0 : sizeof(pc)), record, pc,
+						  frame);
+	}
+	/* Code that keeps no frame pointer has anything in that register. */
+	if (record < sp || record % sizeof(pc) || read_word(&c, record, &outer) ||
+	    read_word(&c, record + sizeof(pc), &pc))
+		return WALK_NO_RULE;
+	return leave_generated(&c, record + 2 * sizeof(pc), outer, pc, frame);
+}
+
+/* Below the frame pointer, JavaScript keeps a tagged pointer, and a built-in function an even marker. */
+bool step_peek_at_builtin(const struct snapshot *stack, const struct cpu_frame *frame, uint64_t *ret)
+{
+	const struct context c = { NULL, stack, frame, 0 };
+	uint64_t record = frame->registers[arch.frame_pointer], marker;
+
+	return frame->is_sampled && record > frame->registers[arch.sp] &&
+	       read_word(&c, record - sizeof(marker), &marker) == OK && marker & 1 &&
+	       read_fresh_return(&c, 0, ret) == OK;
+}
+
 bool step_to_caller(const struct rule *rule, const struct snapshot *stack, struct cpu_frame *frame,
 		    enum walk_end *ret_end)
 {
@@ -243,6 +294,6 @@ bool step_to_caller(const struct rule *rule, const struct snapshot *stack, struc
 	}
 	if (rule->kind == RULE_SWITCH)
 		return resume_goroutine(rule, stack, frame, ret_end);
-	*ret_end = restore(rule, stack, frame);
+	*ret_end = (rule->kind >= RULE_FRAME_POINTER ? step_by_frame_pointer : restore)(rule, stack, frame);
 	return *ret_end == OK;
 }

@@ -1,6 +1,7 @@
 #include "daemon/unwind/unwinder.h"
 
-#include "daemon/pool.h"
+#include "daemon/runtime/runtimes.h"
+#include "daemon/unwind/weave.h"
 #include "lib/base/clock.h"
 #include "lib/base/intern.h"
 
@@ -25,6 +26,7 @@ struct line {
 struct unwinder {
 	struct files *files;
 	struct pool *workers;
+	struct runtimes *runtimes;
 	unwinder_fn *ended;
 	void *context;
 	struct walk current;
@@ -68,7 +70,7 @@ static struct line *line_to_join(struct unwinder *unwinder, struct walk *walk)
 	struct file *file = last_place(walk)->file;
 
 	if (file->state == FILE_UNREADABLE || (file->retry_rules_at && clock_now() < file->retry_rules_at)) {
-		walk->end = file->source.kind == MODULE_ANONYMOUS ? WALK_NO_RULE : WALK_NO_FILE;
+		walk->end = WALK_NO_FILE;
 		return NULL;
 	}
 
@@ -96,9 +98,15 @@ static walk_list line_take(struct unwinder *unwinder, struct line *line)
 	return walks;
 }
 
+static void finish(struct unwinder *unwinder, struct walk *walk)
+{
+	weave(walk);
+	unwinder->ended(unwinder->context, walk);
+}
+
 static void finish_kept(struct unwinder *unwinder, struct walk *walk)
 {
-	unwinder->ended(unwinder->context, walk);
+	finish(unwinder, walk);
 	walk_free(walk);
 }
 
@@ -133,7 +141,17 @@ void unwinder_add(struct unwinder *unwinder, const struct sample_record *record,
 	if (line)
 		line_add(unwinder, line, walk_keep(walk));
 	else
-		unwinder->ended(unwinder->context, walk);
+		finish(unwinder, walk);
+}
+
+void unwinder_add_runtime_record(struct unwinder *unwinder, const struct record_header *record)
+{
+	runtimes_see_record(unwinder->runtimes, record);
+}
+
+void unwinder_expire(struct unwinder *unwinder, uint64_t now)
+{
+	runtimes_expire(unwinder->runtimes, now);
 }
 
 static void note_rule(void *context, size_t index, const struct rule *rule)
@@ -231,10 +249,13 @@ static void line_free(struct line *line)
 
 void unwinder_advance(struct unwinder *unwinder)
 {
+	runtimes_advance(unwinder->runtimes);
 	for (size_t i = 0; i < unwinder->lines.len;) {
 		struct line *line = unwinder->lines.at[i];
 
-		if (line->file->state == FILE_UNREADABLE)
+		/* Generated code has no rules to ask for. */
+		if (line->file->state == FILE_UNREADABLE ||
+		    (line->file->state == FILE_OPEN && line->file->origin))
 			line_resume(unwinder, line);
 		if (line->file->state == FILE_OPEN && line->walks.len && !line->asking)
 			line_ask(unwinder, line);
@@ -275,19 +296,19 @@ void unwinder_cut_short(struct unwinder *unwinder, uint64_t consumers)
 	}
 }
 
-struct unwinder *unwinder_new(struct files *files, const char *const *symbol_path, unwinder_fn *ended,
-			      void *context)
+struct unwinder *unwinder_new(struct runtime_host host, const char *const *symbol_path, unwinder_fn *ended)
 {
 	struct unwinder *unwinder = NEW(struct unwinder);
 
-	*unwinder = (struct unwinder){ .files = files, .ended = ended, .context = context };
-	unwinder->workers = pool_new(&(struct pool_options){
+	*unwinder = (struct unwinder){ .files = host.files, .ended = ended, .context = host.context };
+	unwinder->workers = host.workers = pool_new(&(struct pool_options){
 		.max_threads = 4,
 		.patience_ns = 100 * MILLISECOND,
 		.with_symbols = true,
 		.symbols = { .search_path = symbol_path, .deadline_ns = RULE_DEADLINE },
 		.nice = URGENT_NICE,
 	});
+	unwinder->runtimes = unwinder->current.runtimes = runtimes_new(&host);
 	return unwinder;
 }
 
@@ -297,11 +318,12 @@ void unwinder_free(struct unwinder *unwinder)
 		return;
 	unwinder_cut_short(unwinder, UINT64_MAX);
 	pool_free(unwinder->workers);
+	runtimes_free(unwinder->runtimes);
 	VEC_EACH(line, &unwinder->lines)
 		if (!(*line)->asking)
 			line_free(*line);
 	vec_done(&unwinder->lines);
-	vec_done(&unwinder->current.places);
+	walk_done(&unwinder->current);
 	intern_done(&unwinder->rules);
 	free(unwinder);
 }

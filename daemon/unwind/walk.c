@@ -1,5 +1,6 @@
 #include "daemon/unwind/walk.h"
 
+#include "daemon/runtime/runtimes.h"
 #include "daemon/unwind/arch.h"
 
 static struct window window_from(const struct sample_record *record)
@@ -20,6 +21,16 @@ static void add_kernel_places(struct walk *walk, const struct sample_record *rec
 		vec_push(&walk->places, (struct place){ kernel, record->kernel[i] - base - (i > 0) });
 }
 
+static struct file *claim_generated(struct walk *walk)
+{
+	if (walk->generated)
+		return walk->generated;
+	walk->generated = runtimes_claim_code(walk->runtimes, walk);
+	if (walk->generated && walk->is_kept)
+		file_ref(walk->generated);
+	return walk->generated;
+}
+
 /* Adds the current frame's place. Returns false if its address is in no known code. */
 static bool add_place(struct walk *walk)
 {
@@ -30,8 +41,30 @@ static bool add_place(struct walk *walk)
 		walk->end = WALK_NO_MAPPING;
 		return false;
 	}
-	vec_push(&walk->places, (struct place){ mapping->file, address - mapping->start + mapping->offset });
+
+	struct file *file = mapping->file;
+
+	if (file->source.kind == MODULE_ANONYMOUS)
+		file = claim_generated(walk) ?: file;
+	vec_push(&walk->places, (struct place){ file, address - mapping->start + mapping->offset });
+	if (walk->interpreted.len)
+		vec_push(&walk->stack_pointers, walk->frame.registers[arch.sp]);
 	return true;
+}
+
+void walk_add_interpreted(struct walk *walk, struct place place)
+{
+	vec_push(&walk->interpreted, (struct interpreted){ .place = place });
+}
+
+/* A call that is just beginning or ending has no frame. */
+void walk_end_interpreter_call(struct walk *walk, uint64_t anchor)
+{
+	struct interpreted *last =
+		walk->interpreted.len ? &walk->interpreted.at[walk->interpreted.len - 1] : NULL;
+
+	if (last && !last->ends_call)
+		*last = (struct interpreted){ last->place, true, anchor };
 }
 
 bool walk_start(struct walk *walk, const struct sample_record *record, const struct sample_record *window,
@@ -41,42 +74,89 @@ bool walk_start(struct walk *walk, const struct sample_record *record, const str
 
 	walk->time = record->header.time;
 	walk->in_kernel = flags & SAMPLE_IN_KERNEL;
-	walk->places.len = 0;
+	walk->places.len = walk->interpreted.len = walk->stack_pointers.len = 0;
+	walk->generated = walk->unread.file = NULL;
 	add_kernel_places(walk, record, files);
 	walk->end = WALK_NO_USER_STACK;
 	if (!(flags & SAMPLE_HAS_USER))
 		return false;
 
-	walk->max_places = walk->places.len + MAX_USER_FRAMES;
+	walk->first_user = walk->places.len;
 	walk->stack = (struct snapshot){ { window_from(record), window_from(window) },
 					 record->first_sp,
 					 record->resume_sp,
-					 record->resume_pc };
+					 record->resume_pc,
+					 record->code };
 	walk->frame.pc = record->pc;
 	walk->frame.known = (UINT64_C(1) << arch.register_count) - 1;
-	walk->frame.interrupted = true;
+	walk->frame.interrupted = walk->frame.is_sampled = true;
 	memcpy(walk->frame.registers, record->registers, sizeof(record->registers));
 
 	/* A return address that leads nowhere may be any bytes, but the program really was at this one. */
-	if (!add_place(walk)) {
+	bool is_mapped = add_place(walk);
+
+	if (!is_mapped)
 		vec_push(&walk->places, (struct place){ files_special(files, MODULE_UNKNOWN), 0 });
+	runtimes_add_frames(walk->runtimes, walk, &record->header);
+	vec_push(&walk->stack_pointers, walk->frame.registers[arch.sp]);
+	if (!is_mapped)
 		return false;
-	}
 	walk->end = flags & SAMPLE_FOREIGN_ABI ? WALK_FOREIGN_ABI : WALK_NOT_COPIED;
 	return record->stack_size > 0;
+}
+
+/*
+ * V8's small built-in functions make no frame, so the frame pointer is their caller's. That shows in a
+ * return address at the top of the stack, under a frame that has no marker of a built-in's own.
+ */
+static bool is_frameless_builtin(const struct walk *walk, const struct place *place)
+{
+	uint64_t caller;
+
+	if (!step_peek_at_builtin(&walk->stack, &walk->frame, &caller))
+		return false;
+
+	const struct mapping *mapping = space_find(walk->space, caller, walk->time);
+
+	return mapping && (mapping->file == place->file || mapping->file->source.kind == MODULE_ANONYMOUS);
+}
+
+/* NULL if it is not known yet. */
+static const struct rule *find_rule(struct walk *walk, struct place *place)
+{
+	static const struct rule none = { .kind = RULE_NONE },
+				 by_frame_pointer = { .kind = RULE_FRAME_POINTER },
+				 frameless = { .kind = RULE_FRAMELESS };
+	const struct file *file = place->file;
+
+	if (file->source.kind == MODULE_ANONYMOUS)
+		return file->state == FILE_OPENING  ? NULL
+		       : file->keeps_frame_pointers ? &by_frame_pointer
+						    : &none;
+
+	const struct rule *rule = map_get_ptr(&file->rules, place->offset);
+
+	if (!rule || rule->kind < RULE_FRAME_POINTER)
+		return rule;
+
+	bool is_frameless = is_frameless_builtin(walk, place);
+
+	/* A stripped file does not name these, but the process's perf map does. */
+	if (rule->kind == RULE_FRAME_POINTER && claim_generated(walk))
+		*place = (struct place){ walk->generated, cpu_frame_address(&walk->frame) };
+	return is_frameless ? &frameless : rule;
 }
 
 bool walk_continue(struct walk *walk)
 {
 	do {
-		const struct place *place = &walk->places.at[walk->places.len - 1];
-		const struct rule *rule = map_get_ptr(&place->file->rules, place->offset);
+		const struct rule *rule = find_rule(walk, &walk->places.at[walk->places.len - 1]);
 
 		if (!rule)
 			return true;
 		if (!step_to_caller(rule, &walk->stack, &walk->frame, &walk->end))
 			return false;
-		if (walk->places.len == walk->max_places) {
+		if (walk->places.len - walk->first_user == MAX_USER_FRAMES) {
 			walk->end = WALK_TOO_DEEP;
 			return false;
 		}
@@ -89,14 +169,24 @@ size_t walk_size(const struct walk *walk)
 	return sizeof(*walk) + walk->stack.windows[0].size + walk->stack.windows[1].size;
 }
 
+#define vec_own(vec)                                                                          \
+	((vec)->at = (vec)->len ? mem_dup((vec)->at, (vec)->len * sizeof(*(vec)->at)) : NULL, \
+	 (vec)->cap = (vec)->len)
+
 struct walk *walk_keep(const struct walk *walk)
 {
 	struct walk *kept = mem_resize(NULL, walk_size(walk), 1);
 	uint8_t *bytes = (uint8_t *)(kept + 1);
 
 	*kept = *walk;
-	kept->places.cap = walk->places.len;
-	kept->places.at = mem_dup(walk->places.at, walk->places.len * sizeof(struct place));
+	kept->is_kept = true;
+	vec_own(&kept->places);
+	vec_own(&kept->interpreted);
+	vec_own(&kept->stack_pointers);
+	VEC_EACH(frame, &kept->interpreted)
+		file_ref(frame->place.file);
+	if (kept->generated)
+		file_ref(kept->generated);
 	labels_ref(kept->labels);
 	space_ref(kept->space);
 	for (size_t i = 0; i < ARRAY_LEN(kept->stack.windows); i++) {
@@ -109,10 +199,20 @@ struct walk *walk_keep(const struct walk *walk)
 	return kept;
 }
 
+void walk_done(struct walk *walk)
+{
+	vec_done(&walk->places);
+	vec_done(&walk->interpreted);
+	vec_done(&walk->stack_pointers);
+}
+
 void walk_free(struct walk *walk)
 {
+	VEC_EACH(frame, &walk->interpreted)
+		file_unref(frame->place.file);
+	file_unref(walk->generated);
 	labels_unref(walk->labels);
 	space_unref(walk->space);
-	vec_done(&walk->places);
+	walk_done(walk);
 	free(walk);
 }

@@ -11,24 +11,42 @@ struct place {
 	uint64_t offset;
 };
 
+typedef VEC(struct place) place_list;
+
+/* A frame that an interpreter keeps in its own memory. */
+struct interpreted {
+	struct place place;
+	bool ends_call;	 /* it is the outermost of those that one native call of the interpreter runs */
+	uint64_t anchor; /* an address in that call's stack frame, or 0 */
+};
+
+struct runtimes;
+
 struct walk {
 	/* The sample */
 	uint64_t time, consumers;
 	struct labels *labels;
 	struct note note;
 	bool in_kernel;
-	VEC(struct place) places; /* innermost first, so the kernel's come before the program's */
+	place_list places; /* innermost first, so the kernel's come before the program's */
 	enum walk_end end;
 
 	/* Until it ends */
 	struct space *space;
 	struct snapshot stack;
 	struct cpu_frame frame;
-	size_t max_places;
+	size_t first_user; /* of the places */
+	bool is_kept;
+	struct runtimes *runtimes;
+	struct file *generated;		     /* the process's generated code, once the walk has met any */
+	VEC(struct interpreted) interpreted; /* innermost first */
+	struct place
+		unread; /* stands in for them, if the interpreter's loop also runs further out; or no file */
+	VEC(uint64_t) stack_pointers; /* of each user place, if there are interpreted frames */
 };
 
 /*
- * Starts a walk that borrows the records' bytes, the space and the labels. It reuses the memory of `places`.
+ * Starts a walk that borrows the records' bytes, the space and the labels. It reuses the memory of the lists.
  * `window` may be NULL. Returns false if it has ended already.
  */
 bool walk_start(struct walk *walk, const struct sample_record *record, const struct sample_record *window,
@@ -36,8 +54,14 @@ bool walk_start(struct walk *walk, const struct sample_record *record, const str
 /* Goes as far as the known rules allow. Returns true if it now needs the rule for its last place. */
 bool walk_continue(struct walk *walk);
 
+/* For runtimes: the next frame outwards, and the end of a native call after its last frame. */
+void walk_add_interpreted(struct walk *walk, struct place place);
+void walk_end_interpreter_call(struct walk *walk, uint64_t anchor);
+
 /* A copy that owns all it refers to, and the bytes that it takes. */
 struct walk *walk_keep(const struct walk *walk);
 size_t walk_size(const struct walk *walk);
+/* For one that was not kept. */
+void walk_done(struct walk *walk);
 /* For a kept walk. */
 void walk_free(struct walk *walk);

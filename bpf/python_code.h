@@ -1,0 +1,202 @@
+/*
+ * Gives each of Python's code objects an id, and tells the collector its name, file and line table.
+ *
+ * A code object's address passes to another as soon as it is freed, and so do those of its strings. So the id
+ * is a digest of their text as well. Every object's type is checked, because a frame may be half built.
+ */
+#pragma once
+
+#include "bpf/python_records.h"
+#include "bpf/shared.h"
+
+#define PYTHON_TOLD_BITS 14
+#define PYTHON_THREAD_BITS 10
+#define PYTHON_DIGEST_WORDS 8 /* from the end of a string */
+#define PYTHON_MIXER 0x9e3779b97f4a7c15ull
+
+/* Each slot is one word, so all CPUs can share them. A collision costs only time. */
+struct python_caches {
+	__u64 told[1 << PYTHON_TOLD_BITS];	/* a code id, plus the period in which it was sent */
+	__u64 threads[1 << PYTHON_THREAD_BITS]; /* where a thread's PyThreadState last was */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct python_caches);
+} python_caches SEC(".maps");
+
+/* A string in the target. */
+struct python_string {
+	__u64 object, data, digest;
+	__u32 size, width;
+};
+
+/* One sample's work. */
+struct python_reader {
+	struct python_process process;
+	__u64 thread_pointer, interpreter, thread; /* the search for the thread's state */
+	__u64 frame, cframe;			   /* to be read next */
+	__u64 milestone;	    /* a frame that was passed; coming back to it is going in circles */
+	__u64 code_type, text_type; /* once they have been checked */
+	__u64 code, code_id;	    /* of the last frame */
+	struct python_string name, file;
+	__u8 frame_bytes[PYTHON_FRAME_BYTES + 8], code_bytes[PYTHON_CODE_BYTES + 8];
+	struct python_frames_record record;
+};
+
+/* A field in a copy of a struct. The copy's size is a power of two, plus a word to spare. */
+#define python_field(type, bytes, offset) \
+	(*(type *)((bytes) + ((offset) & (sizeof(bytes) - 8 - sizeof(type)))))
+
+static __always_inline struct python_caches *python_caches_get(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&python_caches, &zero);
+}
+
+static __always_inline __u64 python_mix(__u64 digest, __u64 word)
+{
+	digest = (digest ^ word) * PYTHON_MIXER;
+	return digest ^ digest >> 29;
+}
+
+/* `name` has a character in each byte, and `mask` covers them and the NUL. */
+static __always_inline bool python_type_is(const struct python_reader *reader, __u64 type, __u64 *checked,
+					   __u64 name, __u64 mask)
+{
+	if (type != *checked &&
+	    (user_word(user_word(type + reader->process.layout.type_name)) & mask) != name)
+		return false;
+	*checked = type;
+	return type != 0;
+}
+
+__noinline int python_read_string(struct python_reader *reader, struct python_string *string, __u64 object)
+{
+	enum {
+		COMPACT = 1 << 3,
+		ASCII = 1 << 4
+	};
+
+	if (!reader || !string)
+		return false;
+
+	const struct python_layout *layout = &reader->process.layout;
+	__u64 words[PYTHON_DIGEST_WORDS] = { 0 };
+
+	/* With the GIL or without, the type and the length come in this order, and then a hash and the state.
+	 */
+	string->object = 0;
+	if (bpf_probe_read_user(words, 4 * sizeof(__u64), (void *)(object + layout->object_type)) ||
+	    !python_type_is(reader, words[0], &reader->text_type, 's' | 't' << 8 | 'r' << 16, 0xffffffff))
+		return false;
+
+	__u64 state = words[3] >> (layout->text_state_shift & 15), size = (words[1] & 0xffffff) * (state & 7);
+	/* Other text has two more fields before it, or three while strings could also be wchar_t. */
+	__u64 data = object + layout->ascii_data + (state & ASCII ? 0 : layout->minor < 12 ? 24 : 16);
+	__u64 tail = size, digest = size;
+
+	barrier_var(tail);
+	if (tail > sizeof(words))
+		tail = sizeof(words);
+	words[0] = words[1] = words[2] = words[3] = 0;
+	if (!(state & COMPACT) || bpf_probe_read_user(words, tail, (void *)(data + size - tail)))
+		return false;
+#pragma unroll
+	for (int i = 0; i < PYTHON_DIGEST_WORDS; i++)
+		digest = python_mix(digest, words[i]);
+	*string = (struct python_string){ object, data, digest, size, state & 7 };
+	return true;
+}
+
+static __always_inline long python_copy_string(const struct python_string *string, struct python_text *ret)
+{
+	__u64 size = string->size;
+
+	ret->size = size;
+	ret->width = string->width;
+	barrier_var(size);
+	if (size > MAX_PYTHON_TEXT)
+		size = MAX_PYTHON_TEXT;
+	return bpf_probe_read_user(ret->bytes, size, (void *)string->data);
+}
+
+static __always_inline bool python_send_sized(struct python_reader *reader, __u64 table, __u64 size,
+					      __u64 capacity)
+{
+	const struct python_layout *layout = &reader->process.layout;
+	struct python_code_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + capacity, 0);
+
+	if (!record)
+		return false;
+	record->header = reader->record.header;
+	record->header.type = RECORD_PYTHON_CODE;
+	record->id = reader->code_id;
+	record->minor = layout->minor;
+	record->first_line = python_field(__u32, reader->code_bytes, layout->code_first_line);
+	barrier_var(size);
+	if (size > capacity)
+		size = capacity;
+	record->table_size = size;
+	if (python_copy_string(&reader->name, &record->name) |
+	    python_copy_string(&reader->file, &record->file) |
+	    bpf_probe_read_user(record->table, size, (void *)(table + layout->bytes_data))) {
+		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+		return false;
+	}
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return true;
+}
+
+__noinline int python_send_code(struct python_reader *reader, __u64 table, __u64 size)
+{
+	if (!reader || !ring_has_room(size))
+		return false;
+	return size <= 2048 ? python_send_sized(reader, table, size, 2048)
+			    : python_send_sized(reader, table, size, MAX_PYTHON_LINE_TABLE);
+}
+
+/* Reads `reader->code`, and sets its id. Returns false if it cannot be named. */
+__noinline int python_read_code(struct python_reader *reader)
+{
+	struct python_caches *caches = python_caches_get();
+
+	if (!reader || !caches)
+		return false;
+
+	const struct python_layout *layout = &reader->process.layout;
+	const __u64 code_name = 'c' | 'o' << 8 | 'd' << 16 | 'e' << 24;
+
+	if (bpf_probe_read_user(reader->code_bytes, layout->code_size % PYTHON_CODE_BYTES,
+				(void *)reader->code))
+		return false;
+
+	__u64 type = python_field(__u64, reader->code_bytes, layout->object_type);
+	__u64 name = python_field(__u64, reader->code_bytes, layout->code_name);
+	__u64 file = python_field(__u64, reader->code_bytes, layout->code_file);
+	__u64 table = python_field(__u64, reader->code_bytes, layout->code_line_table);
+
+	if (!python_type_is(reader, type, &reader->code_type, code_name, 0xffffffffff) || !file ||
+	    !python_read_string(reader, &reader->name, name) ||
+	    (file != reader->file.object && !python_read_string(reader, &reader->file, file)))
+		return false;
+
+	__u64 size = user_word(table + layout->object_length);
+	__u64 id = python_mix(reader->process.seed, reader->code);
+
+	id = python_mix(python_mix(id, reader->name.digest), reader->file.digest);
+	id = python_mix(python_mix(id, table), size);
+	id = python_mix(id, python_field(__u32, reader->code_bytes, layout->code_first_line));
+	reader->code_id = id;
+
+	__u64 *told = &caches->told[id >> (64 - PYTHON_TOLD_BITS)];
+	__u64 stamp = id + (reader->record.header.time >> PYTHON_PERIOD_SHIFT);
+
+	/* If this fails, the collector may know the id all the same. */
+	if (*told != stamp && python_send_code(reader, table, size))
+		*told = stamp;
+	return true;
+}

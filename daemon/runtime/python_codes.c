@@ -1,0 +1,229 @@
+#include "daemon/runtime/python_codes.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/cursor.h"
+#include "lib/base/io.h"
+#include "lib/profile/runtime_names.h"
+#include "lib/symbols/script.h"
+
+#include <pthread.h>
+
+/* A name such as "<string>" may get new code for ever. Past this it begins a new module, and the old one
+ * goes. */
+#define MAX_SOURCE_BYTES (256 * KIB)
+/* Beyond these, new code is shown as unread until older code has been forgotten. */
+#define MAX_IDS 200000
+#define MAX_BYTES (64 * MIB)
+#define SOURCE_OVERHEAD KIB
+/* For the samples of a period that are read after its end. */
+#define PERIOD_GRACE (5 * SECOND)
+
+struct source {
+	struct origin origin;
+	struct file *file;
+	size_t ids;	      /* that refer to it; together they hold one reference to the file */
+	struct map positions; /* by the digest of a piece; one more than where it starts */
+	pthread_mutex_t lock; /* held to change the pieces, or to read them off the loop */
+	struct buf pieces;
+};
+
+struct code {
+	struct source *source;
+	uint32_t position;
+	uint32_t period; /* in which it was last told of */
+};
+
+struct python_codes {
+	struct files *files;
+	struct map by_id;
+	struct map sources; /* by the digest of the path: the one that takes new code */
+	struct source *unread;
+	size_t bytes;
+	uint32_t oldest_period;
+};
+
+static int source_open(struct origin *origin, struct error *error)
+{
+	struct source *source = (struct source *)origin;
+
+	pthread_mutex_lock(&source->lock);
+
+	int fd = io_memory_file("python", source->pieces.data, source->pieces.len);
+
+	pthread_mutex_unlock(&source->lock);
+	return fd < 0 ? error_set(error, fd, "its code could not be passed on: %s", strerror(-fd)) : fd;
+}
+
+static void source_free(struct origin *origin, struct opener *opener)
+{
+	struct source *source = (struct source *)origin;
+
+	(void)opener;
+	map_done(&source->positions);
+	buf_done(&source->pieces);
+	pthread_mutex_destroy(&source->lock);
+	free(source);
+}
+
+static uint64_t path_key(const char *path)
+{
+	return hash_bytes(path, strlen(path));
+}
+
+static struct source *source_for(struct python_codes *codes, const char *path)
+{
+	struct source *source = map_get_ptr(&codes->sources, path_key(path));
+
+	if (source && source->pieces.len < MAX_SOURCE_BYTES && str_equal(source->file->source.path, path))
+		return source;
+	source = NEW(struct source);
+	source->origin = (struct origin){ source_open, source_free, .is_changing = false };
+	pthread_mutex_init(&source->lock, NULL);
+	source->file = files_make(codes->files, MODULE_SCRIPT, path, &source->origin);
+	map_put_ptr(&codes->sources, path_key(path), source);
+	codes->bytes += SOURCE_OVERHEAD;
+	return source;
+}
+
+static void source_release(struct python_codes *codes, struct source *source)
+{
+	uint64_t key = path_key(source->file->source.path);
+
+	if (--source->ids)
+		return;
+	if (map_get_ptr(&codes->sources, key) == source)
+		map_remove(&codes->sources, key);
+	codes->bytes -= SOURCE_OVERHEAD + source->pieces.len;
+	file_unref(source->file);
+}
+
+/* Returns where the piece starts. */
+static uint32_t source_add(struct python_codes *codes, struct source *source, const struct buf *piece)
+{
+	uint64_t digest = hash_bytes(piece->data, piece->len), known = map_get(&source->positions, digest);
+	size_t end = source->pieces.len;
+
+	source->ids++;
+	if (known && known - 1 + piece->len <= end &&
+	    memcmp(source->pieces.data + known - 1, piece->data, piece->len) == 0)
+		return known - 1;
+	pthread_mutex_lock(&source->lock);
+	buf_add(&source->pieces, piece->data, piece->len);
+	pthread_mutex_unlock(&source->lock);
+	map_put(&source->positions, digest, end + 1);
+	codes->bytes += piece->len;
+	return end;
+}
+
+/* Python keeps the bytes of a path that are not UTF-8 as these characters. */
+static bool is_escaped_byte(uint32_t code)
+{
+	return code >= 0xdc80 && code <= 0xdcff;
+}
+
+static void add_utf8(struct buf *out, uint32_t code)
+{
+	unsigned more = code < 0x80 || is_escaped_byte(code) ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+
+	buf_add_char(out, (char)(more ? 0xff80 >> more | (code >> 6 * more & 0x3f) : code ?: '?'));
+	while (more--)
+		buf_add_char(out, (char)(0x80 | (code >> 6 * more & 0x3f)));
+}
+
+static void add_text(struct buf *out, const struct python_text *text)
+{
+	struct cursor characters = cursor_over(text->bytes, MIN(text->size, MAX_PYTHON_TEXT));
+
+	while (text->width && cursor_left(&characters) >= text->width)
+		add_utf8(out, cursor_uint(&characters, text->width));
+	if (text->size > MAX_PYTHON_TEXT)
+		buf_add_str(out, "...");
+}
+
+static void make_piece(struct buf *piece, const struct python_code_record *record, const char *name,
+		       const char *path)
+{
+	buf_add_varint(piece, record->minor);
+	buf_add_varint(piece, record->first_line);
+	buf_add_cstr(piece, name);
+	buf_add_cstr(piece, path);
+	buf_add_varint(piece, record->table_size);
+	buf_add(piece, record->table, record->table_size);
+}
+
+void python_codes_add(struct python_codes *codes, const struct python_code_record *record)
+{
+	struct code *code = map_get_ptr(&codes->by_id, record->id);
+
+	if (!code && codes->by_id.len < MAX_IDS && codes->bytes < MAX_BYTES) {
+		AUTO_DONE(buf_done) struct buf name = { 0 }, path = { 0 }, piece = { 0 };
+
+		add_text(&name, &record->name);
+		add_text(&path, &record->file);
+		make_piece(&piece, record, buf_str(&name), buf_str(&path));
+		code = NEW(struct code);
+		code->source = source_for(codes, path.len ? path.data : PYTHON_UNREAD_MODULE);
+		code->position = source_add(codes, code->source, &piece);
+		map_put_ptr(&codes->by_id, record->id, code);
+	}
+	if (code)
+		code->period = MAX(code->period, record->header.time >> PYTHON_PERIOD_SHIFT);
+}
+
+struct place python_codes_place(const struct python_codes *codes, uint64_t id, uint32_t offset)
+{
+	const struct code *code = map_get_ptr(&codes->by_id, id);
+
+	return code ? (struct place){ code->source->file, script_offset(code->position, offset) }
+		    : (struct place){ codes->unread->file, script_offset(0, SCRIPT_NO_BYTECODE) };
+}
+
+static bool drop_if_old(void *pointer, void *context)
+{
+	struct python_codes *codes = context;
+	struct code *code = pointer;
+
+	if (code->period >= codes->oldest_period)
+		return false;
+	source_release(codes, code->source);
+	free(code);
+	return true;
+}
+
+static void forget_before(struct python_codes *codes, uint32_t period)
+{
+	if (period == codes->oldest_period)
+		return;
+	codes->oldest_period = period;
+	map_remove_if(&codes->by_id, drop_if_old, codes);
+}
+
+/* One more period is kept, so that code which runs now and then stays in the same module. */
+void python_codes_expire(struct python_codes *codes, uint64_t now)
+{
+	uint32_t period = (now - MIN(now, PERIOD_GRACE)) >> PYTHON_PERIOD_SHIFT;
+
+	forget_before(codes, period - MIN(period, 1));
+}
+
+struct python_codes *python_codes_new(struct files *files)
+{
+	static const struct python_code_record no_code;
+	struct python_codes *codes = NEW(struct python_codes);
+	AUTO_DONE(buf_done) struct buf piece = { 0 };
+
+	codes->files = files;
+	codes->unread = source_for(codes, PYTHON_UNREAD_MODULE);
+	make_piece(&piece, &no_code, PYTHON_UNREAD, "");
+	source_add(codes, codes->unread, &piece);
+	return codes;
+}
+
+void python_codes_free(struct python_codes *codes)
+{
+	forget_before(codes, UINT32_MAX);
+	source_release(codes, codes->unread);
+	map_done(&codes->by_id);
+	map_done(&codes->sources);
+	free(codes);
+}

@@ -1,0 +1,15 @@
+/* All the runtimes together. Each function passes on to the hook of the same name in runtime.h. */
+#pragma once
+
+#include "daemon/runtime/runtime.h"
+
+struct runtimes;
+
+struct runtimes *runtimes_new(const struct runtime_host *host);
+void runtimes_free(struct runtimes *runtimes);
+
+void runtimes_see_record(struct runtimes *runtimes, const struct record_header *record);
+void runtimes_add_frames(struct runtimes *runtimes, struct walk *walk, const struct record_header *sample);
+struct file *runtimes_claim_code(struct runtimes *runtimes, const struct walk *walk);
+void runtimes_advance(struct runtimes *runtimes);
+void runtimes_expire(struct runtimes *runtimes, uint64_t now);

@@ -1,0 +1,86 @@
+/*
+ * Where the interpreter gives an address in a call's stack frame, that settles which native frame it is.
+ * Otherwise the calls are paired off, in order, with the native frames of the interpreter's loop.
+ */
+#include "daemon/unwind/weave.h"
+
+#define NOWHERE SIZE_MAX
+
+static bool is_loop(const struct place *place)
+{
+	for (size_t i = 0; i < ARRAY_LEN(place->file->loop); i++)
+		if (place->offset >= place->file->loop[i].start && place->offset < place->file->loop[i].end)
+			return true;
+	return false;
+}
+
+/* Where the last frame ends is not known. */
+static bool frame_holds(const struct walk *walk, size_t index, uint64_t address)
+{
+	const struct place *place = &walk->places.at[index];
+	const uint64_t *sp = &walk->stack_pointers.at[index - walk->first_user];
+
+	return place->file->interpreter && address >= sp[0] &&
+	       (index + 1 < walk->places.len ? address < sp[1] : is_loop(place));
+}
+
+static size_t find_call(const struct walk *walk, size_t from, uint64_t anchor)
+{
+	for (size_t i = from; i < walk->places.len; i++)
+		if (anchor ? frame_holds(walk, i, anchor) : is_loop(&walk->places.at[i]))
+			return i;
+	return NOWHERE;
+}
+
+/* The innermost loop may be just beginning or ending, and have no frame. Only a whole stack can show that. */
+static size_t first_candidate(const struct walk *walk)
+{
+	size_t loops = 0, calls = 0;
+
+	VEC_EACH(frame, &walk->interpreted)
+		calls += frame->ends_call && !frame->anchor;
+	if (!calls || walk->end != WALK_WHOLE || !walk->interpreted.at[walk->interpreted.len - 1].ends_call)
+		return walk->first_user;
+	for (size_t i = walk->first_user; i < walk->places.len; i++)
+		loops += is_loop(&walk->places.at[i]);
+	return loops == calls + 1 ? find_call(walk, walk->first_user, 0) + 1 : walk->first_user;
+}
+
+static void copy_native(const struct walk *walk, size_t *next, size_t end, place_list *out)
+{
+	while (*next < end)
+		vec_push(out, walk->places.at[(*next)++]);
+}
+
+void weave(struct walk *walk)
+{
+	const struct interpreted *frames = walk->interpreted.at;
+	size_t count = walk->interpreted.len, next = 0;
+	place_list woven = { 0 };
+
+	if (!count)
+		return;
+	vec_reserve(&woven, walk->places.len + count);
+	copy_native(walk, &next, first_candidate(walk), &woven);
+	for (size_t first = 0, last = 0; first < count; last = first) {
+		while (last + 1 < count && !frames[last].ends_call)
+			last++;
+
+		size_t call = find_call(walk, next, frames[last].anchor);
+
+		/* A call that a truncated walk did not reach lies beyond all that it did. */
+		if (call != NOWHERE || walk_is_truncated(walk->end))
+			copy_native(walk, &next, MIN(call, walk->places.len), &woven);
+		next += call != NOWHERE;
+		while (first <= last)
+			vec_push(&woven, frames[first++].place);
+	}
+
+	size_t beyond = walk->unread.file ? find_call(walk, next, 0) : NOWHERE;
+
+	if (beyond != NOWHERE)
+		walk->places.at[beyond] = walk->unread;
+	copy_native(walk, &next, walk->places.len, &woven);
+	vec_done(&walk->places);
+	walk->places = woven;
+}
