@@ -4,6 +4,7 @@
 #include "cli/live.h"
 #include "cli/preload.h"
 #include "cli/preview.h"
+#include "cli/runtime_flags.h"
 #include "lib/base/clock.h"
 
 #include <sys/resource.h>
@@ -17,6 +18,7 @@ struct run {
 	struct signals signals;
 	struct capture capture;
 	struct child child;
+	struct runtime_flags runtime_flags;
 	struct live_line line;
 	bool watched; /* someone at a terminal is still to be told how it goes */
 	bool ended;   /* the recording has, whether or not the command goes on */
@@ -27,6 +29,7 @@ struct run {
 static void run_done(struct run *run)
 {
 	child_done(&run->child);
+	runtime_flags_done(&run->runtime_flags);
 	capture_done(&run->capture);
 }
 
@@ -79,6 +82,8 @@ static int prepare(struct run *run, const struct args *args, char *const *argv)
 		err = preload_sampler(request, user, error);
 	if (err)
 		return err;
+	if (!args_has(args, "no-runtime-flags"))
+		runtime_flags_export(&run->runtime_flags, argv);
 	return child_fork(&run->child, argv, &run->signals, error) ?: start_session(run, request);
 }
 
@@ -204,12 +209,14 @@ const struct command run_command = {
 	.details =
 		"The command's stdin, stdout and exit status pass through, and the summary goes to stderr.\n"
 		"profctl's own failures exit 125; a command that cannot run, 126; one not found, 127.\n"
-		"As root it needs no daemon, and then only -o keeps the recording.\n",
+		"As root it needs no daemon, and then only -o keeps the recording.\n"
+		"It adds to NODE_OPTIONS and JAVA_TOOL_OPTIONS what those runtimes need to show their frames.\n",
 	.options =
 		(const struct option_spec[]){
 			{ "user", 'u', "NAME", "Run the command as this user", OPTION_ONCE },
 			{ "no-preload", 0, NULL, "For -e alloc, use probes rather than LD_PRELOAD",
 			  OPTION_ONCE },
+			{ "no-runtime-flags", 0, NULL, "Set no flags for Node.js and Java", OPTION_ONCE },
 			{ 0 },
 		},
 	.add_options = capture_add_options,

@@ -1,5 +1,7 @@
 #include "lib/filter/code.h"
 
+#include "lib/filter/languages.h"
+
 struct builder {
 	struct code *code;
 	const struct profile *profile;
@@ -16,7 +18,8 @@ static void builder_done(struct builder *builder)
 
 static uint32_t find_module(struct builder *builder, const struct module *module)
 {
-	bool by_path = module->kind == MODULE_FILE && !*module->symbols.build_id;
+	bool by_path =
+		(module->kind == MODULE_FILE && !*module->symbols.build_id) || module->kind == MODULE_SCRIPT;
 	AUTO(free)
 	char *key = str_format("%d/%s/%s", module->kind,
 			       module->kind == MODULE_FILE ? module->symbols.build_id : "",
@@ -43,9 +46,8 @@ static uint32_t find_routine(struct builder *builder, struct routine routine)
 static void add_stand_ins(struct builder *builder)
 {
 	static const char *const names[STAND_IN_COUNT] = {
-		[STAND_IN_TRUNCATED] = "[truncated]",
-		[STAND_IN_NO_STACK] = "[no stack]",
-		[STAND_IN_SYSTEM] = "[system code]",
+		[STAND_IN_TRUNCATED] = "[truncated]", [STAND_IN_NO_STACK] = "[no stack]",
+		[STAND_IN_SYSTEM] = "[system code]",  [STAND_IN_NATIVE] = "[native code]",
 		[STAND_IN_KERNEL] = "[kernel]",
 	};
 	static const struct module none = { "", "", MODULE_UNKNOWN, { "", SYMBOLS_NONE, "" } };
@@ -56,7 +58,7 @@ static void add_stand_ins(struct builder *builder)
 	for (size_t i = 0; i < STAND_IN_COUNT; i++) {
 		struct routine routine = { names[i],
 					   find_module(builder, i == STAND_IN_KERNEL ? &kernel : &none),
-					   .named = i == STAND_IN_SYSTEM };
+					   .named = i == STAND_IN_SYSTEM || i == STAND_IN_NATIVE };
 
 		vec_push(&builder->code->sites, (struct site){ .routine = find_routine(builder, routine),
 							       .file = "",
@@ -72,7 +74,7 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 	return false;
 }
 
-/* A program is the user's own code wherever it is installed. */
+/* A program is the user's own code wherever it is installed, unless it is a runtime. */
 static bool is_system_module(const struct builder *builder, const struct module *module)
 {
 	static const char *const folders[] = { "/lib/",	      "/lib32/",     "/lib64/", "/usr/lib/",
@@ -80,8 +82,9 @@ static bool is_system_module(const struct builder *builder, const struct module 
 
 	if (module->kind != MODULE_FILE)
 		return module->kind == MODULE_KERNEL || module->kind == MODULE_VDSO;
-	return starts_with_any(module->path, folders) &&
-	       !map_get(&builder->executables, (uintptr_t)module->path);
+	return (starts_with_any(module->path, folders) &&
+		!map_get(&builder->executables, (uintptr_t)module->path)) ||
+	       language_provides_file(builder->profile, module);
 }
 
 /* Standard libraries that are compiled into a program. */
@@ -105,20 +108,26 @@ static void add_sites(struct builder *builder, const uint32_t *routines)
 {
 	const struct profile *profile = builder->profile;
 	struct code *code = builder->code;
+	AUTO(free) bool *system_modules = mem_zalloc(profile->modules.len, sizeof(*system_modules));
 
 	code->first_site = mem_zalloc(profile->frames.len, sizeof(*code->first_site));
+	for (size_t i = 0; i < profile->modules.len; i++)
+		system_modules[i] = is_system_module(builder, &profile->modules.at[i]);
 	VEC_EACH(frame, &profile->frames) {
-		bool system = is_system_module(builder, &profile->modules.at[frame->module]);
+		const struct module *module = &profile->modules.at[frame->module];
 
 		code->first_site[frame - profile->frames.at] = code->sites.len;
 		for (uint32_t i = 0; i < frame->depth; i++) {
 			const struct location *location = &profile->locations.at[frame->first_location + i];
-			const char *name = profile->functions.at[location->function].name;
+			const struct function *function = &profile->functions.at[location->function];
+			bool in_language = language_owns(module, function, location->file);
+			bool system = system_modules[frame->module] ||
+				      language_provides(module, function, location->file) ||
+				      (!in_language && is_system_source(function->name, location->file));
 
-			vec_push(&code->sites,
-				 (struct site){ routines[location->function], location->line, location->file,
-						frame, .inlined = i > 0,
-						.system = system || is_system_source(name, location->file) });
+			vec_push(&code->sites, (struct site){ routines[location->function], location->line,
+							      location->file, frame, .inlined = i > 0,
+							      .system = system, .in_language = in_language });
 		}
 	}
 }

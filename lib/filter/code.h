@@ -11,6 +11,7 @@ enum stand_in {
 	STAND_IN_TRUNCATED, /* above a user stack whose walk stopped early */
 	STAND_IN_NO_STACK,
 	STAND_IN_SYSTEM, /* a stack that --just-my-code leaves nothing of */
+	STAND_IN_NATIVE, /* likewise for --runtime-only */
 	STAND_IN_KERNEL, /* below a sample taken in the kernel without its frames */
 	STAND_IN_COUNT,
 };
@@ -31,7 +32,8 @@ struct site {
 	const char *file;
 	const struct frame *frame; /* NULL for a stand-in */
 	bool inlined;
-	bool system; /* the kernel, a system library or a language's own library */
+	bool system;	  /* the kernel, a system library or a language's own library */
+	bool in_language; /* of an interpreter or a JIT */
 };
 
 struct code {

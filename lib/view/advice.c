@@ -2,10 +2,12 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/filter/events.h"
+#include "lib/profile/runtime_names.h"
 #include "lib/render/escape.h"
 #include "lib/render/shorten.h"
 #include "lib/view/naming.h"
 #include "lib/view/quality.h"
+#include "lib/view/runtime_advice.h"
 #include "lib/view/tasks.h"
 #include "lib/view/usage.h"
 
@@ -152,6 +154,31 @@ static void check_symbols(struct advisor *advisor)
 	naming_explain(advisor->selection, advisor->query, 5, &advisor->finding, &advisor->command);
 }
 
+static void check_python(struct advisor *advisor)
+{
+	runtime_advise_python(advisor->selection, advisor->query, &advisor->finding, &advisor->command);
+}
+
+static void check_node(struct advisor *advisor)
+{
+	runtime_advise_jit(advisor->selection, NODE_MODULE, &advisor->finding, &advisor->command);
+}
+
+static void check_java(struct advisor *advisor)
+{
+	runtime_advise_jit(advisor->selection, JAVA_MODULE, &advisor->finding, &advisor->command);
+}
+
+static void check_other_jit(struct advisor *advisor)
+{
+	runtime_advise_jit(advisor->selection, ANONYMOUS_MODULE, &advisor->finding, &advisor->command);
+}
+
+static void check_folding(struct advisor *advisor)
+{
+	runtime_advise_folding(advisor->selection, advisor->query, &advisor->finding, &advisor->command);
+}
+
 static void check_paging(struct advisor *advisor)
 {
 	double major = advisor->usage.counts[COUNTER_MAJOR_FAULTS], all = usage_faults(&advisor->usage);
@@ -251,11 +278,21 @@ static const struct {
 	const char *name;
 	void (*check)(struct advisor *advisor);
 } rules[] = {
-	{ "lost_samples", check_lost_samples },	  { "mostly_waiting", check_waiting },
-	{ "too_few_samples", check_few_samples }, { "missing_symbols", check_symbols },
-	{ "truncated_stacks", check_truncation }, { "heavy_paging", check_paging },
-	{ "mostly_kernel", check_kernel },	  { "many_processes", check_many_processes },
-	{ "event_view", check_own_view },	  { "hot_function", check_hot_function },
+	{ "lost_samples", check_lost_samples },
+	{ "python_frames", check_python },
+	{ "node_flags", check_node },
+	{ "java_flags", check_java },
+	{ "mostly_waiting", check_waiting },
+	{ "too_few_samples", check_few_samples },
+	{ "jit_names", check_other_jit },
+	{ "native_under_runtime", check_folding },
+	{ "missing_symbols", check_symbols },
+	{ "truncated_stacks", check_truncation },
+	{ "heavy_paging", check_paging },
+	{ "mostly_kernel", check_kernel },
+	{ "many_processes", check_many_processes },
+	{ "event_view", check_own_view },
+	{ "hot_function", check_hot_function },
 	{ "lost_records", check_lost_records },
 };
 

@@ -1,0 +1,11 @@
+/* Which code of a language runtime is whose: for --runtime-only and --just-my-code. */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+/* Whether a function was written in a runtime's language, rather than being native code or a JIT's stub. */
+bool language_owns(const struct module *module, const struct function *function, const char *file);
+/* Whether it is part of a runtime, of its standard library, or of an installed package. */
+bool language_provides(const struct module *module, const struct function *function, const char *file);
+/* The same for a whole native file. */
+bool language_provides_file(const struct profile *profile, const struct module *module);

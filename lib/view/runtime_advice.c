@@ -1,0 +1,216 @@
+#include "lib/view/runtime_advice.h"
+
+#include "lib/base/text.h"
+#include "lib/profile/runtime_names.h"
+
+#define LEAST_PERCENT 5
+#define FOLDING_PERCENT 25
+
+/* What a stack has, as bits that a site adds. */
+typedef uint8_t site_test(const struct code *code, uint32_t site, const void *context);
+
+/* For each node of the selection's tree, the bits of its whole stack. The caller frees it. */
+static uint8_t *mark_stacks(const struct selection *selection, site_test *test, const void *context)
+{
+	const struct code *code = &selection->code;
+	const struct tree *stacks = &selection->stacks;
+	AUTO(free) uint8_t *by_site = mem_zalloc(code->sites.len, 1);
+	uint8_t *marks = mem_zalloc(stacks->nodes.len, 1);
+
+	for (size_t i = 0; i < code->sites.len; i++)
+		by_site[i] = test(code, i, context);
+	for (size_t i = TREE_ROOT + 1; i < stacks->nodes.len; i++)
+		marks[i] = marks[stacks->nodes.at[i].parent] | by_site[stacks->nodes.at[i].key];
+	return marks;
+}
+
+/* The share of stacks that have all the bits of `wanted`, and none of `unwanted`. */
+static double percent_marked(const struct selection *selection, const uint8_t *marks, uint8_t wanted,
+			     uint8_t unwanted)
+{
+	uint64_t weight = 0;
+
+	for (size_t i = TREE_ROOT + 1; i < selection->stacks.nodes.len; i++)
+		if ((marks[i] & (wanted | unwanted)) == wanted)
+			weight += selection->stacks.nodes.at[i].self.weight;
+	return cell_percent(weight, selection->total.weight).real;
+}
+
+enum {
+	IN_LOOP = 1 << 0,
+	IN_PYTHON = 1 << 1,
+	IN_UNREAD = 1 << 2,
+	IN_UNKNOWN = 1 << 3
+};
+
+static uint8_t test_python(const struct code *code, uint32_t site, const void *context)
+{
+	const char *name = code_routine(code, site)->name;
+	const struct module *module = code_module(code, site);
+
+	(void)context;
+	if (module->kind == MODULE_SCRIPT)
+		return str_equal(name, PYTHON_UNREAD) ? IN_UNREAD | IN_PYTHON : IN_PYTHON;
+	return (str_equal(name, PYTHON_LOOP) ? IN_LOOP : 0) |
+	       (str_starts(module->symbols.problem, PYTHON_UNKNOWN) ? IN_UNKNOWN : 0);
+}
+
+static void explain_unknown_python(const struct code *code, struct buf *finding)
+{
+	VEC_EACH(module, &code->modules) {
+		if (!finding->len && str_starts(module->symbols.problem, PYTHON_UNKNOWN)) {
+			text_add_printable(finding, module->symbols.problem);
+			buf_add_str(finding, ". It reads 3.9 to 3.14.");
+		}
+	}
+}
+
+void runtime_advise_python(const struct selection *selection, const struct query *query, struct buf *finding,
+			   struct buf *command)
+{
+	AUTO(free) uint8_t *marks = mark_stacks(selection, test_python, NULL);
+	double missing = percent_marked(selection, marks, IN_LOOP, IN_PYTHON | IN_UNKNOWN),
+	       unread = percent_marked(selection, marks, IN_UNREAD, 0);
+
+	if (percent_marked(selection, marks, IN_UNKNOWN, 0) >= LEAST_PERCENT)
+		explain_unknown_python(&selection->code, finding);
+	else if (missing >= LEAST_PERCENT)
+		buf_printf(finding,
+			   "%s of samples ran Python but show only " PYTHON_LOOP
+			   ": its frames were not read, as in a process's first moments.",
+			   human_percent(missing).text);
+	else if (unread >= LEAST_PERCENT)
+		buf_printf(
+			finding,
+			"%s of stacks have Python frames that were not read, such as those beyond the depth limit.",
+			human_percent(unread).text);
+	else
+		return;
+
+	AUTO(free) char *report = view_command(query, "call-tree");
+
+	buf_add_str(command, report);
+}
+
+enum {
+	IN_UNNAMED = 1 << 0
+};
+
+static uint8_t test_jit(const struct code *code, uint32_t site, const void *path)
+{
+	const struct module *module = code_module(code, site);
+
+	return module->kind == MODULE_ANONYMOUS && !code_routine(code, site)->named &&
+			       str_equal(module->path, path)
+		       ? IN_UNNAMED
+		       : 0;
+}
+
+/* The process with the most in such stacks. */
+static uint32_t find_pid(const struct selection *selection, const uint8_t *marks)
+{
+	const struct profile *profile = selection->profile;
+	AUTO_DONE(map_done) struct map weights = { 0 };
+	uint32_t heaviest = 0;
+
+	SAMPLES_EACH(sample, selection) {
+		uint32_t pid = profile->tasks.at[sample->task].pid;
+
+		if (!marks[selection->leaves[sample - profile->samples.at]])
+			continue;
+		map_put(&weights, pid, map_get(&weights, pid) + 1);
+		if (map_get(&weights, pid) > map_get(&weights, heaviest))
+			heaviest = pid;
+	}
+	return heaviest;
+}
+
+/* A JVM without frame pointers has names, but its stacks end in Java's code. */
+static double percent_stuck_in(const struct selection *selection, const char *path)
+{
+	const struct tree *stacks = &selection->stacks;
+	uint64_t weight = 0;
+
+	VEC_EACH(node, &stacks->nodes)
+		if (node->parent != TREE_ROOT && node != stacks->nodes.at &&
+		    stacks->nodes.at[node->parent].key == STAND_IN_TRUNCATED &&
+		    str_equal(code_module(&selection->code, node->key)->path, path))
+			weight += node->total.weight;
+	return cell_percent(weight, selection->total.weight).real;
+}
+
+static void advise_java(const struct selection *selection, const uint8_t *marks, double unnamed,
+			struct buf *finding, struct buf *command)
+{
+	double stuck = percent_stuck_in(selection, JAVA_MODULE);
+
+	if (unnamed >= LEAST_PERCENT) {
+		buf_printf(
+			finding,
+			"%s of stacks have Java code without names. Have the JVM write its map just before the recording "
+			"ends. Whole stacks also need java " JAVA_FRAME_FLAG ".",
+			human_percent(unnamed).text);
+		buf_printf(command, "jcmd %u Compiler.perfmap", find_pid(selection, marks));
+	} else if (stuck >= LEAST_PERCENT) {
+		buf_printf(
+			finding,
+			"%s of stacks end in Java code, which needs frame pointers. Restart the JVM with this flag.",
+			human_percent(stuck).text);
+		buf_add_str(command, "java " JAVA_FRAME_FLAG " ...");
+	}
+}
+
+void runtime_advise_jit(const struct selection *selection, const char *path, struct buf *finding,
+			struct buf *command)
+{
+	AUTO(free) uint8_t *marks = mark_stacks(selection, test_jit, path);
+	double unnamed = percent_marked(selection, marks, IN_UNNAMED, 0);
+
+	if (str_equal(path, JAVA_MODULE)) {
+		advise_java(selection, marks, unnamed, finding, command);
+	} else if (unnamed >= LEAST_PERCENT && str_equal(path, NODE_MODULE)) {
+		buf_printf(finding,
+			   "%s of stacks have JavaScript without names. Restart Node.js with these flags.",
+			   human_percent(unnamed).text);
+		buf_add_str(command, "node " NODE_MAP_FLAG " " NODE_FRAME_FLAG " ...");
+	} else if (unnamed >= LEAST_PERCENT) {
+		buf_printf(
+			finding,
+			"%s of stacks have generated code without names. Have the program write a perf map or a jitdump.",
+			human_percent(unnamed).text);
+		buf_printf(command, "ls -l /proc/%u/root/tmp/perf-*.map", find_pid(selection, marks));
+	}
+}
+
+static uint8_t test_language(const struct code *code, uint32_t site, const void *context)
+{
+	(void)context;
+	return code->sites.at[site].in_language && code_routine(code, site)->named;
+}
+
+void runtime_advise_folding(const struct selection *selection, const struct query *query, struct buf *finding,
+			    struct buf *command)
+{
+	AUTO(free) uint8_t *marks = mark_stacks(selection, test_language, NULL);
+	uint64_t weight = 0;
+
+	for (size_t i = TREE_ROOT + 1; i < selection->stacks.nodes.len; i++) {
+		const struct tree_node *node = &selection->stacks.nodes.at[i];
+
+		if (marks[i] && !selection->code.sites.at[node->key].in_language)
+			weight += node->self.weight;
+	}
+
+	double percent = cell_percent(weight, selection->total.weight).real;
+
+	if (percent < FOLDING_PERCENT)
+		return;
+
+	AUTO(free) char *report = view_command(query, "functions,lines --runtime-only");
+
+	buf_printf(
+		finding,
+		"%s of samples are in native code that works for a runtime's functions. Charge it to them.",
+		human_percent(percent).text);
+	buf_add_str(command, report);
+}
