@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "bpf/python.h"
 #include "bpf/stacks.h"
 #include "bpf/stepping.h"
 
@@ -18,6 +19,7 @@
 /* All that a record needs. It is too big for BPF's stack. */
 struct draft {
 	struct saved_registers user;
+	struct python_reader python;
 	struct sample_record record;
 };
 
@@ -116,14 +118,14 @@ __noinline int send_by_page(const struct draft *draft, __u64 start, __u64 size)
 	return send_copy(&draft->record, start, size, MAX_STACK_COPY, true);
 }
 
-/* Sends the draft with a copy of user memory. The last eighth of the ring is kept for task records. */
+/* Sends the draft with a copy of user memory. */
 __noinline int send_span(const struct draft *draft, __u64 start, __u64 end)
 {
 	__u64 size = end - start;
 
 	if (size > MAX_STACK_COPY)
 		size = MAX_STACK_COPY;
-	if (ring_used() + size > settings.ring_size - settings.ring_size / 8)
+	if (!ring_has_room(size))
 		return COPY_NO_ROOM;
 
 	int result = size <= SINGLE_READ_LIMIT ? send_in_one_read(draft, start, size) : COPY_UNREADABLE;
@@ -165,6 +167,8 @@ __noinline int send_with_user_stack(struct draft *draft)
 
 	if (!draft || !state)
 		return COPY_NO_ROOM;
+	python_send(&draft->python, &draft->record.header);
+	draft->record.code = user_word(draft->record.pc);
 	stack_plan_make(task, state, draft->record.registers, &plan);
 	draft->record.resume_sp = plan.resume_sp;
 	draft->record.resume_pc = plan.resume_pc;

@@ -58,6 +58,8 @@ enum record_type {
 	RECORD_WINDOW, /* more stack, for the sample that follows it from the same thread */
 	RECORD_TITLE,
 	RECORD_METHOD,
+	RECORD_PYTHON_FRAMES, /* see python_records.h */
+	RECORD_PYTHON_CODE,
 	RECORD_WAKE, /* only a header, sent to wake the collector */
 	/* The rest are task records. */
 	RECORD_COUNTS, /* from a sweep, a rename or a move to another cgroup */
@@ -132,6 +134,7 @@ struct sample_record {
 	struct record_header header;
 	struct note note;
 	__u64 pc;
+	__u64 code;			/* the bytes there, or 0 */
 	__u64 registers[MAX_REGISTERS]; /* by DWARF number */
 	__u64 first_sp;			/* what the process started with */
 	__u64 resume_sp, resume_pc;	/* of the goroutine, while its thread is on the system stack; or 0 */

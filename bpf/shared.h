@@ -71,6 +71,12 @@ static __always_inline __u64 ring_used(void)
 	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 }
 
+/* The last eighth of the ring is kept for task records. */
+static __always_inline bool ring_has_room(__u64 size)
+{
+	return ring_used() + size <= settings.ring_size - settings.ring_size / 8;
+}
+
 /* The collector reads on a timer, and is woken only when a batch has built up. */
 static __always_inline void ring_submit(void *record)
 {

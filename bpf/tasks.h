@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "bpf/python.h"
 #include "bpf/syscalls.h"
 
 #define MAX_CGROUP_DEPTH 32
@@ -142,6 +143,7 @@ int BPF_PROG(profd_fork, struct task_struct *task)
 	if (state) {
 		state->born_watched = true;
 		state->identity.creator_pid = visible_id(creator->group_leader);
+		python_fork(creator, task);
 		task_send(task, state, RECORD_FORK, NULL);
 	}
 	return 0;
@@ -178,10 +180,12 @@ int BPF_PROG(profd_exec, struct task_struct *task, int old_id, struct linux_binp
 	task_send(task, state, RECORD_EXEC, NULL);
 
 	struct record_header header = { RECORD_WAKE, 0, bpf_ktime_get_ns(), state->key, state->consumers };
+	struct file *file = BPF_CORE_READ(program, file);
+	bool is_python = python_exec(task, file);
 
 	send_title(task, &header);
 	/* The file may be gone in a moment, and so may the only way into its container. */
-	if (state->consumers && is_new_program(BPF_CORE_READ(program, file)))
+	if (state->consumers && (is_new_program(file) || is_python))
 		bpf_ringbuf_output(&ring, &header, sizeof(header), BPF_RB_FORCE_WAKEUP);
 	return 0;
 }

@@ -35,7 +35,10 @@ static int collector_start(struct collector *collector, const struct collector_o
 	collector->files = files_new();
 	collector->cgroups = cgroups_new();
 	tasks_init(&collector->tasks, collector->files, collector->sideband, collector->cgroups);
-	collector->unwinder = unwinder_new(collector->files, options->symbol_path, deliver_walk, collector);
+	collector->unwinder =
+		unwinder_new((struct runtime_host){ &collector->tasks, collector->files, collector->probes,
+						    on_pace, collector, NULL },
+			     options->symbol_path, deliver_walk);
 	collector->symbol_path = options->symbol_path;
 	collector->namers = namer_pool_new(options->symbol_path);
 	pacer_init(&collector->pacer, probes_ring_fd(collector->probes), sideband_fd(collector->sideband),
@@ -339,6 +342,7 @@ void collector_expire(struct collector *collector, uint64_t now)
 {
 	follow_cpus(collector);
 	tasks_expire(&collector->tasks, now);
+	unwinder_expire(collector->unwinder, now);
 	files_expire(collector->files, now);
 	/* These are left only where the sample itself found no room. */
 	drop_windows(collector);

@@ -138,6 +138,11 @@ int probes_ring_fd(const struct probes *probes)
 	return bpf_map__fd(probes->bpf->maps.ring);
 }
 
+int probes_map_fd(const struct probes *probes, const char *name)
+{
+	return bpf_object__find_map_fd_by_name(probes->bpf->obj, name);
+}
+
 unsigned probes_cpus(const struct probes *probes)
 {
 	return probes->timers.len;

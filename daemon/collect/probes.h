@@ -25,6 +25,8 @@ const volatile struct totals *probes_totals(const struct probes *probes);
 /* How often the kernel did not run a program, because it was already running on that CPU. */
 uint64_t probes_skipped(const struct probes *probes);
 int probes_ring_fd(const struct probes *probes);
+/* A map of the main object. */
+int probes_map_fd(const struct probes *probes, const char *name);
 unsigned probes_cpus(const struct probes *probes);
 
 /* Runs the timers at the highest rate that a sampling consumer wants, or stops them. */

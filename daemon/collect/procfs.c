@@ -46,6 +46,8 @@ int procfs_status(uint32_t pid, struct procfs_status *ret)
 	};
 	for (char *at = (char *)line_after(buf_str(&text), "NStgid:"); *at == '\t';)
 		ret->inner_pid = strtoul(at + 1, &at, 10);
+	for (char *at = (char *)line_after(buf_str(&text), "Uid:"); *at == '\t';)
+		ret->file_uid = strtoul(at + 1, &at, 10);
 	return 0;
 }
 

@@ -17,6 +17,7 @@ struct mapped {
 struct procfs_status {
 	uint32_t pid, parent_pid;
 	uint32_t inner_pid; /* in its own PID namespace */
+	uint32_t file_uid;  /* who owns the files that it makes */
 	uint64_t anonymous_bytes;
 };
 

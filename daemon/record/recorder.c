@@ -279,8 +279,10 @@ void recorder_advance(struct recorder *recorder)
 
 void recorder_hold(struct recorder *recorder, bool hold)
 {
-	if (hold && !recorder->holding)
+	if (hold && !recorder->holding) {
 		recorder->frames_before_hold = namer_frame_count(recorder->namer);
+		namer_look_again(recorder->namer);
+	}
 	recorder->holding = hold;
 	if (hold)
 		return;

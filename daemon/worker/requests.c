@@ -2,6 +2,8 @@
 
 #include "daemon/worker/finding.h"
 #include "daemon/worker/kallsyms.h"
+#include "daemon/worker/made_code.h"
+#include "daemon/worker/python_build.h"
 #include "lib/base/clock.h"
 #include "lib/base/intern.h"
 #include "lib/symbols/wire.h"
@@ -20,6 +22,7 @@ struct cached_binary {
 struct service {
 	int channel;
 	struct kallsyms *kernel;
+	struct made_code made;
 	VEC(struct cached_binary) cache; /* least recently used first */
 	bool untidy;			 /* there may be free memory to give back */
 };
@@ -98,9 +101,27 @@ static size_t take_count(struct request *request)
 	return cursor_below(&request->fields, request->fields.size);
 }
 
+static void answer_made_names(struct made_code *made, struct request *request, struct buf *answer)
+{
+	AUTO_DONE(intern_done) struct intern strings = { 0 };
+	struct code_place place;
+
+	made_code_begin(made, request->kind, request->id, request->fd);
+	for (size_t left = take_count(request); left; left--) {
+		made_code_name(made, cursor_varint(&request->fields), &place);
+		add_place(answer, &strings, &place);
+	}
+	add_module(answer, made_code_describe(made));
+}
+
 static int answer_names(struct service *service, struct request *request, struct buf *answer,
 			struct error *error)
 {
+	if (made_code_has(request->kind)) {
+		answer_made_names(&service->made, request, answer);
+		return 0;
+	}
+
 	AUTO_DONE(intern_done) struct intern strings = { 0 };
 	bool with_lines = request->type == WIRE_LINES;
 	struct binary *binary = NULL;
@@ -145,13 +166,22 @@ static int answer_places(struct service *service, struct request *request, struc
 		       ?: finding_answer(binary, &request->fields, answer, error);
 }
 
+static int answer_python(struct service *service, struct request *request, struct buf *answer,
+			 struct error *error)
+{
+	struct binary *binary;
+	int err = find_binary(service, request, &binary, error);
+
+	if (!err)
+		buf_add(answer, binary_python(binary), sizeof(struct python_build));
+	return err;
+}
+
 /* Each reads the request's own fields and appends the answer, or says why it cannot. */
 static int (*const answerers[WIRE_ANSWER])(struct service *service, struct request *request,
 					   struct buf *answer, struct error *error) = {
-	[WIRE_RULES] = answer_rules,
-	[WIRE_NAMES] = answer_names,
-	[WIRE_LINES] = answer_names,
-	[WIRE_PLACES] = answer_places,
+	[WIRE_RULES] = answer_rules,   [WIRE_NAMES] = answer_names,   [WIRE_LINES] = answer_names,
+	[WIRE_PYTHON] = answer_python, [WIRE_PLACES] = answer_places,
 };
 
 static void answer_request(struct service *service, struct request *request, struct buf *answer)
@@ -201,7 +231,9 @@ static void wait_for_request(struct service *service)
 	for (;;) {
 		while (service->cache.len && clock_now() - service->cache.at[0].last_used > IDLE_LIFE)
 			forget_oldest(service);
-		if (poll(&channel, 1, service->cache.len || service->untidy ? 1000 : -1))
+		if (poll(&channel, 1,
+			 made_code_expire(&service->made) || service->cache.len || service->untidy ? 1000
+												   : -1))
 			return;
 		if (service->untidy)
 			malloc_trim(0);

@@ -18,8 +18,14 @@ struct filter {
 	const char *cmdline;
 	struct words modules;
 	const char *focus, *ignore;
-	bool no_inline, just_my_code;
+	bool no_inline, just_my_code, runtime_only;
 };
+
+/* Whether it gives the cost of some code to that code's callers. */
+static inline bool filter_folds(const struct filter *filter)
+{
+	return filter->just_my_code || filter->runtime_only;
+}
 
 /* Whether it looks at stacks, which counts do not have. */
 static inline bool filter_reads_stacks(const struct filter *filter)

@@ -111,6 +111,11 @@ static bool stack_passes(const struct sieve *sieve, const struct sample *sample)
 	return (flags & ~ENDS_IN_KERNEL) == (HAS_FOCUS | ENDS_IN_MODULE);
 }
 
+static bool is_folded(const struct filter *filter, const struct site *site)
+{
+	return (filter->just_my_code && site->system) || (filter->runtime_only && !site->in_language);
+}
+
 static uint32_t add_frame(struct sieve *sieve, uint32_t node, uint32_t frame)
 {
 	struct selection *selection = sieve->selection;
@@ -118,7 +123,7 @@ static uint32_t add_frame(struct sieve *sieve, uint32_t node, uint32_t frame)
 	uint32_t first = selection->code.first_site[frame];
 
 	for (uint32_t site = first; site < first + depth; site++)
-		if (!sieve->filter->just_my_code || !selection->code.sites.at[site].system)
+		if (!is_folded(sieve->filter, &selection->code.sites.at[site]))
 			node = tree_append(&selection->stacks, node, site);
 	return node;
 }
@@ -149,12 +154,14 @@ static uint32_t find_leaf(struct sieve *sieve, const struct sample *sample)
 	struct tree *tree = &sieve->selection->stacks;
 	uint32_t node = find_node(sieve, sample->stack, walk_is_truncated(sample->end));
 
-	if (lacks_kernel_frames(sieve, sample) && !sieve->filter->just_my_code)
+	if (lacks_kernel_frames(sieve, sample) && !filter_folds(sieve->filter))
 		return tree_child(tree, node, STAND_IN_KERNEL);
+
+	enum stand_in folded = sieve->filter->just_my_code ? STAND_IN_SYSTEM : STAND_IN_NATIVE;
+
 	return node
 		       ?: tree_child(tree, TREE_ROOT,
-				     sample->stack || sample->in_kernel ? STAND_IN_SYSTEM
-									: STAND_IN_NO_STACK);
+				     sample->stack || sample->in_kernel ? folded : STAND_IN_NO_STACK);
 }
 
 static void add_sample(struct sieve *sieve, const struct sample *sample)

@@ -76,6 +76,7 @@ enum module_kind {
 	MODULE_VDSO,
 	MODULE_ANONYMOUS, /* code in memory that no file backs; offsets are addresses */
 	MODULE_UNKNOWN,	  /* an address that no known mapping holds */
+	MODULE_SCRIPT,	  /* a source file that an interpreter runs; offsets only tell frames apart */
 	MODULE_KIND_COUNT,
 };
 

@@ -136,7 +136,8 @@ static void read_module(struct reader *r)
 	uint64_t kind = cursor_varint(r->c);
 
 	if (!r->c->failed)
-		vec_push(&r->modules, profile_add_module(r->profile, path, MIN(kind, MODULE_UNKNOWN)));
+		vec_push(&r->modules, profile_add_module(r->profile, path,
+							 kind < MODULE_KIND_COUNT ? kind : MODULE_UNKNOWN));
 }
 
 static void read_module_symbols(struct reader *r)

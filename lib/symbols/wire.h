@@ -19,6 +19,7 @@ enum wire_type {
 	WIRE_NAMES,
 	WIRE_LINES,
 	WIRE_PLACES, /* see places.h, also for the answer */
+	WIRE_PYTHON, /* no fields; the answer is a struct python_build */
 	/*
 	 * For rules: each one's size and bytes.
 	 * For names: for each offset its address, entry and depth, and so many times a function, a file and a

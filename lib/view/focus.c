@@ -41,6 +41,6 @@ int focus_choose(const struct selection *selection, const struct query *query, s
 	if (!count && rows.len)
 		table_add_note(
 			table,
-			"What --focus matches is folded away; leave out --just-my-code and --no-inline.");
+			"What --focus matches is folded away; leave out --just-my-code, --runtime-only and --no-inline.");
 	return err;
 }

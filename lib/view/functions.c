@@ -35,7 +35,7 @@ static int fill(const struct selection *selection, const struct query *query, st
 	VEC_EACH(row, &rows) {
 		const struct routine *routine = &code->routines.at[*row];
 
-		if (!selection->modules[routine->module] && !query->filter.just_my_code)
+		if (!selection->modules[routine->module] && !filter_folds(&query->filter))
 			continue;
 		view_add_cost(table, selection, &tallies[*row]);
 		table_add(table, cell_text(routine->name), cell_bool(!called[*row]),

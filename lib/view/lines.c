@@ -24,7 +24,7 @@ static int fill(const struct selection *selection, const struct query *query, st
 		const struct site *site = &code->sites.at[*row];
 		const struct module *module = code_module(code, *row);
 
-		if (!selection->modules[code_routine(code, *row)->module] && !query->filter.just_my_code)
+		if (!selection->modules[code_routine(code, *row)->module] && !filter_folds(&query->filter))
 			continue;
 		view_add_cost(table, selection, &tallies[*row]);
 		table_add(table, cell_text(site->file), cell_uint(site->line),
