@@ -217,7 +217,7 @@ struct file_row {
 	uint64_t size_bytes;
 	uint32_t live;
 	struct progress progress;
-	char id[SESSION_NAME_SIZE];
+	char id[SESSION_NAME_SIZE]; /* "" for a stretch of history */
 };
 
 /*

@@ -59,10 +59,10 @@ static void name_service(struct buf *out, const struct task *task, const char *l
 {
 	bool is_service = str_ends(task->unit, ".service");
 
-	if (is_service)
-		add_word(out, task->unit, strlen(task->unit) - strlen(".service"), "-.");
-	else if (*task->container)
+	if (*task->container)
 		add_word(out, task->container, SHORT_CONTAINER_ID, "");
+	else if (is_service)
+		add_word(out, task->unit, strlen(task->unit) - strlen(".service"), "-.");
 	else
 		add_word(out, task->comm, strcspn(task->comm, "/"), "-.");
 	if (!out->len)

@@ -99,20 +99,18 @@ int past_reply_file(struct call *call, struct findings *found, struct error *err
 	return reply_with(call, extract(call, found, EXTRACT_FILE, compact, &options, error));
 }
 
-/* The bounds leave the call, because the file that the view is made of has been cut to them. */
-static int reply_view(struct call *call, const struct findings *found, const char *since, struct error *error)
+int past_reply_view(struct call *call, struct findings *found, struct error *error)
 {
 	AUTO_DONE(buf_done) struct buf options = { 0 };
-	struct file_row row = { .id = "history" };
+	struct file_row row = { 0 };
 	size_t kept = 0;
 
-	if (since)
-		add_option(&options, "since", since);
 	VEC_EACH(parameter, &call->parameters) {
-		if (is_bound(parameter->name) ? *parameter->value : match_option_picks_tasks(parameter->name))
+		if (is_bound(parameter->name) && !*parameter->value)
+			continue;
+		if (is_bound(parameter->name) || match_option_picks_tasks(parameter->name))
 			add_option(&options, parameter->name, parameter->value);
-		if (!is_bound(parameter->name))
-			call->parameters.at[kept++] = *parameter;
+		call->parameters.at[kept++] = *parameter;
 	}
 	call->parameters.len = kept;
 
@@ -123,11 +121,6 @@ static int reply_view(struct call *call, const struct findings *found, const cha
 	row.size_bytes = lseek(fd, 0, SEEK_END);
 	return viewer_run(call, path_base(call->path), &(struct findings){ &row, sizeof(row), { fd }, 1 },
 			  error);
-}
-
-int past_reply_view(struct call *call, struct findings *found, struct error *error)
-{
-	return reply_view(call, found, NULL, error);
 }
 
 static int check_sampling(const struct findings *found, struct error *error)
@@ -141,7 +134,8 @@ static int check_sampling(const struct findings *found, struct error *error)
 
 int past_reply_recent_view(struct call *call, struct findings *found, struct error *error)
 {
-	return check_sampling(found, error) ?: reply_view(call, found, RECENT, error);
+	vec_push(&call->parameters, (struct parameter){ "since", RECENT });
+	return check_sampling(found, error) ?: past_reply_view(call, found, error);
 }
 
 static void add_bound(struct buf *options, const char *name, uint64_t wall_ns)

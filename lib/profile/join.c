@@ -390,6 +390,20 @@ static void copy_marks(struct part *part)
 	}
 }
 
+/* One without a task only says that a function is traced, which holds from then on. */
+static void copy_calls(struct part *part)
+{
+	VEC_EACH(original, &part->profile->calls) {
+		struct call_times times = *original;
+		bool has_task = times.task != NO_TASK;
+
+		times.time_ns = has_task ? times.time_ns : MAX(times.time_ns, part->from);
+		if (place(part, has_task ? OF_THE_TIME_BEFORE : OF_THE_MOMENT, &times.time_ns,
+			  has_task ? &times.task : NULL))
+			writer_add_calls(part->joiner->writer, &times);
+	}
+}
+
 /* One from before the stretch may still bear on it. */
 static void copy_notices(struct part *part)
 {
@@ -402,7 +416,7 @@ static void copy_notices(struct part *part)
 }
 
 static void (*const copiers[])(struct part *part) = {
-	copy_samples, copy_counts, copy_gauges, copy_losses, copy_marks, copy_notices,
+	copy_samples, copy_counts, copy_gauges, copy_losses, copy_marks, copy_notices, copy_calls,
 };
 
 static void run_copiers(struct part *part)

@@ -131,6 +131,10 @@ def test_the_api_serves_views_and_files_of_history(night, scratch):
     reply = send(connect_locally(night.daemon), "GET", "/v1/history/file?since=&until=deploy&comm=workload")
     (scratch / "a.profd").write_bytes(reply.data)
     assert calls(scratch / "a.profd")["getppid"] == 111
+    advice = call(night.daemon, "GET", "/v1/history/views/advice?since=deploy&until=quiet")["rows"]
+    assert advice and all(
+        "--since deploy" in row["command"] or " attach " in row["command"] for row in advice
+    )
     assert "since" in call(night.daemon, "GET", "/v1/history/file?sinse=1h", status=400)["error"]
     call(night.daemon, "GET", "/v1/history/views/summary?until=2001-01-01", status=404)
 
@@ -263,3 +267,15 @@ def test_bad_triggers_and_limits_are_refused(scratch, text, words):
     (scratch / "conf").write_text(text)
     places = ["--socket", scratch / "sock", "--state-dir", scratch / "state"]
     one_line_error(run(PROFD, "--config", scratch / "conf", *places, status=2), *words)
+
+
+def test_a_cut_or_merged_recording_keeps_its_other_events_and_traced_calls(record, workload, scratch):
+    flags = ["-e", "cpu,syscalls:1", "--trace", "alpha"]
+    first, second = (record(workload, "alpha 20", f"getppid {count}", flags=flags) for count in (5, 70))
+    profctl("merge", first, second, "-o", scratch / "both.profd")
+    profctl("save", scratch / "both.profd", "--since", "1h", "-o", scratch / "cut.profd")
+    for measure in (
+        lambda path: view(path, "calls")[0]["calls"],
+        lambda path: summary(path, "-e", "syscalls")["total"],
+    ):
+        assert measure(scratch / "cut.profd") == measure(first) + measure(second) > 0

@@ -1,0 +1,351 @@
+/* Times as they are typed, the joining of profiles, and the packing of profiles for Pyroscope. */
+#include "daemon/server/parcels.h"
+#include "lib/base/clock.h"
+#include "lib/base/io.h"
+#include "lib/filter/stretch.h"
+#include "lib/profile/chunk.h"
+#include "lib/profile/join.h"
+#include "lib/profile/merge.h"
+#include "lib/profile/reader.h"
+#include "lib/profile/writer.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+/* 2026-03-29 12:00 UTC, the day on which central Europe's clocks go forward. */
+#define NOON (UINT64_C(1774785600) * SECOND)
+#define REFUSED UINT64_MAX
+
+static uint64_t time_of(const char *text)
+{
+	uint64_t time;
+
+	return moment_parse(text, (struct reckoning){ NOON, NOON }, &time) ? REFUSED : time;
+}
+
+static void test_times_are_read_as_journalctl_reads_them(void **state)
+{
+	static const char *const bad[] = { "",		 "25:00",	  "3:",		"2026-02-29",
+					   "2026-13-01", "03:10 CET",	  "@-1",	"@1e9",
+					   "ago",	 "todayish",	  "9999-01-01", "@99999999999",
+					   "10m m",	 "2026-03-29T03", "03:10+25:00" };
+
+	(void)state;
+	setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", true);
+	tzset();
+	assert_int_equal(time_of(" NOW "), NOON);
+	assert_int_equal(time_of("10m"), NOON - 10 * MINUTE);
+	assert_int_equal(time_of("-1h30m"), time_of("90 minutes AGO"));
+	assert_int_equal(time_of("+5"), NOON + 5 * SECOND);
+	assert_int_equal(time_of("14:00"), NOON);
+	assert_int_equal(time_of("1:00:01.25"), NOON - 12 * HOUR + 1250 * MILLISECOND);
+	assert_int_equal(time_of("today"), NOON - 13 * HOUR);
+	assert_int_equal(time_of("tomorrow"), NOON + 10 * HOUR);
+	assert_int_equal(time_of("Yesterday 13:00"), NOON - 24 * HOUR);
+	assert_int_equal(time_of("2026-03-29"), time_of("today"));
+	assert_int_equal(time_of("2026-03-29t12:00:00z"), NOON);
+	assert_int_equal(time_of("2026-03-29 06:30-05:30"), NOON);
+	assert_int_equal(time_of("12:00 utc"), NOON);
+	assert_int_equal(time_of("@1774785600.5"), NOON + SECOND / 2);
+	assert_int_equal(time_of("36500d"), 0);
+	for (size_t i = 0; i < ARRAY_LEN(bad); i++)
+		assert_int_equal(time_of(bad[i]), REFUSED);
+}
+
+static uint64_t start_of(const char *since)
+{
+	static const struct mark marks[] = {
+		{ 1, "release-2", "" }, { 2, "up-1h", "" }, { 3, "Up", "" }, { 4, "5", "" }
+	};
+	struct landmarks landmarks = { { NOON, NOON }, marks, ARRAY_LEN(marks), NOON };
+	struct error error;
+	struct span span;
+
+	return stretch_find(since, NULL, &landmarks, &span, &error) ? REFUSED : span.from;
+}
+
+static void test_a_marks_whole_text_comes_before_an_offset(void **state)
+{
+	(void)state;
+	assert_int_equal(start_of("release-2"), NOON + 1);
+	assert_int_equal(start_of("release-2+1s"), NOON + 1 + SECOND);
+	assert_int_equal(start_of("up-1h"), NOON + 2);
+	assert_int_equal(start_of("up-2h"), NOON + 3 - 2 * HOUR);
+	assert_int_equal(start_of("up-2"), REFUSED);
+	assert_int_equal(start_of("5"), NOON - 5 * SECOND);
+	assert_int_equal(start_of("mark:5"), NOON + 4);
+	assert_int_equal(start_of("12:00Z-1m"), NOON - MINUTE);
+}
+
+/* A file of one thread, in a function whose name is given. */
+struct sketch {
+	int fd;
+	struct writer *writer;
+	uint32_t stack;
+};
+
+static uint32_t add_task(struct writer *writer, uint32_t pid, const char *comm)
+{
+	return writer_add_task(
+		writer, &(struct task){ pid, pid, 1, 5, 5, 1, comm, comm, "", "", "", "", "", "", NULL });
+}
+
+static uint32_t add_stack(struct writer *writer, uint64_t offset, const char *function)
+{
+	uint32_t frame = writer_add_frame(writer, 0, offset);
+
+	writer_name_frame(writer, frame,
+			  &(struct frame_name){ 0, 0, 1, &(struct source_line){ function, "", 0 } });
+	return writer_find_stack(writer, &frame, 1);
+}
+
+static struct sketch begin(const char *host, uint64_t start, uint64_t period, const char *function)
+{
+	struct sketch sketch = { .fd = io_memory_file("sketch", NULL, 0) };
+
+	sketch.writer =
+		writer_new(sketch.fd, &(struct recording){ "s", "", "", "", host, "", "", "", start, 1 });
+	writer_add_event(sketch.writer, &(struct event){ "cpu", "ns", period });
+	writer_add_module(sketch.writer, "/bin/app", MODULE_FILE);
+	add_task(sketch.writer, 7, "app");
+	sketch.stack = add_stack(sketch.writer, 0, function);
+	return sketch;
+}
+
+static struct profile *read_and_close(int fd)
+{
+	struct profile *profile = profile_new();
+	struct error error;
+
+	assert_int_equal(profile_read(profile, fd, 0, "sketch", &error), 0);
+	close(fd);
+	return profile;
+}
+
+static struct profile *end(struct sketch sketch, uint64_t duration)
+{
+	assert_int_equal(writer_flush(sketch.writer, duration, ENDING_DURATION), 0);
+	writer_free(sketch.writer);
+	return read_and_close(sketch.fd);
+}
+
+static void add_sample(struct sketch sketch, uint64_t time, uint64_t weight)
+{
+	writer_add_sample(sketch.writer,
+			  &(struct sample){ .time_ns = time, .weight = weight, .stack = sketch.stack });
+}
+
+static struct profile *merge_two(struct profile *a, struct profile *b, uint64_t from, uint64_t to)
+{
+	struct profile *merged = NULL;
+	struct error error;
+
+	assert_int_equal(profile_merge((struct merge_part[]){ { a, NULL }, { b, NULL } }, b ? 2 : 1, from, to,
+				       &merged, &error),
+			 0);
+	profile_free(a);
+	profile_free(b);
+	return merged;
+}
+
+static const char *function_of(const struct profile *profile, size_t sample)
+{
+	const struct frame *frame =
+		&profile->frames.at[profile->stacks.at[profile->samples.at[sample].stack].frame];
+
+	return profile->functions.at[profile->locations.at[frame->first_location].function].name;
+}
+
+static void test_a_replaced_file_and_a_new_rate_keep_their_own_names_and_weights(void **state)
+{
+	struct sketch old = begin("h", NOON, 20, "old"), new = begin("h", NOON + SECOND, 1, "new");
+
+	(void)state;
+	add_sample(old, 0, 20);
+	add_sample(new, MILLISECOND, 1);
+	writer_add_pause(old.writer, &(struct pause){ SECOND / 2, PAUSE_PROCESS, 9, false, "alice" });
+	writer_add_pause(new.writer, &(struct pause){ 0, PAUSE_PROCESS, 9, false, "alice" });
+
+	AUTO(profile_free)
+	struct profile *both = merge_two(end(new, SECOND), end(old, SECOND), 0, UINT64_MAX);
+
+	assert_string_equal(function_of(both, 0), "old");
+	assert_string_equal(function_of(both, 1), "new");
+	assert_int_equal(both->samples.at[0].weight, 20);
+	assert_int_equal(both->samples.at[1].time_ns, SECOND + MILLISECOND);
+	assert_int_equal(both->events.at[0].period, 1);
+	assert_int_equal(both->tasks.len, 1);
+	assert_int_equal(both->pauses.len, 1);
+}
+
+static void test_hosts_are_paused_only_while_all_are(void **state)
+{
+	struct sketch a = begin("a", NOON, 1, "f"), b = begin("b", NOON, 1, "f");
+
+	(void)state;
+	add_sample(a, 0, 1);
+	add_sample(b, 0, 1);
+	writer_add_pause(a.writer, &(struct pause){ 1 * SECOND, PAUSE_ALL, 0, false, "alice" });
+	writer_add_pause(a.writer, &(struct pause){ 3 * SECOND, PAUSE_ALL, 0, true, "alice" });
+	writer_add_pause(b.writer, &(struct pause){ 2 * SECOND, PAUSE_ALL, 0, false, "bob" });
+
+	AUTO(profile_free)
+	struct profile *both = merge_two(end(a, 5 * SECOND), end(b, 5 * SECOND), 0, UINT64_MAX);
+
+	assert_int_equal(both->pauses.len, 2);
+	assert_int_equal(both->pauses.at[0].time_ns, 2 * SECOND);
+	assert_int_equal(both->pauses.at[1].time_ns, 3 * SECOND);
+	assert_int_equal(both->tasks.len, 2);
+	assert_string_not_equal(both->tasks.at[0].host, both->tasks.at[1].host);
+}
+
+static void test_a_slice_keeps_details_wakers_and_the_fates_within_it(void **state)
+{
+	struct sketch sketch = begin("h", NOON, 1, "f");
+	struct detail detail = { .kind = "lock",
+				 .size = 64,
+				 .waker = add_task(sketch.writer, 8, "waker") + 1 };
+
+	(void)state;
+	for (uint64_t id = 1; id <= 3; id++) {
+		writer_add_detailed_sample(
+			sketch.writer, &(struct sample){ .time_ns = id * SECOND, .weight = 1 }, &detail, id);
+		writer_add_fate(sketch.writer, id, FATE_ENDED, SECOND);
+	}
+
+	AUTO(profile_free)
+	struct profile *slice =
+		merge_two(end(sketch, 9 * SECOND), NULL, NOON + 2 * SECOND, NOON + 3500 * MILLISECOND);
+	const struct detail *first = profile_detail(slice, &slice->samples.at[0]);
+
+	assert_int_equal(slice->samples.len, 2);
+	assert_int_equal(slice->progress.duration_ns, 1500 * MILLISECOND);
+	assert_string_equal(slice->tasks.at[first->waker - 1].comm, "waker");
+	assert_int_equal(first->fate, FATE_ENDED);
+	assert_int_equal(profile_detail(slice, &slice->samples.at[1])->fate, FATE_OPEN);
+}
+
+static void test_counts_are_summed_but_never_across_a_mark(void **state)
+{
+	struct sketch sketch = begin("h", NOON, 1, "f");
+	int fd = io_memory_file("joined", NULL, 0);
+
+	(void)state;
+	for (uint64_t i = 1; i <= 10; i++)
+		writer_add_counts(sketch.writer,
+				  &(struct counts){ i * SECOND, 0, { [COUNTER_SYSCALLS] = i } },
+				  &(struct syscall_count){ .name = "read", .count = i }, 1);
+	writer_add_mark(sketch.writer, &(struct mark){ 4 * SECOND, "m", "" });
+
+	AUTO(profile_free) struct profile *fine = end(sketch, 10 * SECOND);
+	AUTO(joiner_free)
+	struct joiner *joiner =
+		joiner_new(fd, &(struct join_options){ .to = UINT64_MAX, .counts_grain_ns = HOUR });
+
+	joiner_add(joiner, fine, NULL, NULL);
+	assert_int_equal(joiner_finish(joiner, ENDING_DURATION), 0);
+
+	AUTO(profile_free) struct profile *coarse = read_and_close(fd);
+
+	assert_int_equal(coarse->counts.len, 2);
+	assert_int_equal(coarse->counts.at[0].values[COUNTER_SYSCALLS], 10);
+	assert_int_equal(coarse->syscalls.at[1].count, 45);
+}
+
+static size_t samples_with_lead_up(size_t bytes_cut)
+{
+	struct sketch before = begin("h", NOON, 20, "f");
+	AUTO_DONE(buf_done) struct buf file = { 0 }, chunks = { 0 };
+	int fd = io_memory_file("session", NULL, 0);
+	struct writer *writer =
+		writer_new(fd, &(struct recording){ "s", "", "", "", "h", "", "", "", NOON + SECOND, 1 });
+
+	add_sample(before, 0, 20);
+	writer_flush(before.writer, SECOND, ENDING_DURATION);
+	lseek(before.fd, 0, SEEK_SET);
+	io_read_all(before.fd, MIB, &file);
+	profile_free(end(before, SECOND));
+	chunk_announce_lead_up(&chunks);
+	writer_add_chunks(writer, &chunks);
+	writer_flush(writer, SECOND, ENDING_NONE);
+	buf_truncate(&chunks, 0);
+	chunk_add_lead_up(&chunks, &file);
+	buf_truncate(&chunks, chunks.len - bytes_cut);
+	writer_add_chunks(writer, &chunks);
+	writer_free(writer);
+
+	AUTO(profile_free) struct profile *profile = read_and_close(fd);
+
+	assert_int_equal(profile->recording.start_wall_ns + profile->progress.duration_ns, NOON + 2 * SECOND);
+	return profile->samples.len;
+}
+
+static void test_a_lead_up_is_read_whole_or_not_at_all(void **state)
+{
+	(void)state;
+	assert_int_equal(samples_with_lead_up(0), 1);
+	assert_int_equal(samples_with_lead_up(1), 0);
+}
+
+static size_t count_parcels(size_t stacks, size_t name_len, size_t services)
+{
+	struct sketch sketch = begin("h", NOON, 1, "f");
+	AUTO_DONE(parcels_done) parcel_list parcels = { 0 };
+	struct error error;
+
+	for (size_t i = 0; i < MAX(stacks, services); i++) {
+		AUTO(free) char *name = str_format("%0*zu", (int)name_len, i);
+
+		writer_add_sample(
+			sketch.writer,
+			&(struct sample){ .time_ns = i * MILLISECOND,
+					  .weight = 1,
+					  .task = i < services ? add_task(sketch.writer, 9 + i, name) : 0,
+					  .stack = add_stack(sketch.writer, 1 + i, name) });
+	}
+
+	AUTO(profile_free) struct profile *profile = end(sketch, MINUTE);
+
+	assert_int_equal(parcels_make(profile, ",env=test", &parcels, &error), 0);
+	VEC_EACH(parcel, &parcels) {
+		uint32_t inflated;
+
+		/* gzip ends with it. */
+		memcpy(&inflated, parcel->pprof.data + parcel->pprof.len - sizeof(inflated),
+		       sizeof(inflated));
+		assert_in_range(inflated, 1, 4 * MIB);
+		assert_true(str_ends(parcel->name, "{host=h,env=test}"));
+		assert_true(services || parcel == parcels.at || parcel->from == parcel[-1].to);
+	}
+	assert_true(!services || str_starts(parcels.at[parcels.len - 1].name, "other{"));
+	return parcels.len;
+}
+
+static void test_profiles_are_split_at_pyroscopes_limits(void **state)
+{
+	(void)state;
+	assert_int_equal(count_parcels(16000, 1, 0), 1);
+	assert_int_equal(count_parcels(16001, 1, 0), 2);
+	assert_int_equal(count_parcels(1000, 10000, 0), 4);
+	assert_int_equal(count_parcels(0, 1, 100), 64);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_times_are_read_as_journalctl_reads_them),
+		cmocka_unit_test(test_a_marks_whole_text_comes_before_an_offset),
+		cmocka_unit_test(test_a_replaced_file_and_a_new_rate_keep_their_own_names_and_weights),
+		cmocka_unit_test(test_hosts_are_paused_only_while_all_are),
+		cmocka_unit_test(test_a_slice_keeps_details_wakers_and_the_fates_within_it),
+		cmocka_unit_test(test_counts_are_summed_but_never_across_a_mark),
+		cmocka_unit_test(test_a_lead_up_is_read_whole_or_not_at_all),
+		cmocka_unit_test(test_profiles_are_split_at_pyroscopes_limits),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
