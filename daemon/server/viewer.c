@@ -89,7 +89,8 @@ static int compare(const struct profile *before, const struct profile *after, co
 
 static int make_view(const struct view_request *request, const int *fds, struct view_reply *reply)
 {
-	AUTO_DONE(query_done) struct query query = { .source_name = request->files[0].id };
+	const char *session = *request->files[0].id ? request->files[0].id : NULL;
+	AUTO_DONE(query_done) struct query query = { .source_name = session };
 	AUTO_DONE(answer_done) struct answer answer = { 0 };
 	AUTO(profile_free) struct profile *first = profile_new();
 	AUTO(profile_free)
@@ -99,7 +100,8 @@ static int make_view(const struct view_request *request, const int *fds, struct 
 
 	for (size_t i = 0; i < request->file_count && !err; i++)
 		err = read_file(i && second ? second : first, fds[1 + i], &request->files[i], error);
-	if (str_equal(query.source_name, "history"))
+	first->is_stretch = !session;
+	if (!session)
 		report_name_history(&query, first);
 	if (!err)
 		err = request->compares ? compare(first, second ?: first, &query, &answer, error)

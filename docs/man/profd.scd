@@ -1,13 +1,13 @@
 # FILES
 
 _/etc/profd/profd.conf_
-	Lines of *key = value*, read once at the start. The keys are the options above.
+	Lines of *key = value*, whose keys are the options above, and sections *[trigger NAME]*.
 
 _/run/profd/profd.sock_
 	The socket, open to root and the group *profd*.
 
 _/var/lib/profd_
-	The recordings. Removing profd leaves them.
+	History and sessions. Removing profd leaves them.
 
 # SECURITY
 
@@ -16,6 +16,8 @@ The group *profd* and the token of *--token-file* are as powerful as root. Give 
 # SIGNALS
 
 SIGTERM and SIGINT complete the files of live sessions, and then stop profd.
+
+SIGHUP reads the configuration, tokens and certificates again. If any is bad, the old settings stay.
 
 # EXIT STATUS
 

@@ -296,6 +296,19 @@ static const struct {
 	{ "lost_records", check_lost_records },
 };
 
+/* History is of processes that nobody started under profctl. */
+static void suggest_attaching_instead(struct buf *command)
+{
+	static const char run[] = "profctl run", rest[] = " -- COMMAND";
+	AUTO(free) char *was = str_dup(buf_str(command));
+
+	if (!str_starts(was, run) || !str_ends(was, rest))
+		return;
+	was[strlen(was) - strlen(rest)] = '\0';
+	buf_truncate(command, 0);
+	buf_printf(command, "profctl attach PID%s -d 30s", was + strlen(run));
+}
+
 static int fill(const struct selection *selection, const struct query *query, struct table *table,
 		struct error *error)
 {
@@ -317,6 +330,8 @@ static int fill(const struct selection *selection, const struct query *query, st
 		rules[i].check(&advisor);
 		if (!advisor.finding.len)
 			continue;
+		if (selection->profile->is_stretch)
+			suggest_attaching_instead(&advisor.command);
 		table_add(table, cell_text(rules[i].name), cell_text(advisor.finding.data),
 			  cell_text(advisor.command.data));
 		table_add_intro(table, "%s", advisor.finding.data);
