@@ -156,12 +156,13 @@ static void offer_values(struct line *line)
 	static const char *const choices[][2] = {
 		{ "by", "function, module, line" },
 		{ "column", "exclusive, inclusive" },
-		{ "event", "cpu" },
+		{ "event",
+		  "cpu, faults, syscalls, waits, alloc, cycles, instructions, cache-misses, branch-misses" },
 	};
 	const struct option_spec *option = line->awaited;
 	const char *comma = strrchr(line->word + line->kept, ',');
 
-	if (comma && strchr(option->value, ','))
+	if (comma && (strchr(option->value, ',') || str_equal(option->name, "event")))
 		line->kept = comma + 1 - line->word;
 	for (size_t i = 0; i < ARRAY_LEN(choices); i++)
 		if (str_equal(option->name, choices[i][0]))

@@ -35,6 +35,7 @@ def offers(line, **options):
         ("report --view=hot", ["--view=hot-path"]),
         ("report -fxm", ["-fxml"]),
         ("export -f f", ["folded", "firefox"]),
+        ("run -e cpu,wa", ["cpu,waits"]),
         ("diff --by l", ["line"]),
         ("top --sort p", ["pid"]),
         ("report --group-by cm", ["cmdline"]),
