@@ -73,7 +73,8 @@ struct timeline {
 	const struct selection *selection;
 	struct table *table, *points, *counters;
 	struct slices slices;
-	int cpu, waits; /* their numbers among the events, or -1 */
+	int cpu, waits;		     /* their numbers among the events, or -1 */
+	bool lasting[UINT8_MAX + 1]; /* whether each event weighs time */
 };
 
 static struct table *add_part(struct table *table, const char *name, const struct column *part, size_t count)
@@ -95,13 +96,16 @@ static bool is_in_time(const struct selection *selection, const struct sample *s
 	return period_holds(&selection->period, sample->time_ns);
 }
 
-/* The stretch that a sample stands for: up to a sample of the CPU, and around that of a wait. */
+static bool lasts(const struct timeline *timeline, const struct sample *sample)
+{
+	return timeline->lasting[sample->event];
+}
+
+/* The stretch that a sample stands for. One of time ends with it, but that of a wait is in its middle. */
 static struct span stretch_of(const struct timeline *timeline, const struct sample *sample)
 {
-	uint64_t before = sample->event == timeline->cpu     ? sample->weight
-			  : sample->event == timeline->waits ? sample->weight / 2
-							     : 0;
-	uint64_t after = sample->event == timeline->waits ? sample->weight - before : 0;
+	uint64_t after = sample->event == timeline->waits ? sample->weight / 2 : 0;
+	uint64_t before = lasts(timeline, sample) ? sample->weight - after : 0;
 
 	return (struct span){ sample->time_ns - MIN(before, sample->time_ns),
 			      add_saturating(sample->time_ns, after) };
@@ -124,12 +128,11 @@ static void spread(const struct timeline *timeline, const struct sample *sample,
 {
 	const struct slices *slices = &timeline->slices;
 	struct span stretch = stretch_of(timeline, sample);
-	bool lasts = sample->event == timeline->cpu || sample->event == timeline->waits;
 
 	for (size_t i = slice_at(slices, stretch.from), last = slice_at(slices, stretch.to); i <= last; i++) {
 		struct span span = slice_span(slices, i);
 		uint64_t begin = MAX(span.from, stretch.from), end = MIN(span.to, stretch.to);
-		double share = lasts ? end - MIN(begin, end) : sample->weight;
+		double share = lasts(timeline, sample) ? end - MIN(begin, end) : sample->weight;
 
 		*(as_waiting ? &lane[i].waiting : &lane[i].value) += share;
 		lane[i].kernel += sample->in_kernel && sample->event == timeline->cpu ? share : 0;
@@ -397,14 +400,18 @@ static int fill(const struct selection *selection, const struct query *query, st
 	if (err)
 		return err;
 
-	struct timeline timeline = { selection,
-				     table,
-				     ADD_PART(table, "points", point_columns),
-				     counters,
-				     slices_cut(selection, &fine, fine.interval_ns, table),
-				     find_event(selection->profile, "cpu"),
-				     find_event(selection->profile, WAITS) };
+	struct timeline timeline = {
+		.selection = selection,
+		.table = table,
+		.points = ADD_PART(table, "points", point_columns),
+		.counters = counters,
+		.slices = slices_cut(selection, &fine, fine.interval_ns, table),
+		.cpu = find_event(selection->profile, "cpu"),
+		.waits = find_event(selection->profile, WAITS),
+	};
 
+	for (size_t i = 0; i < MIN(selection->profile->events.len, ARRAY_LEN(timeline.lasting)); i++)
+		timeline.lasting[i] = str_equal(selection->profile->events.at[i].unit, "ns");
 	view_describe_weights(table, selection, query);
 	add_facts(table, selection->profile, &timeline.slices);
 	add_phases(table, selection->profile);

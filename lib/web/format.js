@@ -111,6 +111,15 @@ export function shortName(name) {
 }
 
 /**
+ * What is left of a name without its namespace, package, class or module.
+ * @param {string} name
+ */
+export function lastPart(name) {
+  const qualifier = /^.*(::|\+(?=0x)|\.(?=[A-Za-z_])(?!so\b|isra|part|cold|constprop|llvm|lto_priv|func\d))/s;
+  return name.replace(qualifier, "") || name;
+}
+
+/**
  * A regular expression for just this text, for the server as for a browser.
  * @param {string} text
  */

@@ -92,9 +92,12 @@ function stepsOf(values, peak) {
  */
 function drawLane(lane, peak, slices) {
   const { row, series } = lane;
+  const stacked = series.waiting_ns.map((waiting, slice) => waiting + series.value[slice]);
   const picture = svgElement("svg", { viewBox: `0 0 ${slices} 100`, preserveAspectRatio: "none" });
   for (const key of SERIES.filter((each) => series[each].some((value) => value > 0))) {
-    picture.append(svgElement("path", { class: key, d: stepsOf(series[key], peak) }));
+    picture.append(
+      svgElement("path", { class: key, d: stepsOf(key === "waiting_ns" ? stacked : series[key], peak) }),
+    );
   }
   const total = human(typeOfUnit(row.unit), row.total);
   const isThread = row.kind === "thread";
@@ -122,7 +125,8 @@ function drawLane(lane, peak, slices) {
  */
 export function drawLanes(lanes, { from_ns, to_ns, interval_ns }) {
   /** @param {Lane} lane */
-  const peakOf = ({ series }) => Math.max(...series.value, ...series.waiting_ns);
+  const peakOf = ({ series }) =>
+    Math.max(...series.value.map((value, slice) => value + series.waiting_ns[slice]));
   const threads = lanes.filter(({ row }) => row.kind === "thread");
   const shared = Math.min(
     Math.max(...threads.map(peakOf)),

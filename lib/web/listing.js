@@ -47,7 +47,7 @@ export class Listing {
       const options = optionsFor(table);
       const onArrange = (/** @type {{sort: string, find: string}} */ how) => change(how, { replace: true });
       const parts = (table.parts ?? []).filter(rowCount).map((part) => {
-        const grid = new Grid(part, { links: options.links, fit: 6 });
+        const grid = new Grid(part, { links: options.links, fit: 8 });
         return div("part", el("h3", {}, titleCase(part.view)), grid.element);
       });
       this.grid = rowCount(table) ? new Grid(table, { ...options, onArrange }) : null;

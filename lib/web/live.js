@@ -137,7 +137,8 @@ export class LivePage {
     const { rows } = await request("GET", "processes");
     const reading = { rows, time: performance.now() };
     const [status] = await Promise.all([request("GET", "status"), loadSessions()]);
-    if (poll !== this.polls) return;
+    /* A button that was drawn anew between press and release would lose its click. */
+    if (poll !== this.polls || this.element.matches(":active")) return;
     /* Readings a moment apart, as after a click, would give wild rates. */
     if (!this.reading || reading.time - this.reading.time >= FIRST_POLL_MS) this.showRates(reading);
     this.showStatus(status);

@@ -1,4 +1,5 @@
 /* Paints the part of a flame graph that is in sight. The work follows the pixels, and not the boxes. */
+import { lastPart } from "./format.js";
 
 /** @typedef {import("./boxes.js").Boxes} Boxes */
 
@@ -113,7 +114,7 @@ class Painter {
     const { shown } = this.scene.boxes.label(box);
     if (shown.length * 4 < room && widthOf(shown) <= room) return shown;
     const short = this.scene.boxes.shortLabel(box);
-    const last = short.split("::").pop() || short;
+    const last = lastPart(short);
     const whole = [short, last].find((text) => text.length * 4 < room && widthOf(text) <= room);
     if (whole) return whole;
     let length = Math.floor(room / 5.5);

@@ -91,7 +91,8 @@ export class ProfilePage {
     this.timeline = null;
     this.timer = 0;
     this.closed = false;
-    this.marker = markForm(sessionOf(address().source)?.id);
+    this.isRenewing = false;
+    this.marker = markForm(address().source?.replace(/^session:/, ""));
     this.sourceBar = div("actions");
     this.sessionBar = div("actions");
     this.saveBar = div("actions");
@@ -105,6 +106,11 @@ export class ProfilePage {
     this.panel = el("aside", { class: "panel" }, this.heading, this.details.element);
     const bar = div("bar", this.sourceBar, span("spacer"), this.sessionBar, this.marker, this.saveBar);
     this.element = div("column", bar, this.lanes.element, this.tabs, div("split", this.main, this.panel));
+    /* A link may name a session that began after the list was read. */
+    loadSessions().then(
+      () => !this.closed && this.showBar(),
+      () => null,
+    );
     this.follow();
   }
 
@@ -118,7 +124,9 @@ export class ProfilePage {
     await loadSessions().catch(() => null);
     forgetViews();
     for (const slot of [this.lanes, this.flame.slot, this.listing.slot, this.details]) slot.expire();
+    this.isRenewing = true;
     if (!this.closed) await this.update();
+    this.isRenewing = false;
   }
 
   /** Keeps the pictures of a live session fresh, for at most a tenth of the daemon's time. A table stays put. */
@@ -127,9 +135,7 @@ export class ProfilePage {
     const { source, view = "summary", function: name } = address();
     if (!sessionOf(source)?.live) return;
     const began = performance.now();
-    /* Drawing again would close an open menu, and end a drag. */
-    const isInUse = document.querySelector("select:focus") || typeof this.timeline?.grip === "number";
-    const isBusy = document.hidden || name || isInUse;
+    const isBusy = document.hidden || name || this.element.matches(":active");
     if (["summary", "flame"].includes(view) && !isBusy) await this.refresh();
     if (!this.closed) this.follow(Math.max(FOLLOW_MS, 10 * (performance.now() - began)));
   }
@@ -143,6 +149,8 @@ export class ProfilePage {
   }
 
   showBar() {
+    /* Its menu may be open. */
+    if (this.isRenewing && this.element.querySelector("select:focus")) return;
     const now = address();
     const lanes = this.timeline?.table;
     const session = sessionOf(now.source);
