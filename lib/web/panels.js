@@ -66,7 +66,7 @@ export function summaryPanel(table) {
     facts.hot_path && div("part", el("h3", {}, "Hot path"), el("p", {}, printable(facts.hot_path))),
     functions &&
       rowCount(functions) > 0 &&
-      section("Hottest functions", narrowTable(functions, ["exclusive_pct", "exclusive", "function"]), 10),
+      section("Hottest functions", narrowTable(functions, ["exclusive_pct", "function"]), 10),
     phaseList(table),
     notesOf(table.notes),
   ];

@@ -5,7 +5,7 @@ import json
 
 import pytest
 from browser import Opened
-from harness import profctl, view, wait_until
+from harness import profctl, summary, view, wait_until
 
 with_history = pytest.mark.parametrize("listening", [49], indirect=True)
 
@@ -132,3 +132,28 @@ def test_the_daemon_asks_for_its_token_and_forgets_it(browser, listening):
     browser.shows(".toast", "may look but not control")
     browser.click("Sign out")
     browser.shows(".state", "Sign in to profd")
+
+
+def test_other_events_get_their_lanes_and_views(browser, record, workload, scratch):
+    flags = ["-e", "cpu,waits,faults:1", "--trace", "alpha"]
+    path = record(workload, "alpha 100", "nap 200", "touch 1000", flags=flags)
+    profctl("report", path, "-o", scratch / "events.html")
+    browser.visit((scratch / "events.html").as_uri())
+    assert browser.texts(".tab")[9:] == ["Waits", "Contention", "Calls"]
+    lanes = dict(zip(*[iter(browser.texts(".lane.total .label > *"))] * 2))
+    assert lanes["Faults"] == f"{summary(path, '-e', 'faults')['total']:,}"
+    assert browser.texts(".thread path.waiting_ns")
+
+    browser.click("Calls")
+    assert browser.rows()[0]["calls"] == f"{view(path, 'calls')[0]['calls']:,}"
+    browser.click("Waits")
+    waiter = view(path, "waits")[0]["function"]
+    browser.click(waiter)
+    assert (
+        browser.state()["event"] == "waits"
+        and browser.texts(".panel h2") == [waiter]
+        and browser.rows(".panel")
+    )
+    browser.choose("Event", "faults")
+    browser.click("Functions")
+    assert costs(copied_rows(browser)) == costs(view(path, "functions", "-e", "faults"))
