@@ -7,25 +7,9 @@
 #pragma once
 
 #include "bpf/python_records.h"
-#include "bpf/shared.h"
 
-#define PYTHON_TOLD_BITS 14
-#define PYTHON_THREAD_BITS 10
 #define PYTHON_DIGEST_WORDS 8 /* from the end of a string */
 #define PYTHON_MIXER 0x9e3779b97f4a7c15ull
-
-/* Each slot is one word, so all CPUs can share them. A collision costs only time. */
-struct python_caches {
-	__u64 told[1 << PYTHON_TOLD_BITS];	/* a code id, plus the period in which it was sent */
-	__u64 threads[1 << PYTHON_THREAD_BITS]; /* where a thread's PyThreadState last was */
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct python_caches);
-} python_caches SEC(".maps");
 
 /* A string in the target. */
 struct python_string {
@@ -50,13 +34,6 @@ struct python_reader {
 #define python_field(type, bytes, offset) \
 	(*(type *)((bytes) + ((offset) & (sizeof(bytes) - 8 - sizeof(type)))))
 
-static __always_inline struct python_caches *python_caches_get(void)
-{
-	__u32 zero = 0;
-
-	return bpf_map_lookup_elem(&python_caches, &zero);
-}
-
 static __always_inline __u64 python_mix(__u64 digest, __u64 word)
 {
 	digest = (digest ^ word) * PYTHON_MIXER;
@@ -74,7 +51,7 @@ static __always_inline bool python_type_is(const struct python_reader *reader, _
 	return type != 0;
 }
 
-__noinline int python_read_string(struct python_reader *reader, struct python_string *string, __u64 object)
+PYTHON_STEP int python_read_string(struct python_reader *reader, struct python_string *string, __u64 object)
 {
 	enum {
 		COMPACT = 1 << 3,
@@ -90,7 +67,7 @@ __noinline int python_read_string(struct python_reader *reader, struct python_st
 	/* With the GIL or without, the type and the length come in this order, and then a hash and the state.
 	 */
 	string->object = 0;
-	if (bpf_probe_read_user(words, 4 * sizeof(__u64), (void *)(object + layout->object_type)) ||
+	if (python_read(words, 4 * sizeof(__u64), (object + layout->object_type)) ||
 	    !python_type_is(reader, words[0], &reader->text_type, 's' | 't' << 8 | 'r' << 16, 0xffffffff))
 		return false;
 
@@ -103,9 +80,8 @@ __noinline int python_read_string(struct python_reader *reader, struct python_st
 	if (tail > sizeof(words))
 		tail = sizeof(words);
 	words[0] = words[1] = words[2] = words[3] = 0;
-	if (!(state & COMPACT) || bpf_probe_read_user(words, tail, (void *)(data + size - tail)))
+	if (!(state & COMPACT) || python_read(words, tail, (data + size - tail)))
 		return false;
-#pragma unroll
 	for (int i = 0; i < PYTHON_DIGEST_WORDS; i++)
 		digest = python_mix(digest, words[i]);
 	*string = (struct python_string){ object, data, digest, size, state & 7 };
@@ -121,14 +97,14 @@ static __always_inline long python_copy_string(const struct python_string *strin
 	barrier_var(size);
 	if (size > MAX_PYTHON_TEXT)
 		size = MAX_PYTHON_TEXT;
-	return bpf_probe_read_user(ret->bytes, size, (void *)string->data);
+	return python_read(ret->bytes, size, string->data);
 }
 
 static __always_inline bool python_send_sized(struct python_reader *reader, __u64 table, __u64 size,
 					      __u64 capacity)
 {
 	const struct python_layout *layout = &reader->process.layout;
-	struct python_code_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + capacity, 0);
+	struct python_code_record *record = python_reserve(sizeof(*record) + capacity);
 
 	if (!record)
 		return false;
@@ -143,35 +119,32 @@ static __always_inline bool python_send_sized(struct python_reader *reader, __u6
 	record->table_size = size;
 	if (python_copy_string(&reader->name, &record->name) |
 	    python_copy_string(&reader->file, &record->file) |
-	    bpf_probe_read_user(record->table, size, (void *)(table + layout->bytes_data))) {
-		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+	    python_read(record->table, size, (table + layout->bytes_data))) {
+		python_discard(record);
 		return false;
 	}
-	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	python_submit(record);
 	return true;
 }
 
-__noinline int python_send_code(struct python_reader *reader, __u64 table, __u64 size)
+PYTHON_STEP int python_send_code(struct python_reader *reader, __u64 table, __u64 size)
 {
-	if (!reader || !ring_has_room(size))
+	if (!reader)
 		return false;
 	return size <= 2048 ? python_send_sized(reader, table, size, 2048)
 			    : python_send_sized(reader, table, size, MAX_PYTHON_LINE_TABLE);
 }
 
 /* Reads `reader->code`, and sets its id. Returns false if it cannot be named. */
-__noinline int python_read_code(struct python_reader *reader)
+PYTHON_STEP int python_read_code(struct python_reader *reader)
 {
-	struct python_caches *caches = python_caches_get();
-
-	if (!reader || !caches)
+	if (!reader)
 		return false;
 
 	const struct python_layout *layout = &reader->process.layout;
 	const __u64 code_name = 'c' | 'o' << 8 | 'd' << 16 | 'e' << 24;
 
-	if (bpf_probe_read_user(reader->code_bytes, layout->code_size % PYTHON_CODE_BYTES,
-				(void *)reader->code))
+	if (python_read(reader->code_bytes, layout->code_size % PYTHON_CODE_BYTES, reader->code))
 		return false;
 
 	__u64 type = python_field(__u64, reader->code_bytes, layout->object_type);
@@ -192,11 +165,11 @@ __noinline int python_read_code(struct python_reader *reader)
 	id = python_mix(id, python_field(__u32, reader->code_bytes, layout->code_first_line));
 	reader->code_id = id;
 
-	__u64 *told = &caches->told[id >> (64 - PYTHON_TOLD_BITS)];
+	__u64 *told = python_told_slot(id);
 	__u64 stamp = id + (reader->record.header.time >> PYTHON_PERIOD_SHIFT);
 
 	/* If this fails, the collector may know the id all the same. */
-	if (*told != stamp && python_send_code(reader, table, size))
+	if (told && *told != stamp && python_send_code(reader, table, size))
 		*told = stamp;
 	return true;
 }

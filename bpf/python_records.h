@@ -39,6 +39,8 @@ struct python_build {
 	struct python_layout layout;
 };
 
+#define PYTHON_PROCESS_MAP "pythons"
+
 /* For each process that has an interpreter. The collector writes it, and a fork copies it. */
 struct python_process {
 	__u64 runtime; /* the address of _PyRuntime */

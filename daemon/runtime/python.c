@@ -1,6 +1,7 @@
 /* CPython. bpf/python.h reads a thread's frames, and sends them just ahead of its sample. */
 #include "daemon/runtime/python_codes.h"
 #include "daemon/runtime/python_finder.h"
+#include "daemon/runtime/python_sleeper.h"
 
 /* The frames of a sample that is still to come. */
 struct chain {
@@ -93,10 +94,8 @@ static void python_add_frames(void *self, struct walk *walk, const struct record
 	struct python *python = self;
 	struct chain *chain = python->chains.len ? map_get_ptr(&python->chains, chain_key(sample)) : NULL;
 
-	if (!chain) {
-		python_finder_see_sample(python->finder, walk);
+	if (!chain)
 		return;
-	}
 	add_chain(python, walk, chain);
 	map_remove(&python->chains, chain_key(sample));
 	chain_free(chain);
@@ -105,6 +104,16 @@ static void python_add_frames(void *self, struct walk *walk, const struct record
 static void python_see_mapping(void *self, const struct mapped *mapped, struct file *file)
 {
 	python_finder_see_mapping(((struct python *)self)->finder, mapped, file);
+}
+
+static void python_see_walk(void *self, const struct walk *walk)
+{
+	python_finder_see_walk(((struct python *)self)->finder, walk);
+}
+
+static bool python_is_finding(const void *self)
+{
+	return python_finder_is_busy(((const struct python *)self)->finder);
 }
 
 static void python_advance(void *self)
@@ -155,6 +164,9 @@ const struct runtime python_runtime = {
 	.see_mapping = python_see_mapping,
 	.see_record = python_see_record,
 	.add_frames = python_add_frames,
+	.see_walk = python_see_walk,
+	.read_sleeper = python_read_sleeper,
+	.is_finding = python_is_finding,
 	.advance = python_advance,
 	.expire = python_expire,
 };

@@ -1,7 +1,7 @@
 /*
  * A file whose name suggests Python is looked into as soon as it is mapped, and BPF wakes the collector at
  * the exec of such a program. So a process is usually known before it runs any bytecode. Any other file is
- * looked into when a sample first lands in it, which finds interpreters that are renamed or built into a
+ * looked into when a stack first passes through it, which finds interpreters that are renamed or built into a
  * program.
  */
 #include "daemon/runtime/python_finder.h"
@@ -98,7 +98,7 @@ static void tell_bpf(struct python_finder *finder, const struct sighting *sighti
 					  build->layout };
 	struct python_process known;
 	AUTO_FD int pidfd = syscall(SYS_pidfd_open, sighting->pid, 0);
-	int map = probes_map_fd(finder->host->probes, "pythons");
+	int map = probes_map_fd(finder->host->probes, PYTHON_PROCESS_MAP);
 
 	if (pidfd < 0 || (bpf_map_lookup_elem(map, &pidfd, &known) == 0 && known.runtime == process.runtime &&
 			  memcmp(&known.layout, &process.layout, sizeof(known.layout)) == 0))
@@ -167,22 +167,49 @@ void python_finder_see_mapping(struct python_finder *finder, const struct mapped
 		wait_for_library(finder, FIRST_LIBRARY_WAIT);
 }
 
-void python_finder_see_sample(struct python_finder *finder, const struct walk *walk)
+static void sight_in_walk(struct python_finder *finder, const struct walk *walk, struct file *file)
 {
-	const struct place *leaf = &walk->places.at[walk->places.len - 1];
+	size_t count;
+	const struct mapping *mappings = space_mappings(walk->space, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (mappings[i].file == file) {
+			sight(finder, (struct sighting){ walk->labels->task.pid,
+							 mappings[i].start - mappings[i].offset, file });
+			return;
+		}
+	}
+}
+
+static bool is_time_to_retell(struct python_finder *finder, const struct walk *walk)
+{
 	uint32_t pid = walk->labels->task.pid;
 	struct telling *told = &finder->told[pid % RETELL_SLOTS];
-	bool is_new = leaf->file->state == FILE_OPEN && leaf->file->inspection == INSPECTION_NONE;
 
-	if (leaf->file->source.kind != MODULE_FILE)
-		return;
-	if (!is_new) {
-		if (!leaf->file->interpreter ||
-		    (told->pid == pid && walk->time < told->time + RETELL_INTERVAL))
-			return;
-		*told = (struct telling){ pid, walk->time };
+	if (told->pid == pid && walk->time < told->time + RETELL_INTERVAL)
+		return false;
+	*told = (struct telling){ pid, walk->time };
+	return true;
+}
+
+void python_finder_see_walk(struct python_finder *finder, const struct walk *walk)
+{
+	VEC_EACH(place, &walk->places) {
+		struct file *file = place->file;
+		bool is_new = file->inspection == INSPECTION_NONE && file->source.kind == MODULE_FILE &&
+			      file->state == FILE_OPEN;
+
+		if (is_new || (file->interpreter && is_time_to_retell(finder, walk)))
+			sight_in_walk(finder, walk, file);
 	}
-	sight(finder, (struct sighting){ pid, walk->frame.pc - leaf->offset, leaf->file });
+}
+
+bool python_finder_is_busy(const struct python_finder *finder)
+{
+	VEC_EACH(sighting, &finder->waiting)
+		if (strstr(path_base(sighting->file->source.path), "python"))
+			return true;
+	return false;
 }
 
 struct python_finder *python_finder_new(const struct runtime_host *host)

@@ -10,5 +10,7 @@ void python_finder_free(struct python_finder *finder);
 
 void python_finder_see_mapping(struct python_finder *finder, const struct mapped *mapped, struct file *file);
 /* For a sample that came without Python's frames. */
-void python_finder_see_sample(struct python_finder *finder, const struct walk *walk);
+void python_finder_see_walk(struct python_finder *finder, const struct walk *walk);
+/* Whether a file that is called python is still being looked into. */
+bool python_finder_is_busy(const struct python_finder *finder);
 void python_finder_advance(struct python_finder *finder);

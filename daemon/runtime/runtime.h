@@ -21,7 +21,18 @@ struct runtime_host {
 	struct pool *workers; /* with symbol workers, and quick to answer */
 };
 
-/* All run on the loop. Any but the first two may be NULL. */
+/* A thread whose stack is being copied from outside, because it does not wake. */
+struct sleeping_thread {
+	const struct probes *probes;
+	uint32_t pid, tid;
+	uint64_t thread_pointer;
+	const struct record_header *sample;
+};
+
+/* Appends room for a record, after a word with its size. It holds until the next is added. */
+void *sleeper_record_add(struct buf *records, size_t size);
+
+/* All but read_sleeper run on the loop. Any but the first two may be NULL. */
 struct runtime {
 	void *(*start)(const struct runtime_host *host);
 	/* By then all of its jobs are done. */
@@ -35,6 +46,13 @@ struct runtime {
 	void (*add_frames)(void *self, struct walk *walk, const struct record_header *sample);
 	/* The walk has reached code that no file backs. Returns a file from files_make for it, or NULL. */
 	struct file *(*claim_code)(void *self, const struct walk *walk);
+
+	/* The walk has ended, and no runtime added frames to it. */
+	void (*see_walk)(void *self, const struct walk *walk);
+	/* On a pool's thread. Adds the records that BPF would have sent ahead of the thread's sample. */
+	void (*read_sleeper)(const struct sleeping_thread *thread, struct buf *records);
+	/* Whether it is still finding out if some process is one of its own. */
+	bool (*is_finding)(const void *self);
 
 	/* After each batch of records, and each job. */
 	void (*advance)(void *self);

@@ -54,6 +54,42 @@ struct file *runtimes_claim_code(struct runtimes *runtimes, const struct walk *w
 	return file;
 }
 
+void runtimes_see_walk(struct runtimes *runtimes, const struct walk *walk)
+{
+	CALL_ALL(runtimes, see_walk, walk);
+}
+
+void *sleeper_record_add(struct buf *records, size_t size)
+{
+	uint64_t words = (size + sizeof(words) - 1) / sizeof(words);
+
+	buf_add(records, &words, sizeof(words));
+	return buf_extend(records, words * sizeof(words));
+}
+
+void runtimes_read_sleeper(const struct sleeping_thread *thread, struct buf *records)
+{
+	for (size_t i = 0; i < ARRAY_LEN(all); i++)
+		if (all[i]->read_sleeper)
+			all[i]->read_sleeper(thread, records);
+}
+
+void runtimes_see_sleeper(struct runtimes *runtimes, const struct buf *records)
+{
+	const uint64_t *words = (const void *)records->data;
+
+	for (size_t at = 0; at < records->len / sizeof(*words); at += 1 + words[at])
+		runtimes_see_record(runtimes, (const void *)&words[at + 1]);
+}
+
+bool runtimes_are_finding(const struct runtimes *runtimes)
+{
+	for (size_t i = 0; i < ARRAY_LEN(all); i++)
+		if (all[i]->is_finding && all[i]->is_finding(runtimes->selves[i]))
+			return true;
+	return false;
+}
+
 void runtimes_advance(struct runtimes *runtimes)
 {
 	CALL_ALL(runtimes, advance);

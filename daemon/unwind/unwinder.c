@@ -1,6 +1,5 @@
 #include "daemon/unwind/unwinder.h"
 
-#include "daemon/runtime/runtimes.h"
 #include "daemon/unwind/weave.h"
 #include "lib/base/clock.h"
 #include "lib/base/intern.h"
@@ -100,7 +99,10 @@ static walk_list line_take(struct unwinder *unwinder, struct line *line)
 
 static void finish(struct unwinder *unwinder, struct walk *walk)
 {
-	weave(walk);
+	if (walk->interpreted.len)
+		weave(walk);
+	else
+		runtimes_see_walk(unwinder->runtimes, walk);
 	unwinder->ended(unwinder->context, walk);
 }
 
@@ -144,14 +146,9 @@ void unwinder_add(struct unwinder *unwinder, const struct sample_record *record,
 		finish(unwinder, walk);
 }
 
-void unwinder_add_runtime_record(struct unwinder *unwinder, const struct record_header *record)
+struct runtimes *unwinder_runtimes(const struct unwinder *unwinder)
 {
-	runtimes_see_record(unwinder->runtimes, record);
-}
-
-void unwinder_expire(struct unwinder *unwinder, uint64_t now)
-{
-	runtimes_expire(unwinder->runtimes, now);
+	return unwinder->runtimes;
 }
 
 static void note_rule(void *context, size_t index, const struct rule *rule)

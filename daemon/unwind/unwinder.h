@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/runtime/runtime.h"
+#include "daemon/runtime/runtimes.h"
 
 struct unwinder;
 
@@ -14,15 +14,12 @@ typedef void unwinder_fn(void *context, const struct walk *walk);
 /* It starts the runtimes, and adds its workers to what they are lent. `ended` gets the host's context. */
 struct unwinder *unwinder_new(struct runtime_host host, const char *const *symbol_path, unwinder_fn *ended);
 void unwinder_free(struct unwinder *unwinder);
+struct runtimes *unwinder_runtimes(const struct unwinder *unwinder);
 
 /* `window` is the record that came before `record` with more of its stack, or NULL. */
 void unwinder_add(struct unwinder *unwinder, const struct sample_record *record,
 		  const struct sample_record *window, const struct note *note, uint64_t consumers,
 		  struct space *space, struct labels *labels);
-/* For a record that a runtime's BPF sent ahead of a sample. */
-void unwinder_add_runtime_record(struct unwinder *unwinder, const struct record_header *record);
-/* Call it about once a second. */
-void unwinder_expire(struct unwinder *unwinder, uint64_t now);
 /* Asks for the rules that samples are waiting for. Call it after each batch, and after each job. */
 void unwinder_advance(struct unwinder *unwinder);
 /* Whether a sample from before `time` is still waiting for any of these consumers. */

@@ -58,8 +58,6 @@ void weave(struct walk *walk)
 	size_t count = walk->interpreted.len, next = 0;
 	place_list woven = { 0 };
 
-	if (!count)
-		return;
 	vec_reserve(&woven, walk->places.len + count);
 	copy_native(walk, &next, first_candidate(walk), &woven);
 	for (size_t first = 0, last = 0; first < count; last = first) {

@@ -3,5 +3,5 @@
 
 #include "daemon/unwind/walk.h"
 
-/* For a walk that has ended. */
+/* For a walk that has ended, and has interpreted frames. */
 void weave(struct walk *walk);

@@ -268,6 +268,15 @@ def ask_kernel():
         os.getppid()
 
 
+def nap():
+    time.sleep(0.05)
+
+
+def hang():
+    print("hanging", flush=True)
+    threading.Event().wait()
+
+
 def ready():
     pass
 

@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, folded, profctl, run, view
+from harness import PROGRAMS, folded, profctl, run, view, wait_until
 from profiles import TRUNCATED, about, samples_in, user_stacks, whole_share
 from runtimes import advice, chains_to, in_order, split_error
 
@@ -143,10 +143,29 @@ def test_frames_that_are_half_built_never_give_a_false_caller(record, python):
     assert unread < 0.01 * sum(stacks.values())
 
 
-def test_faults_and_system_calls_have_python_frames(record, python):
-    source = record(python, SCRIPT, "touch", "ask_kernel", flags=["-e", "faults:10,syscalls:10"])
+def test_faults_system_calls_and_waits_have_python_frames(record, python):
+    source = record(python, SCRIPT, "touch", "ask_kernel", "nap", flags=["-e", "faults:10,syscalls:10,waits"])
     assert samples_in(source, "touch", "-e", "faults") >= 15
     assert 2500 < samples_in(source, "ask_kernel", "-e", "syscalls") < 3500
+    assert samples_in(source, "nap", "-e", "waits") >= 49_000
+
+
+def test_a_thread_that_never_wakes_has_its_frames(spawn, scratch, python):
+    child = spawn(python, SCRIPT, "hang")
+    child.read_line()
+    wait_until(lambda: "futex" in Path(f"/proc/{child.pid}/wchan").read_text(), "it to hang")
+    profctl("attach", child.pid, "-e", "waits", "-d", "100ms", "-o", scratch / "hung.profd")
+    (stack,) = user_stacks(scratch / "hung.profd", "--runtime-only")
+    assert [frame.split(".")[-1] for frame in stack] == ["<module>", "hang", "wait", "wait"]
+
+
+def test_history_has_python_frames_and_lines(start_daemon, spawn, scratch):
+    daemon = start_daemon("--frequency", 499)
+    assert spawn(DEBIAN, SCRIPT, "callback").finish() == 0
+    daemon.ctl("save", "--since", "1m", "-o", scratch / "history.profd")
+    check_callback(scratch / "history.profd")
+    rows = view(scratch / "history.profd", "lines", "--runtime-only")
+    assert {row["line"] for row in rows if row["function"] == "callback"} == {line_with("key=sort_key")}
 
 
 def check_callback(source):

@@ -1,0 +1,230 @@
+/*
+ * Reads a thread's Python frames, without help from the process and without stopping it. The
+ * thread's state is found in the interpreter's list, by its pthread id, which needs no knowledge of the C
+ * library. Loops are nested global functions, so the verifier follows 32 turns of each rather than 1,024.
+ *
+ * It is compiled twice: into BPF by python.h, and into the collector for threads that sleep through a
+ *session. Each of those first defines PYTHON_STEP, PYTHON_NO_UNROLL, user_word and these, which act as BPF's
+ *helpers do:
+ *
+ *	python_read				the target's memory
+ *	python_reserve, _submit, _discard	a record
+ *	python_output				a whole record
+ *	python_told_slot, python_thread_slot	a word of a cache, by a hash; or NULL
+ */
+#pragma once
+
+#include "bpf/python_code.h"
+
+#define PYTHON_TURNS 32
+#define PYTHON_PTHREAD_SIZE 4096   /* at most */
+#define PYTHON_FIRST_ENTRY_OWNER 3 /* from 3.12, frames with this owner or a later one are on the C stack */
+
+_Static_assert(MAX_PYTHON_FRAMES == PYTHON_TURNS * PYTHON_TURNS, "two loops reach the limit");
+
+/* Whether `reader->thread` is the state of this thread, and has frames. A pthread id lies at or just below
+ * the thread pointer. */
+static __always_inline bool python_take_thread(struct python_reader *reader)
+{
+	const struct python_layout *layout = &reader->process.layout;
+
+	if (reader->thread_pointer - user_word(reader->thread + layout->thread_id) >= PYTHON_PTHREAD_SIZE)
+		return false;
+	reader->frame = reader->cframe = user_word(reader->thread + layout->thread_frame);
+	if (layout->cframe_previous && reader->cframe)
+		reader->frame = user_word(reader->cframe + layout->cframe_frame);
+	return reader->frame != 0;
+}
+
+/* The steps and turns return whether there is more to do. */
+PYTHON_STEP int python_search_step(struct python_reader *reader)
+{
+	if (!reader)
+		return false;
+
+	const struct python_layout *layout = &reader->process.layout;
+
+	if (reader->thread) {
+		if (python_take_thread(reader))
+			return false;
+		reader->thread = user_word(reader->thread + layout->thread_next);
+		return true;
+	}
+	if (!reader->interpreter)
+		return false;
+	reader->thread = user_word(reader->interpreter + layout->interpreter_threads);
+	reader->interpreter = user_word(reader->interpreter + layout->interpreter_next);
+	return true;
+}
+
+#define python_repeat(step, reader)                                                    \
+	({                                                                             \
+		int turn_ = 0;                                                         \
+		PYTHON_NO_UNROLL while (turn_ < PYTHON_TURNS && step(reader)) turn_++; \
+		turn_ == PYTHON_TURNS;                                                 \
+	})
+
+PYTHON_STEP int python_search_turn(struct python_reader *reader)
+{
+	return python_repeat(python_search_step, reader);
+}
+
+/* Sets `reader->frame`, unless the thread runs no Python. */
+PYTHON_STEP int python_find_thread(struct python_reader *reader)
+{
+	if (!reader)
+		return 0;
+
+	__u64 *cached = python_thread_slot(reader->record.header.thread * PYTHON_MIXER);
+
+	if (!cached)
+		return 0;
+	reader->interpreter =
+		user_word(reader->process.runtime + reader->process.layout.runtime_interpreters);
+	reader->thread = *cached;
+	if (!reader->interpreter || (reader->thread && python_take_thread(reader)))
+		return 0;
+	reader->thread = 0;
+	if (!python_repeat(python_search_turn, reader) && reader->frame)
+		*cached = reader->thread;
+	return 0;
+}
+
+PYTHON_STEP int python_flush(struct python_reader *reader, __u32 flags)
+{
+	if (!reader)
+		return false;
+
+	__u64 count = reader->record.count;
+
+	barrier_var(count);
+	if (count > PYTHON_RECORD_FRAMES)
+		return false;
+	reader->record.header.flags = flags;
+
+	long err = python_output(&reader->record, offsetof(struct python_frames_record, entries) +
+							  count * sizeof(struct python_entry));
+
+	reader->record.count = 0;
+	return !err;
+}
+
+static __always_inline void python_add(struct python_reader *reader, struct python_entry entry)
+{
+	reader->record.entries[reader->record.count++ % PYTHON_RECORD_FRAMES] = entry;
+}
+
+/* Where the frame is in its bytecode. One that has yet to start is just before it. */
+PYTHON_STEP __u32 python_find_offset(const struct python_reader *reader)
+{
+	if (!reader)
+		return PYTHON_NO_OFFSET;
+
+	const struct python_layout *layout = &reader->process.layout;
+	__s64 offset = python_field(__s32, reader->frame_bytes, layout->frame_instruction);
+
+	if (layout->minor <= 10)
+		return offset < 0 ? 0 : offset << (layout->minor == 10);
+
+	__u64 start = reader->code + layout->code_size;
+	__s64 size = 2 * python_field(__s64, reader->code_bytes, layout->object_length);
+
+	if (layout->frame_copy) {
+		__u64 copies = python_field(__u64, reader->code_bytes, layout->code_copies);
+
+		start = user_word(copies + 8 +
+				  8ull * python_field(__u32, reader->frame_bytes, layout->frame_copy));
+	}
+	offset = python_field(__u64, reader->frame_bytes, layout->frame_instruction) - start;
+	return offset == -2 ? 0 : (__u64)offset < (__u64)size ? offset : PYTHON_NO_OFFSET;
+}
+
+PYTHON_STEP int python_add_function(struct python_reader *reader)
+{
+	if (!reader)
+		return 0;
+
+	const struct python_layout *layout = &reader->process.layout;
+	/* From 3.14, references on the stack have tags in their low bits. */
+	__u64 code = python_field(__u64, reader->frame_bytes, layout->frame_code) & -8ull;
+
+	if (code != reader->code) {
+		reader->code = code;
+		if (!python_read_code(reader))
+			reader->code_id = 0;
+	}
+	/* From 3.13 a frame that is no function lies under __init__. Its name and its file are one string. */
+	if (!reader->code_id || reader->name.object != reader->file.object)
+		python_add(reader, (struct python_entry){ reader->code_id, PYTHON_FUNCTION,
+							  python_find_offset(reader) });
+	return 0;
+}
+
+/* In 3.11 the flag is also left set in a generator that is being thrown into, which has no call of its own.
+ */
+static __always_inline void python_end_cframe(struct python_reader *reader, __u64 caller)
+{
+	const struct python_layout *layout = &reader->process.layout;
+	__u64 outer = user_word(reader->cframe + layout->cframe_previous);
+
+	if (user_word(outer + layout->cframe_frame) != caller)
+		return;
+	python_add(reader, (struct python_entry){ reader->cframe, PYTHON_CALL, 0 });
+	reader->cframe = outer;
+}
+
+PYTHON_STEP int python_frame_step(struct python_reader *reader)
+{
+	if (!reader || !reader->frame)
+		return false;
+
+	const struct python_layout *layout = &reader->process.layout;
+
+	/* A step adds two entries at most. */
+	if ((reader->record.count > PYTHON_RECORD_FRAMES - 2 && !python_flush(reader, 0)) ||
+	    python_read(reader->frame_bytes, layout->frame_size % PYTHON_FRAME_BYTES, reader->frame))
+		return false;
+
+	__u64 caller = python_field(__u64, reader->frame_bytes, layout->frame_previous);
+	__u8 kind = python_field(__u8, reader->frame_bytes, layout->frame_kind);
+
+	if (layout->minor >= 12 && kind >= PYTHON_FIRST_ENTRY_OWNER)
+		python_add(reader, (struct python_entry){ reader->frame, PYTHON_CALL, 0 });
+	else
+		python_add_function(reader);
+	if (layout->minor <= 10)
+		python_add(reader, (struct python_entry){ 0, PYTHON_CALL, 0 });
+	else if (layout->minor == 11 && kind)
+		python_end_cframe(reader, caller);
+	reader->frame = caller;
+	return caller != reader->milestone;
+}
+
+PYTHON_STEP int python_frame_turn(struct python_reader *reader)
+{
+	if (!reader)
+		return false;
+	reader->milestone = reader->frame;
+	return python_repeat(python_frame_step, reader);
+}
+
+/* The reader has its process, its thread pointer, and the header of the sample. */
+PYTHON_STEP int python_read_thread(struct python_reader *reader)
+{
+	if (!reader)
+		return 0;
+	reader->record.header.type = RECORD_PYTHON_FRAMES;
+	reader->record.count = reader->frame = reader->code = reader->code_id = 0;
+	reader->code_type = reader->text_type = reader->file.object = 0;
+	python_find_thread(reader);
+	if (!reader->frame)
+		return 0;
+
+	bool is_at_limit = python_repeat(python_frame_turn, reader);
+
+	if (!reader->frame)
+		return python_flush(reader, PYTHON_CHAIN_WHOLE);
+	if (reader->frame == reader->milestone)
+		return python_flush(reader, PYTHON_CHAIN_CIRCULAR);
+	return python_flush(reader, is_at_limit ? PYTHON_CHAIN_TOO_LONG : 0);
+}
