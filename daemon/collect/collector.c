@@ -342,7 +342,7 @@ void collector_expire(struct collector *collector, uint64_t now)
 {
 	follow_cpus(collector);
 	tasks_expire(&collector->tasks, now);
-	unwinder_expire(collector->unwinder, now);
+	runtimes_expire(unwinder_runtimes(collector->unwinder), now);
 	files_expire(collector->files, now);
 	/* These are left only where the sample itself found no room. */
 	drop_windows(collector);

@@ -173,7 +173,7 @@ void deliver_record(void *collector, const struct record_header *record)
 	else if (record->type == RECORD_METHOD)
 		deliver_note(collector, (const struct method_record *)record);
 	else if (record->type == RECORD_PYTHON_FRAMES || record->type == RECORD_PYTHON_CODE)
-		unwinder_add_runtime_record(((struct collector *)collector)->unwinder, record);
+		runtimes_see_record(unwinder_runtimes(((struct collector *)collector)->unwinder), record);
 	else if (record->type != RECORD_WAKE)
 		deliver_task(collector, (const struct task_record *)record);
 }

@@ -19,7 +19,7 @@ static uint64_t stack_size(const struct wait_report *report)
 }
 
 /* A thread that was preempted may have data in the red zone. The kernel stops reading at the first hole. */
-static void copy_stack(struct sleeper *sleeper)
+static void copy_stack(const struct sleepers *sleepers, struct sleeper *sleeper)
 {
 	const uint64_t red_zone = 128;
 	uint64_t base = sleeper->report->record.registers[arch.sp] - red_zone;
@@ -33,6 +33,9 @@ static void copy_stack(struct sleeper *sleeper)
 
 	record->stack_base = base;
 	record->stack_size = MAX(got, 0);
+	runtimes_read_sleeper(&(struct sleeping_thread){ sleepers->probes, sleeper->pid, sleeper->tid,
+							 sleeper->report->thread_pointer, &record->header },
+			      &sleeper->runtime_records);
 }
 
 static void copy_stacks(struct job *job, struct symbols *symbols)
@@ -43,7 +46,7 @@ static void copy_stacks(struct job *job, struct symbols *symbols)
 	VEC_EACH(sleeper, &sleepers->list)
 		if (sleepers->may_read && (sleeper->report->record.header.flags &
 					   (SAMPLE_HAS_USER | SAMPLE_FOREIGN_ABI)) == SAMPLE_HAS_USER)
-			copy_stack(sleeper);
+			copy_stack(sleepers, sleeper);
 }
 
 struct sleepers *sleepers_new(void (*done)(struct job *job), void *context)
@@ -56,13 +59,18 @@ struct sleepers *sleepers_new(void (*done)(struct job *job), void *context)
 
 void sleepers_free(struct sleepers *sleepers)
 {
-	VEC_EACH(sleeper, &sleepers->list)
+	VEC_EACH(sleeper, &sleepers->list) {
 		free(sleeper->report);
+		buf_done(&sleeper->runtime_records);
+	}
 	vec_done(&sleepers->list);
 	free(sleepers);
 }
 
-void sleepers_add(struct sleepers *sleepers, uint32_t tid, const struct wait_report *report)
+void sleepers_add(struct sleepers *sleepers, const struct thread *thread, const struct wait_report *report)
 {
-	vec_push(&sleepers->list, (struct sleeper){ tid, mem_dup(report, sizeof(*report)) });
+	vec_push(&sleepers->list, (struct sleeper){ thread->process->identity.pid,
+						    thread->tid,
+						    mem_dup(report, sizeof(*report)),
+						    { 0 } });
 }

@@ -2,17 +2,19 @@
 #pragma once
 
 #include "bpf/waits.h"
-#include "daemon/pool.h"
+#include "daemon/runtime/runtimes.h"
 #include "lib/base/vec.h"
 
 struct sleeper {
-	uint32_t tid;
+	uint32_t pid, tid;
 	struct wait_report *report; /* owned. The copy follows it, and its record says how much there is */
+	struct buf runtime_records;
 };
 
 struct sleepers {
 	struct job job;
 	void *context;
+	const struct probes *probes;
 	bool may_read; /* if not, the copies are empty */
 	VEC(struct sleeper) list;
 };
@@ -22,4 +24,4 @@ struct sleepers {
 struct sleepers *sleepers_new(void (*done)(struct job *job), void *context);
 void sleepers_free(struct sleepers *sleepers);
 DEFINE_AUTO(struct sleepers *, sleepers_free)
-void sleepers_add(struct sleepers *sleepers, uint32_t tid, const struct wait_report *report);
+void sleepers_add(struct sleepers *sleepers, const struct thread *thread, const struct wait_report *report);

@@ -199,21 +199,27 @@ static struct wait *wait_in(const struct waits *waits, const struct wait_report 
 	return wait && wait->note.values[WAIT_SINCE] == report->record.note.values[WAIT_SINCE] ? wait : NULL;
 }
 
+static struct runtimes *runtimes_of(const struct waits *waits)
+{
+	return unwinder_runtimes(waits->method.collector->unwinder);
+}
+
 static void on_copied(struct job *job);
 
 /* Those that the last reports do not have are over, and the record of their end was lost. */
 static void copy_stacks(struct waits *waits)
 {
-	if (waits->copying)
+	if (waits->copying || runtimes_are_finding(runtimes_of(waits)))
 		return;
 	REPORTS_EACH(report, waits)
 	{
 		if (!wants_stack(waits, wait_in(waits, report)) || !thread_of(waits, report))
 			continue;
 		waits->copying = waits->copying ?: sleepers_new(on_copied, waits);
+		waits->copying->probes = waits->method.collector->probes;
 		waits->copying->may_read = probes_settings(waits->method.collector->probes)->read_user_memory;
 		if (waits->copying->list.len < MAX_SLEEPERS)
-			sleepers_add(waits->copying, thread_of(waits, report)->tid, report);
+			sleepers_add(waits->copying, thread_of(waits, report), report);
 	}
 	if (waits->copying)
 		pool_submit(waits->method.collector->namers, &waits->copying->job);
@@ -242,6 +248,8 @@ static void on_copied(struct job *job)
 			continue;
 		if (map_get(&still_waiting, thread->key) != record->note.values[WAIT_SINCE])
 			record->stack_size = 0;
+		else
+			runtimes_see_sleeper(runtimes_of(waits), &sleeper->runtime_records);
 		wait_unwind(waits, wait, thread, record);
 	}
 	waits->copying = NULL;
@@ -292,7 +300,7 @@ static bool settle(struct method *method, uint64_t time)
 
 	waits->stacks_wanted_by = MAX(waits->stacks_wanted_by, time);
 	copy_stacks(waits);
-	return !waits->copying;
+	return !waits->copying && !runtimes_are_finding(runtimes_of(waits));
 }
 
 static void on_done(struct method *method)
