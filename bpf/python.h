@@ -84,12 +84,12 @@ static __always_inline bool python_exec(struct task_struct *task, struct file *f
 }
 
 /* Call it just before sending the sample that `header` begins. */
-__noinline int python_send(struct python_reader *reader, const struct record_header *header)
+static __always_inline int python_send(struct python_reader *reader, const struct record_header *header)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct python_process *process = python_of(task);
 
-	if (!reader || !header || !process)
+	if (!process)
 		return 0;
 	reader->process = *process;
 	reader->record.header = *header;

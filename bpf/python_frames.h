@@ -2,6 +2,7 @@
  * Reads a thread's Python frames, without help from the process and without stopping it. The
  * thread's state is found in the interpreter's list, by its pthread id, which needs no knowledge of the C
  * library. Loops are nested global functions, so the verifier follows 32 turns of each rather than 1,024.
+ * Linux 6.1 lets calls nest eight deep, and the callers take four of those.
  *
  * It is compiled twice: into BPF by python.h, and into the collector for threads that sleep through a
  *session. Each of those first defines PYTHON_STEP, PYTHON_NO_UNROLL, user_word and these, which act as BPF's
@@ -139,11 +140,8 @@ PYTHON_STEP __u32 python_find_offset(const struct python_reader *reader)
 	return offset == -2 ? 0 : (__u64)offset < (__u64)size ? offset : PYTHON_NO_OFFSET;
 }
 
-PYTHON_STEP int python_add_function(struct python_reader *reader)
+static __always_inline void python_add_function(struct python_reader *reader)
 {
-	if (!reader)
-		return 0;
-
 	const struct python_layout *layout = &reader->process.layout;
 	/* From 3.14, references on the stack have tags in their low bits. */
 	__u64 code = python_field(__u64, reader->frame_bytes, layout->frame_code) & -8ull;
@@ -157,7 +155,6 @@ PYTHON_STEP int python_add_function(struct python_reader *reader)
 	if (!reader->code_id || reader->name.object != reader->file.object)
 		python_add(reader, (struct python_entry){ reader->code_id, PYTHON_FUNCTION,
 							  python_find_offset(reader) });
-	return 0;
 }
 
 /* In 3.11 the flag is also left set in a generator that is being thrown into, which has no call of its own.
@@ -209,10 +206,8 @@ PYTHON_STEP int python_frame_turn(struct python_reader *reader)
 }
 
 /* The reader has its process, its thread pointer, and the header of the sample. */
-PYTHON_STEP int python_read_thread(struct python_reader *reader)
+static __always_inline int python_read_thread(struct python_reader *reader)
 {
-	if (!reader)
-		return 0;
 	reader->record.header.type = RECORD_PYTHON_FRAMES;
 	reader->record.count = reader->frame = reader->code = reader->code_id = 0;
 	reader->code_type = reader->text_type = reader->file.object = 0;
