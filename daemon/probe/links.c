@@ -67,17 +67,22 @@ static int link_multi(int program, const char *path, uint32_t pid, const struct 
 	return link < 0 ? last_error() : link;
 }
 
+int links_load_empty(bool for_multi)
+{
+	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					    { .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = for_multi ? ATTACH_UPROBE_MULTI : 0);
+
+	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, ARRAY_LEN(nothing), &options);
+}
+
 /*
  * Both tries must fail, and how they do tells. The first kernels with these links filtered by thread instead
  * of by process, and the change that mended that also made a negative pid invalid.
  */
 static bool try_multi(void)
 {
-	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-					    { .code = BPF_JMP | BPF_EXIT } };
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
-	AUTO_FD int program =
-		bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, ARRAY_LEN(nothing), &options);
+	AUTO_FD int program = links_load_empty(true);
 	const struct probe_point point = { 0 };
 
 	return program >= 0 && link_multi(program, "/", getpid(), &point, 1) == -EBADF &&

@@ -24,6 +24,8 @@ typedef VEC(struct probe_point) point_list;
 bool links_forgo(const char *feature);
 /* Whether one link can hold many probes. */
 bool links_are_multi(void);
+/* The descriptor of a program that does nothing. */
+int links_load_empty(bool for_multi);
 /* Call it before a uprobe's program is loaded: it must be made for the kind of link that this kernel gets. */
 void links_prepare(struct bpf_program *program);
 
