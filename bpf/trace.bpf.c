@@ -33,13 +33,14 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(profd_off_cpu, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
 	struct traced_thread *leaving = bpf_task_storage_get(&own_threads, previous, NULL, 0);
-	struct traced_thread *coming = bpf_task_storage_get(&own_threads, next, NULL, 0);
-	__u64 now = leaving || coming ? bpf_ktime_get_ns() : 0;
 
 	if (leaving)
-		leaving->off_since = now;
+		leaving->off_since = bpf_ktime_get_ns();
+
+	struct traced_thread *coming = bpf_task_storage_get(&own_threads, next, NULL, 0);
+
 	if (coming && coming->off_since) {
-		coming->off_cpu += now - coming->off_since;
+		coming->off_cpu += bpf_ktime_get_ns() - coming->off_since;
 		coming->off_since = 0;
 	}
 	return 0;

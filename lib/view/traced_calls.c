@@ -56,36 +56,49 @@ static uint64_t name_key(const char *function, const char *module)
 	return hash_bytes((const char *[]){ function, module }, 2 * sizeof(const char *));
 }
 
-/* Every traced function is a routine, so the filter can tell which to list. Calls have no stacks to look at.
- */
-static int list_functions(struct sums *sums, const struct selection *selection, const struct filter *filter,
-			  struct error *error)
+static void list_functions(struct sums *sums, const struct profile *profile)
 {
-	const struct code *code = &selection->code;
-	AUTO_DONE(map_done) struct map unwanted = { 0 };
-	AUTO(free) bool *focused = NULL, *ignored = NULL;
-	int err = filter->focus ? match_routines(code, "focus", filter->focus, &focused, error) : 0;
-
-	err = err ?: filter->ignore ? match_routines(code, "ignore", filter->ignore, &ignored, error) : 0;
-	if (err)
-		return err;
-	for (size_t i = 0; i < code->routines.len; i++) {
-		const struct routine *routine = &code->routines.at[i];
-
-		if ((focused && !focused[i]) || (ignored && ignored[i]) ||
-		    !selection->modules[routine->module])
-			map_put(&unwanted, name_key(routine->name, code->modules.at[routine->module].path),
-				true);
-	}
-	VEC_EACH(times, &selection->profile->calls) {
+	VEC_EACH(times, &profile->calls) {
 		uint64_t key = name_key(times->function, times->module);
 
-		if (map_get(&sums->by_name, key) || map_get(&unwanted, key))
+		if (map_get(&sums->by_name, key))
 			continue;
 		vec_push(&sums->rows,
 			 (struct call_times){ .function = times->function, .module = times->module });
 		map_put(&sums->by_name, key, sums->rows.len);
 	}
+}
+
+/* Calls have no stacks, so a filter on code picks rows. Each row stands in as a routine with its own module.
+ */
+static int filter_rows(struct sums *sums, const struct profile *profile, const struct filter *filter,
+		       struct error *error)
+{
+	AUTO_DONE(code_done) struct code code = { 0 };
+	AUTO(free) bool *focused = NULL, *ignored = NULL;
+	size_t kept = 0;
+
+	vec_push(&code.modules, (struct module){ .path = "" });
+	VEC_EACH(row, &sums->rows) {
+		vec_push(
+			&code.routines,
+			(struct routine){ .name = row->function, .module = code.modules.len, .named = true });
+		vec_push(&code.modules, (struct module){ .path = row->module });
+	}
+
+	AUTO(free) bool *modules = match_modules(profile, &code, &filter->modules);
+	int err = filter->focus ? match_routines(&code, "focus", filter->focus, &focused, error) : 0;
+
+	err = err ?: filter->ignore ? match_routines(&code, "ignore", filter->ignore, &ignored, error) : 0;
+	if (err)
+		return err;
+	for (size_t i = 0; i < sums->rows.len; i++) {
+		if (modules[i + 1] && (!focused || focused[i]) && (!ignored || !ignored[i]))
+			sums->rows.at[kept++] = sums->rows.at[i];
+		else
+			call_times_done(&sums->rows.at[i]);
+	}
+	sums->rows.len = kept;
 	return 0;
 }
 
@@ -201,11 +214,14 @@ static int fill(const struct selection *selection, const struct query *query, st
 		struct error *error)
 {
 	AUTO_DONE(sums_done) struct sums sums = { 0 };
-	int err = list_functions(&sums, selection, &query->filter, error);
+
+	list_functions(&sums, selection->profile);
+	add_up(&sums, selection);
+
+	int err = filter_rows(&sums, selection->profile, &query->filter, error);
 
 	if (err)
 		return err;
-	add_up(&sums, selection);
 	VEC_EACH(row, &sums.rows)
 		add_row(table, row);
 	describe(table, &sums);

@@ -172,6 +172,10 @@ def test_calls_obey_marks_and_pauses_and_can_be_compared(daemon, target):
     assert counts(daemon.detach(other)) == {"tiny": 1136}
     assert samples_in(path, "tiny", "-e", "calls", "--phase", "start") == 100
 
+    recent = daemon.folder / "recent.profd"
+    profctl("save", path, "--since", "1h", "-o", recent)
+    assert calls(recent) == calls(path)
+
     phases = ("--before-phase", "start", "--after-phase", "second")
     rows = json.loads(profctl("diff", path, path, "-e", "traced", *phases, "--json").stdout)["rows"]
     assert rows[0]["name"] == "doze" and rows[0]["after"] >= 199 * MS > rows[0]["before"]
