@@ -13,8 +13,11 @@ static struct decoded last_of(const uint32_t *words, size_t count)
 	struct decoder decoder = { 0 };
 	struct decoded insn = { 0 };
 
-	for (size_t i = 0; i < count; i++)
-		assert_true(decoder_next(&decoder, cursor_over(&words[i], 4), START + 4 * i, &insn));
+	for (size_t i = 0; i < count; i++) {
+		uint8_t bytes[] = { words[i], words[i] >> 8, words[i] >> 16, words[i] >> 24 };
+
+		assert_true(decoder_next(&decoder, cursor_over(bytes, sizeof(bytes)), START + 4 * i, &insn));
+	}
 	return insn;
 }
 
