@@ -5,6 +5,7 @@ BINDIR = $(PREFIX)/bin
 SBINDIR = $(PREFIX)/sbin
 HELPERDIR = $(PREFIX)/libexec/profd
 DOCDIR = $(PREFIX)/share/doc/profd
+INCLUDEDIR = $(PREFIX)/include
 MANDIR = $(PREFIX)/share/man
 BASHDIR = $(PREFIX)/share/bash-completion/completions
 ZSHDIR = $(PREFIX)/share/zsh/site-functions
@@ -31,6 +32,8 @@ install: $(PROGRAMS) $(BUILD)/man/profctl.1
 	install -D -m 755 -t "$(DESTDIR)$(HELPERDIR)" $(HELPERS:%=$(BUILD)/%)
 	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" README.md LICENSE
 	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)/docs" $(DOCS)
+	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" lib/sdk/profd.h
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)/examples" lib/sdk/examples/*
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" $(BUILD)/man/*.1
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man8" $(BUILD)/man/*.8
 	install -D -m 644 cli/completion/profctl.bash "$(DESTDIR)$(BASHDIR)/profctl"
@@ -52,6 +55,7 @@ uninstall:
 	rm -f "$(DESTDIR)$(MANDIR)"/man1/profctl.1 "$(DESTDIR)$(MANDIR)"/man1/profctl-*.1 "$(DESTDIR)$(MANDIR)/man8/profd.8"
 	rm -f "$(DESTDIR)$(BASHDIR)/profctl" "$(DESTDIR)$(BASHDIR)/profd" "$(DESTDIR)$(ZSHDIR)/_profctl"
 	rm -f "$(DESTDIR)$(FISHDIR)/profctl.fish" "$(DESTDIR)$(FISHDIR)/profd.fish"
+	rm -f "$(DESTDIR)$(INCLUDEDIR)/profd.h"
 	rm -rf "$(DESTDIR)$(HELPERDIR)" "$(DESTDIR)$(DOCDIR)"
 	if cmp -s systemd/profd.conf "$(DESTDIR)$(CONFIG_FILE)"; then \
 		rm "$(DESTDIR)$(CONFIG_FILE)" && rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(dir $(CONFIG_FILE))"; \

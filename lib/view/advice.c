@@ -236,6 +236,14 @@ static void check_own_view(struct advisor *advisor)
 	}
 }
 
+static void check_traced(struct advisor *advisor)
+{
+	if (!advisor->selection->profile->calls.len)
+		return;
+	buf_add_str(&advisor->finding, "The traced calls were counted and timed.");
+	suggest_view(advisor, "calls");
+}
+
 static void check_hot_function(struct advisor *advisor)
 {
 	const struct selection *selection = advisor->selection;
@@ -279,6 +287,7 @@ static const struct {
 	void (*check)(struct advisor *advisor);
 } rules[] = {
 	{ "lost_samples", check_lost_samples },
+	{ "traced_calls", check_traced },
 	{ "python_frames", check_python },
 	{ "node_flags", check_node },
 	{ "java_flags", check_java },

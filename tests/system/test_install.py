@@ -34,6 +34,7 @@ def test_installed_programs_find_each_other_and_uninstall_removes_all(root, scra
     assert {name for name in files_in(root) if not name.startswith("usr/share/")} == {
         "etc/profd/profd.conf",
         "usr/bin/profctl",
+        "usr/include/profd.h",
         "usr/sbin/profd",
         "usr/libexec/profd/profd-server",
         "usr/libexec/profd/profd-worker",
