@@ -1,5 +1,6 @@
 """Debian's own programs, as they come: stripped, optimised, and without frame pointers."""
 
+import itertools
 import os
 import re
 import signal
@@ -55,6 +56,19 @@ def without_the_handler(frames):
     return list(frames[: next(i for i, frame in enumerate(frames) if frame.path.endswith("dwell.so"))])
 
 
+def with_the_loop(ours, theirs):
+    """Puts back the interpreter's own frames that Python's took the place of."""
+    native = []
+    for is_script, frames in itertools.groupby(ours, lambda frame: frame.path.endswith((".py", ">"))):
+        if is_script:
+            continue
+        frames = list(frames)
+        skipped = theirs[len(native) : theirs.index(frames[0], len(native))]
+        assert bool(skipped) == bool(native) and all("python3" in frame.path for frame in skipped)
+        native += skipped + frames
+    return native
+
+
 @pytest.mark.parametrize("name", ["clang++", "python3", "sqlite3"])
 def test_frames_agree_one_by_one_with_eu_stack(daemon, spawn, build, name):
     def stopped():
@@ -76,8 +90,8 @@ def test_frames_agree_one_by_one_with_eu_stack(daemon, spawn, build, name):
         leaf = profile.names[sample.frames[-1]].lines
         if leaf and leaf[0][0] == "dwell":
             stop = sum(time <= sample.time_ns for time, _ in profile.marks)
-            ours = without_the_handler(sample.frames)
             # The last is the trampoline, which eu-stack alone does not treat as a return address.
-            assert sample.end == WHOLE and ours[:-1] == expected[stop][:-1]
+            ours = without_the_handler(sample.frames)[:-1] + expected[stop][-1:]
+            assert sample.end == WHOLE and with_the_loop(ours, expected[stop]) == expected[stop]
             compared.add(stop)
     assert len(compared) >= STOPS - 2 and len({tuple(frames) for frames in expected}) > STOPS / 3
