@@ -1,11 +1,14 @@
 """Debian's headless Chromium, and the ways that tests and benchmarks use our pages in it."""
 
+import base64
 import contextlib
 import http.client
 import json
 import os
+import re
 import shutil
 import subprocess
+import zlib
 
 from harness import PATIENCE, PROFCTL, Child, wait_until
 from selenium import webdriver
@@ -203,3 +206,12 @@ class Opened(Child):
     def sign_in(self):
         """Spends the first address, and returns the token that it buys."""
         return json.loads(self.ask_server("POST", "/v1/login", self.url.rpartition("=")[2]).data)["token"]
+
+
+def report_contents(html):
+    """All the text of a report, with its views unpacked."""
+    views = [
+        zlib.decompress(base64.b64decode(each)).decode() for each in re.findall(r'"packed": "(.*?)"', html)
+    ]
+    assert views
+    return html + "".join(views)

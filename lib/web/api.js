@@ -12,7 +12,7 @@ import { decodeTable } from "./table.js";
  * @property {string} [title] this and the rest only in a report
  * @property {string} [filter]
  * @property {Settings} [first]
- * @property {{key: Settings, table?: Table, error?: string}[]} [answers]
+ * @property {{key: Settings, packed?: string, table?: Table, error?: string}[]} [answers]
  */
 
 /** @type {Embedded} */
@@ -88,14 +88,23 @@ export function eventOfView(view) {
   return embedded.views.find(({ name }) => name === view)?.event;
 }
 
+/** @param {string} packed zlib's format, in base64 */
+async function unpack(packed) {
+  const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
+  /* Debian's TypeScript is older than this class. */
+  const inflater = new /** @type {any} */ (window).DecompressionStream("deflate");
+  return decodeTable(await new Response(new Blob([bytes]).stream().pipeThrough(inflater)).json());
+}
+
 /** @param {Settings} wanted */
-function findOffline(wanted) {
+async function findOffline(wanted) {
   const isUsual = wanted.event === embedded.first?.event || eventOfView(wanted.view);
   const key = { ...wanted, event: isUsual ? "" : wanted.event };
   /** @type {(a: Settings, b: Settings) => boolean} */
   const same = (a, b) => OFFLINE_KEYS.every((name) => (a[name] || "") === (b[name] || ""));
   const answer = embedded.answers?.find((each) => same(each.key, key));
-  if (answer?.table) return decodeTable(answer.table);
+  if (answer?.packed)
+    return Object.assign(answer, { table: answer.table ?? (await unpack(answer.packed)) }).table;
   throw new Error(
     answer?.error ?? "this report does not hold that; 'profctl open' on the recording shows all",
   );

@@ -9,7 +9,7 @@
 #include "lib/view/tracks.h"
 #include "lib/web/page.h"
 
-#define ROOM_FOR_EXTRAS (6 * MIB)
+#define ROOM_FOR_EXTRAS (16 * MIB) /* before compression */
 #define MAX_PHASES 24
 #define MAX_FUNCTIONS 40
 /* Each function takes a few passes over the stacks, so a large recording gets fewer. This is in nodes. */
@@ -29,7 +29,7 @@ static void offline_done(struct offline *offline)
 
 static bool has_room(const struct offline *offline)
 {
-	return offline->page.answers.len < ROOM_FOR_EXTRAS;
+	return offline->page.plain_size < ROOM_FOR_EXTRAS;
 }
 
 static void add_view(struct offline *offline, const struct selection *selection, const struct view *view,

@@ -5,6 +5,7 @@
 #include "lib/web/assets.h"
 
 #include <microhttpd.h>
+#include <zlib.h>
 
 #define POLICY                                                                                          \
 	"default-src 'none'; script-src '" SCRIPT_HASH "'; style-src '" STYLE_HASH "'; img-src data:; " \
@@ -114,12 +115,38 @@ static void begin_answer(struct page *page, const struct page_key *key)
 	add_key(&page->answers, key);
 }
 
+static void add_base64(struct buf *out, const uint8_t *data, size_t size)
+{
+	static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+	for (size_t i = 0; i < size; i += 3) {
+		uint32_t group = data[i] << 16 | (i + 1 < size ? data[i + 1] << 8 : 0) |
+				 (i + 2 < size ? data[i + 2] : 0);
+
+		for (size_t k = 0; k < 4; k++)
+			buf_add(out, i + k <= size ? &digits[group >> (18 - 6 * k) & 63] : "=", 1);
+	}
+}
+
+/* Each by itself, so that the page unpacks only what it shows. */
 void page_add_table(struct page *page, const struct page_key *key, const struct table *table)
 {
+	AUTO_DONE(buf_done) struct buf plain = { 0 };
+
+	render_typed(table, NULL, &plain);
+
+	uLongf size = compressBound(plain.len);
+	AUTO(free) uint8_t *packed = mem_resize(NULL, size, 1);
+
+	if (compress(packed, &size, (const uint8_t *)plain.data, plain.len) != Z_OK) {
+		page_add_error(page, key, &(struct error){ "there was no memory to compress this view" });
+		return;
+	}
 	begin_answer(page, key);
-	buf_add_str(&page->answers, ", \"table\": ");
-	render_typed(table, NULL, &page->answers);
-	buf_add_char(&page->answers, '}');
+	buf_add_str(&page->answers, ", \"packed\": \"");
+	add_base64(&page->answers, packed, size);
+	buf_add_str(&page->answers, "\"}");
+	page->plain_size += plain.len;
 }
 
 void page_add_error(struct page *page, const struct page_key *key, const struct error *error)

@@ -19,6 +19,7 @@ struct page_key {
 /* A page that carries its views, and opens offline. All zeroes is an empty one. */
 struct page {
 	struct buf answers; /* JSON objects, with commas between */
+	size_t plain_size;  /* of their tables, which they hold compressed */
 };
 
 void page_done(struct page *page);

@@ -53,7 +53,9 @@ export class Timeline {
     this.lanes = readLanes(table);
     /** @type {Record<string, any>[]} */
     this.phases = rowsOf(partOf(table, "phases")).filter((phase) => this.meets(phase));
-    this.pauses = rowsOf(partOf(table, "pauses")).filter((pause) => this.meets(pause));
+    this.pauses = rowsOf(partOf(table, "pauses"))
+      .filter((pause) => this.meets(pause))
+      .slice(0, MOST_PHASES);
     /** @type {number | null} where the drag that is under way began */
     this.grip = null;
 

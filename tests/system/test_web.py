@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from browser import Opened
+from browser import Opened, report_contents
 from harness import profctl, view, wait_until
 from selenium.webdriver.common.keys import Keys
 from synthetic import MS, Profile, two_phases
@@ -225,7 +225,7 @@ def test_empty_and_failed_views_say_why(browser, folder):
 
 def test_a_report_opens_offline_with_its_phases_and_views(browser, folder):
     profctl("report", "./app.profd", "-o", "app.html", cwd=folder)
-    assert b"line20" not in (folder / "app.html").read_bytes()
+    assert "line20" not in report_contents((folder / "app.html").read_text())
     browser.visit((folder / "app.html").as_uri())
     assert browser.texts(".card b")[2] == "1,000" and browser.point_at_box(0.2, 3)[2] == "400 ms (40.0%)"
     browser.click("load", ".phase")
@@ -258,7 +258,7 @@ def test_the_page_saves_a_report_without_source(page, scratch):
     page.click("start", ".phase")
     page.choose("Save", "html")
     wait_until((scratch / "report.html").exists, "the download")
-    assert b"line20" not in (scratch / "report.html").read_bytes()
+    assert "line20" not in report_contents((scratch / "report.html").read_text())
     page.visit((scratch / "report.html").as_uri())
     assert page.texts(".card b")[2] == "600"
 

@@ -8,7 +8,7 @@ import socket
 import threading
 
 import pytest
-from browser import REBOUND_HOST, Opened
+from browser import REBOUND_HOST, Opened, report_contents
 from harness import NOBODY, PROFCTL, Child, one_line_error, profctl, wait_until
 from synthetic import Profile, two_phases
 
@@ -138,7 +138,7 @@ def test_no_file_outside_the_source_folder_is_served_or_reported(scratch):
         profile.sample([profile.frame((f"f{number}", path, 1))], 5)
     path = profile.save(scratch / "paths.profd")
 
-    report = profctl("report", path, "-f", "html", "--source-dir", source).stdout
+    report = report_contents(profctl("report", path, "-f", "html", "--source-dir", source).stdout)
     assert "public words" in report and "private words" not in report
     with Opened(path, "--source-dir", source, cwd=scratch) as opened:
         token = opened.sign_in()
