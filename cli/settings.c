@@ -5,6 +5,7 @@
 #include "lib/base/parse.h"
 
 #include <strings.h>
+#include <unistd.h>
 #include <wordexp.h>
 
 #define MAX_FILE_SIZE (64 * KIB)
@@ -74,6 +75,18 @@ static int take_option(struct args *args, const struct option_spec *option, cons
 	return 0;
 }
 
+/* Quotes around all of it are those that any value may have, unless they hold the path of a program. */
+static int take_command(struct args *args, const char *value, struct error *error)
+{
+	AUTO(free) char *copy = str_dup(value);
+	const char *inner = keyfile_unquote(copy);
+	bool is_wrapped = inner != copy && !strchr(inner, *value) && access(inner, X_OK) != 0;
+
+	if (args->operands.len)
+		return error_set(error, -EINVAL, "command is given twice; keep one");
+	return settings_add_words(args, is_wrapped ? inner : value, error);
+}
+
 static int refuse_key(const struct settings *settings, const char *key, struct error *error)
 {
 	struct suggestion suggestion = { .typed = key };
@@ -106,10 +119,8 @@ static int take_key(char *heading, const char *key, char *value, void *context, 
 	if (is_overruled(settings, key) ||
 	    (is_operand ? is_command != settings->command->wraps_program : !option))
 		return 0;
-	if (is_command && settings->args->operands.len)
-		return error_set(error, -EINVAL, "command is given twice; keep one");
 	if (is_command)
-		return settings_add_words(settings->args, value, error);
+		return take_command(settings->args, value, error);
 	if (option)
 		return take_option(settings->args, option, keyfile_unquote(value), error);
 	add_operand(settings->args, keyfile_unquote(value));

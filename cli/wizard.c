@@ -33,7 +33,7 @@ static const struct symptom symptoms[] = {
 	{ { "idle", "It is slow, but mostly idle" },
 	  "cpu,waits",
 	  false,
-	  "also records where threads wait: for disks, sockets, locks or a CPU",
+	  "samples the CPU, and where threads wait for disks, sockets, locks or a CPU",
 	  "waits,contention" },
 	{ { "growing", "Its memory keeps growing" },
 	  "alloc,faults",

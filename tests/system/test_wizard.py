@@ -77,7 +77,7 @@ def test_settings_read_as_people_type_them_and_yield_to_flags(daemon, busy, scra
         "paused = off",
     ]
     settings = scratch / "app.conf"
-    settings.write_text("\r\n".join(lines + ["command = true", "user = nobody", "; done"]))
+    settings.write_text("\r\n".join(lines + ["command = \"echo 'a  b'\"", "user = nobody", "; done"]))
     session = daemon.json("attach", "--settings", settings)
     assert (session["targets"], session["frequency_hz"], session["paused"]) == (
         f"first ({first.pid})",
@@ -86,6 +86,8 @@ def test_settings_read_as_people_type_them_and_yield_to_flags(daemon, busy, scra
     )
     session = daemon.json("attach", "--settings", settings, "-F", 199, second.pid)
     assert (session["targets"], session["frequency_hz"]) == (f"second ({second.pid})", 199)
+
+    assert daemon.ctl("run", "--settings", settings).stdout == "a  b\n"
 
     suggested = wizard(
         scratch, 1, "first", 1, "100ms", "", "saved.conf", "n", flags=["--socket", daemon.socket]
