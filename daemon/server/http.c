@@ -15,7 +15,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-#define LOCAL_CONNECTIONS 128
+#define LOCAL_CONNECTIONS 512
 #define LOCAL_IDLE_SECONDS 60
 #define REMOTE_CONNECTIONS 48
 #define REMOTE_CONNECTIONS_PER_ADDRESS 16

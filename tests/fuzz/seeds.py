@@ -77,6 +77,23 @@ def go(folder):
         yield random.Random(seed).randbytes(5 * 40 * seed)
 
 
+def runtime(folder):
+    yield b"1000 40 JS:*parse /app/main.js:3:9\n1020 100 int Main.run(java.lang.String)\n0x1200 0x20 Stub\n"
+
+    def record(kind, body):
+        return struct.pack("<IIQ", kind, 16 + len(body), 1) + body
+
+    header = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 7, 1, 0)
+    lines_of = record(2, struct.pack("<QQQII", 0x1000, 1, 0x1040, 12, 0) + b"main.js\0")
+    load = record(
+        0, struct.pack("<2I4Q", 7, 7, 0x1000, 0x1000, 0x80, 1) + b"JS:~work main.js:1\0" + bytes(0x80)
+    )
+    yield header + lines_of + load + record(1, struct.pack("<2I5Q", 7, 7, 0x1200, 0x1000, 0x1200, 0x80, 1))
+    table = compile("a = 1\nfor b in c:\n  d(b)\n", "main.py", "exec").co_linetable
+    for minor in (9, 10, 11):
+        yield bytes([minor, 1]) + b"work\0main.py\0" + bytes([len(table)]) + table
+
+
 def typed(folder):
     texts = "now,10m ago,-1h30m,03:10,today 23:50,2026-12-25T03:10:00.5+01:00,@1798168200,512KiB,1.5s,no,42"
     yield from (text.encode() for text in texts.split(","))

@@ -33,5 +33,6 @@ def test_no_input_crashes_hangs_or_exhausts_a_parser(target, scratch):
         errors="replace",
     )
     assert done.returncode == 0, done.stderr[-6000:]
-    assert int(re.search(r"DONE\s+cov: (\d+)", done.stderr)[1]) >= LEAST_COVERAGE
-    print(target, done.stderr.splitlines()[-2])
+    runs, coverage = map(int, re.search(r"#(\d+)\s+DONE\s+cov: (\d+)", done.stderr).groups())
+    print(f"{target}: {runs:,} inputs, {coverage:,} edges")
+    assert coverage >= LEAST_COVERAGE
