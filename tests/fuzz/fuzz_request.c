@@ -1,9 +1,18 @@
 /* A request: a byte for its route, and then both a JSON body and NAME=VALUE parameters. */
 #include "daemon/server/body.h"
+#include "daemon/server/past.h"
 #include "lib/diff/diff.h"
 #include "lib/export/export.h"
 #include "lib/view/report.h"
 #include "tests/fuzz/fuzz.h"
+
+/* In place of the one that asks the collector. fuzz_typed.c has the times. */
+int past_find_start(const char *since, uint64_t *ret_wall_ns, struct error *error)
+{
+	(void)error;
+	*ret_wall_ns = strlen(since);
+	return 0;
+}
 
 static void read_parameters(char *text, enum query_use use)
 {

@@ -42,7 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		(struct snapshot){ { { BASE, own.size, own.data }, { 2 * BASE, other.size, other.data } },
 				   BASE + own.size,
 				   2 * BASE,
-				   0x2000, 0 };
+				   0x2000,
+				   0 };
 	answer_read_rules(answer, count, run_rule, &machine);
 	answer_read_names(answer, count, &names);
 	return 0;

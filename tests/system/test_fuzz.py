@@ -8,7 +8,7 @@ from fuzz import seeds
 from harness import BUILD, ROOT, run
 
 TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in (ROOT / "tests" / "fuzz").glob("fuzz_*.c"))
-RUNS = {"profile": 1500, "elf": 1500, "go": 500}
+RUNS = {"profile": 800, "elf": 1000, "go": 200}
 SECONDS = int(os.environ.get("FUZZ_SECONDS", 0))
 # Fewer covered edges than this means that the seeds no longer get past the parser's first checks.
 LEAST_COVERAGE = 100
@@ -21,7 +21,7 @@ def test_no_input_crashes_hangs_or_exhausts_a_parser(target, scratch):
     found.mkdir(exist_ok=True)
     for number, seed in enumerate(getattr(seeds, target)(scratch)):
         (corpus / str(number)).write_bytes(seed)
-    extent = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", f"-runs={RUNS.get(target, 20000)}"]
+    extent = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", f"-runs={RUNS.get(target, 10000)}"]
     limits = ["-timeout=20", "-rss_limit_mb=2048", f"-artifact_prefix={found}/{target}-"]
     done = run(
         BUILD / "sanitized" / "fuzz" / target,

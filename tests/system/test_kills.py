@@ -8,7 +8,15 @@ import time
 from harness import PROFCTL, profctl, summary
 
 MOMENTS = 100
-METHODS = [[], [], [], ["-e", "cpu,waits"], ["-e", "faults:1,syscalls:1"], ["--trace", "alpha"], ["--since", "5s"]]
+METHODS = [
+    [],
+    [],
+    [],
+    ["-e", "cpu,waits"],
+    ["-e", "faults:1,syscalls:1"],
+    ["--trace", "alpha"],
+    ["--since", "5s"],
+]
 
 
 def digests(daemon):

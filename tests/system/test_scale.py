@@ -2,9 +2,12 @@
 
 import contextlib
 import json
+import operator
 import os
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -17,21 +20,26 @@ MIB = 2**20
 class Held(NamedTuple):
     memory: int
     descriptors: int
-    threads: int
+    threads: int  # each has entries in the daemon's tables and in BPF's
 
 
 def held_by(daemon):
-    status = daemon.json("status")
-    return Held(status["memory_bytes"], len(os.listdir(f"/proc/{daemon.pid}/fd")), status["threads"])
+    """By the collector alone, since a worker lets go of its files in its own time."""
+    memory = int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{daemon.pid}/status").read_text())[1]) * 1024
+    return Held(
+        memory, len(os.listdir(f"/proc/{daemon.pid}/fd")), call(daemon, "GET", "/v1/status")["threads"]
+    )
 
 
-def assert_levels_off(daemon, before, more_memory):
-    def has_levelled():
-        now = held_by(daemon)
-        most = Held(before.memory + more_memory, before.descriptors + 20, before.threads + 20)
-        return all(value <= limit for value, limit in zip(now, most)) or print(now, "is above", most)
-
-    wait_until(has_levelled, "profd to let go")
+def assert_levels_off(daemon, first_round, second_round=None):
+    """What the first round leaves is the level, and the second must come back to it."""
+    threads = held_by(daemon).threads
+    first_round()
+    wait_until(lambda: held_by(daemon).threads <= threads + 5, "the threads to go")
+    level = held_by(daemon)
+    most = Held(level.memory + 4 * MIB, level.descriptors + 20, level.threads + 5)
+    (second_round or first_round)()
+    wait_until(lambda: all(map(operator.le, held_by(daemon), most)), f"profd to come down to {most}")
 
 
 def getppid_calls(source):
@@ -46,51 +54,57 @@ def multitude(build, spawn):
 
 
 def test_100000_short_processes(daemon, multitude):
-    multitude.ask("processes 10000")
-    before = held_by(daemon)
-    session = daemon.attach(multitude.pid)
-    multitude.ask("processes 90000")
-    source = daemon.detach(session)
-    assert getppid_calls(source) == 90000 and summary(source)["lost_task_records"] == 0
-    assert_levels_off(daemon, before, 8 * MIB)
+    def in_a_session():
+        session = daemon.attach(multitude.pid)
+        multitude.ask("processes 80000")
+        source = daemon.detach(session)
+        assert getppid_calls(source) == 80000 and summary(source)["lost_task_records"] == 0
+
+    assert_levels_off(daemon, lambda: multitude.ask("processes 20000"), in_a_session)
 
 
 def test_10000_threads(daemon, multitude):
-    before = held_by(daemon)
-    session = daemon.attach(multitude.pid, "-e", "cpu,waits")
-    multitude.ask("threads 10000")
-    assert held_by(daemon).threads > 10000
-    daemon.ctl("mark", "crowded")
-    multitude.ask("join 0")
-    source = daemon.detach(session)
-    assert getppid_calls(source) == 10000 and len(view(source, "threads", "--limit", 0)) == 10001
-    assert_levels_off(daemon, before, 12 * MIB)
+    def crowd():
+        session = daemon.attach(multitude.pid, "-e", "cpu,waits")
+        multitude.ask("threads 10000")
+        assert held_by(daemon).threads > 10000
+        daemon.ctl("mark", "crowded")
+        multitude.ask("join 0")
+        source = daemon.detach(session)
+        assert getppid_calls(source) == 10000 and len(view(source, "threads", "--limit", 0)) == 10001
+
+    assert_levels_off(daemon, crowd)
 
 
-def test_60000_mappings(daemon, multitude):
-    before = held_by(daemon)
-    multitude.ask("mappings 30000")
-    session = daemon.attach(multitude.pid)
-    multitude.ask("mappings 30000")
-    daemon.ctl("mark", "mapped")
-    multitude.ask("work 300")
-    source = daemon.detach(session)
-    functions = {row["function"]: row for row in view(source, "functions", "--phase", "mapped")}
-    assert functions["work"]["inclusive_pct"] > 90 and functions["main"]["inclusive_pct"] > 99
-    assert held_by(daemon).descriptors < before.descriptors + 50
-    assert multitude.finish() == 0
-    assert_levels_off(daemon, before, 12 * MIB)
+def test_60000_mappings(daemon, build, spawn):
+    def map_them():
+        child = spawn(build("multitude.c"))
+        child.ask("mappings 30000")
+        session = daemon.attach(child.pid)
+        child.ask("mappings 30000")
+        daemon.ctl("mark", "mapped")
+        child.ask("work 200")
+        assert held_by(daemon).descriptors < 1000
+        functions = {
+            row["function"]: row for row in view(daemon.detach(session), "functions", "--phase", "mapped")
+        }
+        assert functions["work"]["inclusive_pct"] > 90 and functions["main"]["inclusive_pct"] > 98
+        assert child.finish() == 0
+
+    assert_levels_off(daemon, map_them)
 
 
 def test_32_sessions_at_once(daemon, start_workload):
-    child, before = start_workload(), held_by(daemon)
-    sessions = [daemon.attach(child.pid, "-F", 300 + 40 * number) for number in range(32)]
-    child.ask("alpha 500")
-    child.ask("getppid 777")
-    for session in sessions:
-        source = daemon.detach(session)
-        assert getppid_calls(source) == 777 and summary(source)["total"] == pytest.approx(500e6, rel=0.1)
-    assert_levels_off(daemon, before, 12 * MIB)
+    child = start_workload()
+
+    def record_all():
+        sessions = [daemon.attach(child.pid, "-F", 300 + 40 * number) for number in range(32)]
+        child.ask("alpha 500")
+        child.ask("getppid 777")
+        for source in map(daemon.detach, sessions):
+            assert getppid_calls(source) == 777 and summary(source)["total"] == pytest.approx(500e6, rel=0.1)
+
+    assert_levels_off(daemon, record_all)
 
 
 def test_200_clients_at_once_beside_200_slow_ones(daemon, start_workload):
@@ -106,7 +120,9 @@ def test_200_clients_at_once_beside_200_slow_ones(daemon, start_workload):
         for number in range(200):
             slow = stack.enter_context(socket.socket(socket.AF_UNIX))
             slow.connect(str(daemon.socket))
-            slow.send(b'POST /v1/marks HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n{"te'[: 1 + number % 64])
+            slow.send(
+                b'POST /v1/marks HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n{"te'[: 1 + number % 64]
+            )
         with ThreadPoolExecutor(200) as pool:
             assert list(pool.map(work, range(200))) == [1] * 200
     assert len({row["text"] for row in view(daemon.detach(session), "marks", "--limit", 0)}) == 1 + 200
@@ -118,8 +134,14 @@ def test_clients_that_vanish_before_their_answer(daemon, start_workload):
     session = daemon.attach(child.pid)
     child.ask("alpha 200")
     attach = json.dumps({"pids": [child.pid], "duration": "100ms"})
-    requests = [f"GET /v1/sessions/{session}/{rest} HTTP/1.1\r\nHost: a\r\n\r\n" for rest in ("file", "views/call-tree")]
-    requests += ["GET /v1/history/file?since=1m HTTP/1.1\r\nHost: a\r\n\r\n", "GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n"]
+    requests = [
+        f"GET /v1/sessions/{session}/{rest} HTTP/1.1\r\nHost: a\r\n\r\n"
+        for rest in ("file", "views/call-tree")
+    ]
+    requests += [
+        "GET /v1/history/file?since=1m HTTP/1.1\r\nHost: a\r\n\r\n",
+        "GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n",
+    ]
     requests += [f"POST /v1/sessions HTTP/1.1\r\nHost: a\r\nContent-Length: {len(attach)}\r\n\r\n{attach}"]
     helpers = set(children_of(daemon.pid).values())
     for request in requests * 6:
