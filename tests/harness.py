@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import signal
 import subprocess
@@ -159,3 +160,5 @@ class Daemon:
             self.process.send_signal(signal.SIGCONT)
             self.process.terminate()
             assert self.process.wait(PATIENCE) == 0, self.log.read_text()
+        # A helper that a sanitizer ends is replaced, and only the log tells.
+        assert not re.search("Sanitizer|runtime error", self.log.read_text()), self.log.read_text()

@@ -34,7 +34,8 @@ def test_nothing_stored_is_lost_and_no_target_is_harmed(daemon, start_workload, 
     known = {}
     for moment in range(MOMENTS):
         attach = " ".join(chance.choice(METHODS))
-        script = f"S=$({ctl} attach {child.pid} {attach}); {ctl} mark m; {ctl} pause; {ctl} resume; {ctl} detach $S"
+        steps = ["mark m", "pause", "resume", "detach $S"]
+        script = f"S=$({ctl} attach {child.pid} {attach}); " + "; ".join(f"{ctl} {step}" for step in steps)
         client = subprocess.Popen(["sh", "-c", script], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         child.send("alpha 20")
         time.sleep(chance.random() ** 2 * 0.3)  # the seeded moment
