@@ -9,6 +9,7 @@
 #include "bpf/probed.h"
 
 #define LONGEST_HOLD_NS 60000000000ull
+#define YIELD_INTERVAL_NS 500000
 #define MOST_TURNS (1 << 23) /* of one bpf_loop */
 
 const volatile bool holds_all = false; /* otherwise, only the children of processes that have probes */
@@ -25,7 +26,7 @@ struct {
 } own_releases SEC(".maps");
 
 struct wait {
-	__u64 since;
+	__u64 since, yielded_at;
 	__u32 pid;
 	bool is_released;
 };
@@ -40,9 +41,14 @@ static long take_turn(__u32 turn, struct wait *wait)
 	if (wait->is_released || daemon_is_silent || now > wait->since + LONGEST_HOLD_NS ||
 	    (now > wait->since + HOLD_PATIENCE_NS && now > daemon_seen_at + HOLD_PATIENCE_NS))
 		return 1;
-	/* On a kernel that does not preempt, this lets others have the CPU. */
-	if (turn % 64 == 0)
+	/*
+	 * On a kernel that does not preempt, this lets others have the CPU. It takes a lock that placing a probe
+	 * needs, so a thread must seldom be preempted in it.
+	 */
+	if (now > wait->yielded_at + YIELD_INTERVAL_NS) {
 		bpf_copy_from_user_task(&byte, 1, (void *)task->mm->start_stack, task, 0);
+		wait->yielded_at = bpf_ktime_get_ns();
+	}
 	return 0;
 }
 

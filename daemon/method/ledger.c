@@ -1,7 +1,15 @@
 #include "daemon/method/ledger.h"
 
+#include "lib/base/clock.h"
+
 #define MAX_PATH_DEPTH 256
 #define MAX_PATHS 200000
+#define LEAST_SAMPLE MILLISECOND
+
+struct path_time {
+	uint64_t sum;
+	double squares;
+};
 
 void ledger_done(struct ledger *ledger)
 {
@@ -79,6 +87,16 @@ void account_charge(struct ledger *ledger, struct account *account, uint32_t fun
 		times_of(account, function)->probe_ns += probe_ns;
 }
 
+static void add_to_path(struct account *account, uint32_t path, uint64_t ns)
+{
+	struct path_time *time = map_get_ptr(&account->paths, path);
+
+	if (!time)
+		map_put_ptr(&account->paths, path, time = NEW(struct path_time));
+	time->sum += ns;
+	time->squares += (double)ns * ns;
+}
+
 void account_time(struct ledger *ledger, struct account *account, const struct ended_call *ended)
 {
 	const struct open_call *call = ended->call;
@@ -95,9 +113,8 @@ void account_time(struct ledger *ledger, struct account *account, const struct e
 		distribution_add(&measures[APPLICATION_EXCLUSIVE], ended->exclusive.application,
 				 ended->exclusive.application);
 	}
-	if (!(call->roles & PLACE_BLOCK_BEGIN))
-		map_put(&account->paths, call->path,
-			(map_get(&account->paths, call->path) ?: 1) + ended->exclusive.elapsed);
+	if (!(call->roles & PLACE_BLOCK_BEGIN) && ended->exclusive.elapsed)
+		add_to_path(account, call->path, ended->exclusive.elapsed);
 }
 
 static uint32_t stack_of(struct ledger *ledger, uint32_t path)
@@ -107,6 +124,28 @@ static uint32_t stack_of(struct ledger *ledger, uint32_t path)
 	for (const struct path *at = &ledger->paths.at[path]; at->depth; at = &ledger->paths.at[at->parent])
 		frames[at->depth - 1] = ledger->traced.at[at->function].frame;
 	return recorder_find_stack(ledger->recorder, frames, depth);
+}
+
+/*
+ * A diff judges a sum by how many samples it is made of. So it is written as that many equal ones as would be
+ * as uncertain as the calls were. They are detailed for the sake of their times, which would otherwise be
+ * rounded down past a mark.
+ */
+static void record_path(struct ledger *ledger, const struct account *account, uint32_t path,
+			const struct path_time *time, uint64_t end)
+{
+	struct sample sample = { .task = account->task,
+				 .stack = stack_of(ledger, path),
+				 .event = ledger->event };
+	uint64_t count = MAX(
+		MIN((uint64_t)((double)time->sum * time->sum / time->squares), time->sum / LEAST_SAMPLE), 1);
+	uint64_t span = end - MIN(end, account->earliest);
+
+	for (uint64_t i = 0; i < count; i++) {
+		sample.time_ns = end - span / count * i;
+		sample.weight = time->sum / count + (i < time->sum % count);
+		recorder_add(ledger->recorder, sample, &(struct detail){ .kind = "" }, 0);
+	}
 }
 
 void account_flush(struct ledger *ledger, struct account *account, uint64_t time)
@@ -124,17 +163,11 @@ void account_flush(struct ledger *ledger, struct account *account, uint64_t time
 		recorder_add_calls(ledger->recorder, times);
 		call_times_done(times);
 	}
-	/* The sample is detailed for the sake of its time, which would otherwise be rounded down past a mark.
-	 */
-	MAP_EACH(entry, &account->paths)
-		if (entry->value > 1)
-			recorder_add(ledger->recorder,
-				     (struct sample){ .time_ns = time - 1,
-						      .weight = entry->value - 1,
-						      .task = account->task,
-						      .stack = stack_of(ledger, entry->key),
-						      .event = ledger->event },
-				     &(struct detail){ .kind = "" }, 0);
+	MAP_EACH(entry, &account->paths) {
+		record_path(ledger, account, entry->key, entry->pointer, time - 1);
+		free(entry->pointer);
+	}
+	account->earliest = 0;
 	map_done(&account->functions);
 	map_done(&account->paths);
 }

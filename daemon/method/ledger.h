@@ -35,9 +35,10 @@ struct ledger {
 /* One thread's sums. All zeroes is an empty one. */
 struct account {
 	uint32_t task;
+	uint64_t earliest;    /* the time of its first hit since it was empty, or 0 */
 	uint64_t latest;      /* the time of its last hit */
 	struct map functions; /* struct call_times */
-	struct map paths;     /* one more than the time */
+	struct map paths;     /* their exclusive times */
 };
 
 void ledger_done(struct ledger *ledger);

@@ -161,6 +161,7 @@ static void advance_clocks(struct tracer *tracer, struct traced_thread *traced, 
 		flow == &traced->flow ? busy : MIN(gap, record->header.time - traced->account.latest);
 	traced->off_cpu = values[HIT_OFF_CPU];
 	traced->copying = values[HIT_COPYING];
+	traced->account.earliest = traced->account.earliest ?: record->header.time;
 	traced->account.latest = record->header.time;
 }
 

@@ -31,6 +31,7 @@ static struct hold_bpf *load(struct method *method, bool all, bool at_birth)
 void holds_init(struct holds *holds, struct method *method, bool all)
 {
 	holds->bpf = links_forgo("sleepable-tracepoints") ? NULL : load(method, all, true);
+	holds->at_birth = holds->bpf;
 	if (!holds->bpf && all && !links_forgo("sleepable-uprobes"))
 		holds->bpf = load(method, all, false);
 }

@@ -27,10 +27,10 @@ struct probed {
 	struct map inodes; /* those that have been seen to */
 	fd_list links;
 	unsigned placements;	/* under way */
-	uint64_t placing_since; /* of the latest */
 	bool is_due;		/* it is in the placer's list */
 	uint64_t held_since;	/* the last hold's start, or 0 if it has been let go */
 	uint64_t released;	/* the start of the last hold that was let go */
+	bool will_be_held;	/* it has just been born or has execed, and has yet to run its own code */
 	bool stops_at_loader, has_probes, was_complete;
 };
 
@@ -45,6 +45,7 @@ struct placer {
 	int programs[POINT_SET_COUNT]; /* -1 until they are needed */
 	bool is_ready, has_failed;
 	uint64_t ready_by;
+	uint64_t progress_at; /* when a placement last ended, or the first began */
 	struct map processes; /* by pid */
 	pid_list due;
 	LIST_HEAD(, placement) placements;
@@ -60,7 +61,7 @@ struct placement {
 	int program;
 	struct file *file;
 	point_list points;
-	bool is_covered; /* the loader will stop before this code runs */
+	bool is_covered; /* the process will be held before this code runs */
 	int result;
 	fd_list links;
 	LIST_ENTRY(placement) link;
@@ -116,6 +117,7 @@ static void placement_done(struct job *job)
 		LIST_REMOVE(placement, link);
 		note_result(placement->placer, placement);
 		probed->placements--;
+		placement->placer->progress_at = clock_now();
 		*(placement->set == FOR_LOADER ? &probed->stops_at_loader : &probed->has_probes) |=
 			placement->links.len > 0;
 		while (placement->links.len)
@@ -166,7 +168,8 @@ static void place(struct placer *placer, struct probed *probed, struct file *fil
 			.is_covered = is_covered,
 		};
 		probed->placements++;
-		probed->placing_since = clock_now();
+		if (LIST_EMPTY(&placer->placements))
+			placer->progress_at = clock_now();
 		LIST_INSERT_HEAD(&placer->placements, placement, link);
 		pool_submit(links_pool(), &placement->job);
 	}
@@ -199,7 +202,7 @@ static bool visit(struct placer *placer, struct probed *probed, const struct thr
 	     is_complete = true;
 	size_t count;
 	const struct mapping *mappings = space_mappings(tasks_space(&collector->tasks, thread), &count);
-	bool is_covered = probed->stops_at_loader && has_loader(mappings, count);
+	bool is_covered = probed->will_be_held || (probed->stops_at_loader && has_loader(mappings, count));
 
 	if (placer->options.may_begin && !*placer->options.may_begin)
 		return false;
@@ -277,7 +280,7 @@ static bool forget_if_gone(struct placer *placer, uint32_t pid)
 	if (!probed || thread_of(placer, probed))
 		return !probed;
 	/* It came and went before it had its first probes. */
-	if (!probed->was_complete && !probed->held_since && placer->is_ready)
+	if (!probed->was_complete && !probed->will_be_held && !probed->held_since && placer->is_ready)
 		note_lateness(placer);
 	map_remove(&placer->processes, pid);
 	forget(placer, probed);
@@ -296,7 +299,7 @@ static bool advance_one(struct placer *placer, uint32_t pid)
 	if (!is_ours(thread->process) && !visit(placer, probed, thread))
 		return false;
 	if (probed->placements && probed->held_since &&
-	    clock_now() > probed->placing_since + LONGEST_PLACING) {
+	    clock_now() > placer->progress_at + LONGEST_PLACING) {
 		note_lateness(placer);
 		release(placer, probed);
 	}
@@ -347,14 +350,19 @@ static void on_task(struct method *method, struct thread *thread, const struct t
 	const struct probed *probed = map_get_ptr(&placer->processes, process->identity.pid);
 	bool is_known = probed && probed->start == process->identity.process_start;
 
-	if (process->live_threads ? !is_known || record->header.type == RECORD_EXEC : is_known)
+	if (!is_known && record->header.type == RECORD_FORK && thread->tid == process->identity.pid)
+		make_due(placer, process)->will_be_held = placer->holds.at_birth;
+	else if (process->live_threads ? !is_known || record->header.type == RECORD_EXEC : is_known)
 		make_due(placer, process);
 }
 
 static void on_mapped(struct method *method, struct process *process, const struct change *change)
 {
-	if (change->kind == CHANGE_MAP && process_consumers(process) & consumer_bit(method->consumer))
-		make_due((struct placer *)method, process);
+	struct placer *placer = (struct placer *)method;
+
+	if (process_consumers(process) & consumer_bit(method->consumer))
+		make_due(placer, process)->will_be_held |=
+			change->kind == CHANGE_EXEC && placer->holds.at_birth;
 }
 
 static void on_record(struct method *method, struct thread *thread, const struct method_record *record)
@@ -365,6 +373,7 @@ static void on_record(struct method *method, struct thread *thread, const struct
 		struct probed *probed = make_due(placer, thread->process);
 
 		links_count_holds(!probed->held_since);
+		probed->will_be_held = false;
 		probed->held_since = MAX(probed->held_since, record->header.time);
 	} else if (placer->options.held) {
 		placer->options.held(placer->owner, thread, record->note.weight);

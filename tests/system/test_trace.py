@@ -124,6 +124,9 @@ def test_children_programs_and_libraries_are_traced_from_their_first_call(record
     assert record.output.split()[0] == "12800"
     assert "missed" not in warnings(path)
 
+    path = record("sh", "-c", "/bin/true & " * 20 + "wait", flags=tracing("libc:exit"))
+    assert counts(path) == {"exit": 20} and warnings(path) == ""
+
 
 def test_no_children_leaves_them_out(record, traced):
     path = record(traced, "repeat=5", "fork=100", flags=["--no-children", *tracing("tiny")])
@@ -179,6 +182,13 @@ def test_calls_obey_marks_and_pauses_and_can_be_compared(daemon, target):
     phases = ("--before-phase", "start", "--after-phase", "second")
     rows = json.loads(profctl("diff", path, path, "-e", "traced", *phases, "--json").stdout)["rows"]
     assert rows[0]["name"] == "doze" and rows[0]["after"] >= 199 * MS > rows[0]["before"]
+
+
+def test_a_diff_can_gate_on_traced_time(record, traced):
+    before, after = (
+        record(traced, f"shapes={rounds}", flags=tracing("tail_callee")) for rounds in (100, 600)
+    )
+    profctl("diff", before, after, "-e", "traced", "--fail-above", 10, status=4)
 
 
 def test_only_within_collects_nothing_outside(record, traced):
