@@ -42,8 +42,8 @@ static long take_turn(__u32 turn, struct wait *wait)
 	    (now > wait->since + HOLD_PATIENCE_NS && now > daemon_seen_at + HOLD_PATIENCE_NS))
 		return 1;
 	/*
-	 * On a kernel that does not preempt, this lets others have the CPU. It takes a lock that placing a probe
-	 * needs, so a thread must seldom be preempted in it.
+	 * On a kernel that does not preempt, this lets others have the CPU. It takes a lock that placing a
+	 * probe needs, so a thread must seldom be preempted in it.
 	 */
 	if (now > wait->yielded_at + YIELD_INTERVAL_NS) {
 		bpf_copy_from_user_task(&byte, 1, (void *)task->mm->start_stack, task, 0);
@@ -95,8 +95,8 @@ int profd_loaded(void *ctx)
 }
 
 /*
- * A new process has no probes to stop at, and neither may a new program. They are held as their system call
- * returns, on kernels where that tracepoint takes a sleepable program.
+ * Where this tracepoint takes a sleepable program, a thread is held as its fork, exec or mmap returns. That
+ * covers new processes too, which have no probes to stop at, and spares each process a probe in its loader.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -115,15 +115,39 @@ static __always_inline void hold_later(const struct task_state *state)
 		__sync_fetch_and_add(&newcomers, 1);
 }
 
-SEC("tp_btf/sys_exit")
-int BPF_PROG(profd_returning)
+#define PROT_EXEC 0x4
+#define MAP_ANONYMOUS 0x20
+
+#ifdef __TARGET_ARCH_x86
+struct pt_regs___returning {
+	unsigned long orig_ax, dx, r10;
+} __attribute__((preserve_access_index));
+#define is_mmap_of_code(regs) \
+	((regs)->orig_ax == 9 && (regs)->dx & PROT_EXEC && !((regs)->r10 & MAP_ANONYMOUS))
+#else
+struct pt_regs___returning {
+	__u64 regs[31];
+	int syscallno;
+} __attribute__((preserve_access_index));
+#define is_mmap_of_code(r) \
+	((r)->syscallno == 222 && (r)->regs[2] & PROT_EXEC && !((r)->regs[3] & MAP_ANONYMOUS))
+#endif
+
+static __always_inline bool take_newcomer(void)
 {
 	struct task_state *state = newcomers ? task_state_of(bpf_get_current_task_btf()) : NULL;
 
-	if (state && !bpf_map_delete_elem(&own_newcomers, &state->key)) {
-		__sync_fetch_and_add(&newcomers, -1);
+	if (!state || bpf_map_delete_elem(&own_newcomers, &state->key))
+		return false;
+	__sync_fetch_and_add(&newcomers, -1);
+	return true;
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(profd_returning, struct pt_regs___returning *registers)
+{
+	if (take_newcomer() || (holds_all && is_mmap_of_code(registers)))
 		hold();
-	}
 	return 0;
 }
 

@@ -89,8 +89,10 @@ int patterns_init(struct patterns *patterns, const struct attach_request *attach
 		err = err ?: add_pattern(patterns, attach->traced[i], TO_TIME, error);
 	for (size_t i = 0; i < MAX_PATTERNS && *attach->within[i]; i++)
 		err = err ?: add_pattern(patterns, attach->within[i], TO_GATE, error);
-	for (size_t i = 0; i < ARRAY_LEN(ways_out); i++)
-		patterns->wants[patterns->count++] = ways_out[i];
+	for (size_t i = 0; i < ARRAY_LEN(ways_out); i++) {
+		patterns->wants[patterns->count] = ways_out[i];
+		patterns->wants[patterns->count++].is_companion = true;
+	}
 	return err;
 }
 

@@ -16,7 +16,7 @@ static struct hold_bpf *load(struct method *method, bool all, bool at_birth)
 		return NULL;
 	bpf->rodata->holds_all = all;
 	links_prepare(bpf->progs.profd_loaded);
-	bpf_program__set_autoload(bpf->progs.profd_loaded, all);
+	bpf_program__set_autoload(bpf->progs.profd_loaded, !at_birth);
 	bpf_program__set_flags(bpf->progs.profd_returning, BPF_F_SLEEPABLE);
 	bpf_program__set_autoload(bpf->progs.profd_returning, at_birth);
 	bpf_program__set_autoload(bpf->progs.profd_forked, at_birth);

@@ -5,7 +5,7 @@
 
 struct holds {
 	struct hold_bpf *bpf; /* NULL on a kernel that can hold nobody */
-	bool at_birth;	      /* and at an exec, as well as in the loader */
+	bool at_birth;	      /* and at each exec and mmap of code; otherwise only in the loader */
 };
 
 /* Loads as much as the kernel can do. `all` is for every process of the session, at each fork and exec. */

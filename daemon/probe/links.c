@@ -12,6 +12,7 @@
 #define KERNEL_ENOTSUPP 524
 #define SEMAPHORE_SHIFT 32 /* in a uprobe's perf_event_attr.config */
 #define MOST_THREADS 16
+#define MOST_WAITING 512
 
 /* The part of union bpf_attr that makes a multi-uprobe link. */
 struct multi_attr {
@@ -26,8 +27,8 @@ struct removal {
 };
 
 /*
- * They have a pool of their own, so that no held thread waits behind them. Removing a single probe may wait
- * for a held thread while it keeps the lock that placing one needs, so those go one at a time, between holds.
+ * They take the locks that placing needs, so they go between holds, on a pool of their own. Removing a single
+ * probe may even wait for a held thread while it keeps those, so single probes go one at a time.
  */
 static struct {
 	struct pool *pool;
@@ -207,7 +208,8 @@ static void remove_some(void)
 	if (!removals.waiting.len)
 		return;
 
-	size_t most = links_are_multi() ? MOST_THREADS : !removals.holds;
+	bool may_wait = removals.holds && (!links_are_multi() || removals.waiting.len < MOST_WAITING);
+	size_t most = may_wait ? 0 : links_are_multi() ? MOST_THREADS : 1;
 
 	if (!removals.pool)
 		removals.pool = pool_new(

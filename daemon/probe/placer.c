@@ -24,13 +24,13 @@
 struct probed {
 	uint32_t pid;
 	uint64_t start;
-	struct map inodes; /* those that have been seen to */
+	struct map inodes; /* plus a point_set: those that have been seen to */
 	fd_list links;
-	unsigned placements;	/* under way */
-	bool is_due;		/* it is in the placer's list */
-	uint64_t held_since;	/* the last hold's start, or 0 if it has been let go */
-	uint64_t released;	/* the start of the last hold that was let go */
-	bool will_be_held;	/* it has just been born or has execed, and has yet to run its own code */
+	unsigned placements; /* under way */
+	bool is_due;	     /* it is in the placer's list */
+	uint64_t held_since; /* the last hold's start, or 0 if it has been let go */
+	uint64_t released;   /* the start of the last hold that was let go */
+	bool will_be_held;   /* it has just been born, and has yet to run its own code */
 	bool stops_at_loader, has_probes, was_complete;
 };
 
@@ -42,8 +42,9 @@ struct placer {
 	struct intern texts;
 	struct survey *survey;
 	struct holds holds;
-	int programs[POINT_SET_COUNT]; /* -1 until they are needed */
-	bool is_ready, has_failed;
+	int program;
+	bool has_program; /* it has been asked for */
+	bool is_ready;
 	uint64_t ready_by;
 	uint64_t progress_at; /* when a placement last ended, or the first began */
 	struct map processes; /* by pid */
@@ -118,8 +119,7 @@ static void placement_done(struct job *job)
 		note_result(placement->placer, placement);
 		probed->placements--;
 		placement->placer->progress_at = clock_now();
-		*(placement->set == FOR_LOADER ? &probed->stops_at_loader : &probed->has_probes) |=
-			placement->links.len > 0;
+		probed->stops_at_loader |= placement->set == FOR_LOADER && placement->links.len;
 		while (placement->links.len)
 			vec_push(&probed->links, placement->links.at[--placement->links.len]);
 	}
@@ -133,46 +133,48 @@ static int program_for(struct placer *placer, enum point_set set)
 {
 	struct error error;
 
-	if (set == FOR_LOADER || placer->programs[set] >= 0 || placer->has_failed)
-		return placer->programs[set];
-	placer->programs[set] = placer->options.program(placer->owner, &error);
-	placer->has_failed = placer->programs[set] < 0;
-	if (placer->has_failed)
+	if (set == FOR_LOADER)
+		return holds_loader_program(&placer->holds);
+	if (placer->has_program)
+		return placer->program;
+	placer->has_program = true;
+	placer->program = placer->options.program(placer->owner, &error);
+	if (placer->program < 0)
 		recorder_add_notice(placer->method.recorder, "%s", error.text);
 	else if (!placer->options.is_exact)
 		holds_init(&placer->holds, &placer->method, false);
-	return placer->programs[set];
+	return placer->program;
 }
 
 static void place(struct placer *placer, struct probed *probed, struct file *file,
-		  const struct surveyed *surveyed, bool is_covered)
+		  const struct surveyed *surveyed, enum point_set set, bool is_covered)
 {
-	for (enum point_set set = 0; set < POINT_SET_COUNT; set++) {
-		const point_list *points = &surveyed->points[set];
+	const point_list *points = &surveyed->points[set];
 
-		if (!points->len || program_for(placer, set) < 0)
-			continue;
+	if (!points->len || map_get(&probed->inodes, surveyed->inode + set) || program_for(placer, set) < 0)
+		return;
 
-		struct placement *placement = NEW(struct placement);
+	struct placement *placement = NEW(struct placement);
 
-		*placement = (struct placement){
-			{ placement_run, placement_done, NULL },
-			placer,
-			probed,
-			set,
-			probed->pid,
-			.program = fcntl(placer->programs[set], F_DUPFD_CLOEXEC, 0),
-			.file = file_ref(file),
-			.points = { mem_dup(points->at, points->len * sizeof(*points->at)), points->len,
-				    points->len },
-			.is_covered = is_covered,
-		};
-		probed->placements++;
-		if (LIST_EMPTY(&placer->placements))
-			placer->progress_at = clock_now();
-		LIST_INSERT_HEAD(&placer->placements, placement, link);
-		pool_submit(links_pool(), &placement->job);
-	}
+	*placement = (struct placement){
+		{ placement_run, placement_done, NULL },
+		placer,
+		probed,
+		set,
+		probed->pid,
+		.program = fcntl(program_for(placer, set), F_DUPFD_CLOEXEC, 0),
+		.file = file_ref(file),
+		.points = { mem_dup(points->at, points->len * sizeof(*points->at)), points->len,
+			    points->len },
+		.is_covered = is_covered,
+	};
+	map_put(&probed->inodes, surveyed->inode + set, true);
+	probed->has_probes |= set == FOR_OWNER;
+	probed->placements++;
+	if (LIST_EMPTY(&placer->placements))
+		placer->progress_at = clock_now();
+	LIST_INSERT_HEAD(&placer->placements, placement, link);
+	pool_submit(links_pool(), &placement->job);
 }
 
 /*
@@ -202,7 +204,9 @@ static bool visit(struct placer *placer, struct probed *probed, const struct thr
 	     is_complete = true;
 	size_t count;
 	const struct mapping *mappings = space_mappings(tasks_space(&collector->tasks, thread), &count);
-	bool is_covered = probed->will_be_held || (probed->stops_at_loader && has_loader(mappings, count));
+	bool is_covered = probed->will_be_held || (probed->was_complete && placer->holds.at_birth) ||
+			  (probed->stops_at_loader && has_loader(mappings, count));
+	bool had_probes = probed->has_probes;
 
 	if (placer->options.may_begin && !*placer->options.may_begin)
 		return false;
@@ -220,13 +224,14 @@ static bool visit(struct placer *placer, struct probed *probed, const struct thr
 
 		if (!surveyed || !surveyed->is_done) {
 			is_complete &= file->state == FILE_UNREADABLE;
-		} else if ((surveyed->points[FOR_OWNER].len || surveyed->points[FOR_LOADER].len) &&
-			   !map_get(&probed->inodes, surveyed->inode)) {
-			map_put(&probed->inodes, surveyed->inode, true);
-			place(placer, probed, file, surveyed, is_covered);
+			continue;
 		}
+		for (enum point_set set = 0; set < POINT_SET_COUNT; set++)
+			if (set != FOR_COMPANIONS || probed->has_probes)
+				place(placer, probed, file, surveyed, set, is_covered);
 	}
-	return is_complete;
+	/* The files before the first with probes have yet to get their companions. */
+	return probed->has_probes && !had_probes ? visit(placer, probed, thread) : is_complete;
 }
 
 static void forget(struct placer *placer, struct probed *probed)
@@ -298,8 +303,7 @@ static bool advance_one(struct placer *placer, uint32_t pid)
 
 	if (!is_ours(thread->process) && !visit(placer, probed, thread))
 		return false;
-	if (probed->placements && probed->held_since &&
-	    clock_now() > placer->progress_at + LONGEST_PLACING) {
+	if (probed->placements && probed->held_since && clock_now() > placer->progress_at + LONGEST_PLACING) {
 		note_lateness(placer);
 		release(placer, probed);
 	}
@@ -358,11 +362,8 @@ static void on_task(struct method *method, struct thread *thread, const struct t
 
 static void on_mapped(struct method *method, struct process *process, const struct change *change)
 {
-	struct placer *placer = (struct placer *)method;
-
-	if (process_consumers(process) & consumer_bit(method->consumer))
-		make_due(placer, process)->will_be_held |=
-			change->kind == CHANGE_EXEC && placer->holds.at_birth;
+	if (change->kind == CHANGE_MAP && process_consumers(process) & consumer_bit(method->consumer))
+		make_due((struct placer *)method, process);
 }
 
 static void on_record(struct method *method, struct thread *thread, const struct method_record *record)
@@ -457,9 +458,7 @@ struct placer *placer_start(struct method *owner, const struct placer_options *o
 	copy_options(placer, options);
 	if (options->is_exact)
 		holds_init(&placer->holds, &placer->method, true);
-	placer->programs[FOR_OWNER] = -1;
-	placer->programs[FOR_LOADER] = holds_loader_program(&placer->holds);
-	placer->survey = survey_new(owner, &placer->options, placer->programs[FOR_LOADER] >= 0);
+	placer->survey = survey_new(owner, &placer->options, program_for(placer, FOR_LOADER) >= 0);
 	placer->ready_by = clock_now() + (options->is_exact ? EXACT_WAIT : INEXACT_WAIT);
 	watch_init_after_others(&placer->after_others, advance, placer);
 	watch_init_timer(&placer->timer, advance, placer);

@@ -120,6 +120,15 @@ static void sort_out(struct question *question)
 	}
 }
 
+static enum point_set set_of(const struct question *question, const struct probe_place *places, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		BITS_EACH(want, question->places.subjects.at[places[i].subject].wants)
+			if (!question->survey->options->wants[want].is_companion)
+				return FOR_OWNER;
+	return FOR_COMPANIONS;
+}
+
 static void take_answer(struct question *question)
 {
 	struct method *owner = question->survey->owner;
@@ -134,7 +143,7 @@ static void take_answer(struct question *question)
 
 		for (count = 1; i + count < found->places.len && first[count].offset == first->offset;)
 			count++;
-		vec_push(&question->surveyed->points[FOR_OWNER],
+		vec_push(&question->surveyed->points[set_of(question, first, count)],
 			 (struct probe_point){ first->offset, first->semaphore,
 					       options->cookie ? options->cookie(owner, first, count)
 							       : usual_cookie(question, first, count) });

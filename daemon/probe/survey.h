@@ -5,7 +5,8 @@
 
 enum point_set {
 	FOR_OWNER,
-	FOR_LOADER, /* where the loader is held */
+	FOR_COMPANIONS, /* the owner's too */
+	FOR_LOADER,	/* where the loader is held */
 	POINT_SET_COUNT,
 };
 

@@ -22,6 +22,7 @@ struct want {
 	bool with_exits;
 	uint32_t first_line, last_line;
 	const char *module; /* a name or a glob, for whoever picks the files; NULL for all */
+	bool is_companion;  /* for them too: it is wanted only in a process that has other probes */
 	uint32_t cookie;    /* likewise the asker's own */
 };
 

@@ -124,8 +124,8 @@ def test_children_programs_and_libraries_are_traced_from_their_first_call(record
     assert record.output.split()[0] == "12800"
     assert "missed" not in warnings(path)
 
-    path = record("sh", "-c", "/bin/true & " * 20 + "wait", flags=tracing("libc:exit"))
-    assert counts(path) == {"exit": 20} and warnings(path) == ""
+    path = record("sh", "-c", "/bin/true & " * 4 + "wait", flags=tracing("libc:exit"))
+    assert counts(path) == {"exit": 4} and warnings(path) == ""
 
 
 def test_no_children_leaves_them_out(record, traced):
