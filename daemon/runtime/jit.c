@@ -2,10 +2,11 @@
  * Any JIT that writes a perf map or a jitdump. Each process has one file for all its generated code.
  *
  * Such code has no unwind rules, so it is crossed by frame pointer. Code that keeps none would lose callers
- * unnoticed, so that is done only for Node.js, for a JVM, and for a process that has written one of the two
- * files, which is what programs do for profilers that go by frame pointers.
+ * unnoticed, so that is done only for Node.js, for a JVM that keeps them, and for a process that has written
+ * one of the two files, which is what programs do for profilers that go by frame pointers.
  */
 #include "daemon/runtime/jit_files.h"
+#include "daemon/runtime/jvm.h"
 #include "daemon/runtime/runtime.h"
 #include "lib/profile/runtime_names.h"
 
@@ -13,18 +14,10 @@
 
 #define FIRST_LOOK_DEADLINE (2 * SECOND)
 
-static const struct {
-	const char *file, *module;
-} known_jits[] = {
-	{ "libjvm.so", JAVA_MODULE },
-	{ "libnode.so*", NODE_MODULE },
-	{ "node", NODE_MODULE },
-	{ "nodejs", NODE_MODULE },
-};
-
 struct jit {
 	const struct runtime_host *host;
-	struct map claims; /* by process_key */
+	struct map claims;	      /* by process_key */
+	VEC(struct look_job *) looks; /* that are still to be submitted */
 };
 
 struct claim {
@@ -37,6 +30,9 @@ struct claim {
 struct look_job {
 	struct job job;
 	struct file *file;
+	uint32_t pid;
+	struct mapping jvm; /* with no file in any other process */
+	bool omits_frame_pointers;
 };
 
 /* An exec of another program begins afresh. */
@@ -47,11 +43,18 @@ static uint64_t process_key(uint32_t pid, uint64_t start, const char *exe)
 
 static void look_run(struct job *job, struct symbols *symbols)
 {
-	struct origin *origin = ((struct look_job *)job)->file->origin;
-	int fd = origin->open(origin, &(struct error){ "" });
+	struct look_job *look = (struct look_job *)job;
+	int fd = look->file->origin->open(look->file->origin, &(struct error){ "" });
 
-	(void)symbols;
 	fd_close(&fd);
+	if (look->jvm.file)
+		look->omits_frame_pointers = jvm_omits_frame_pointers(symbols, &look->jvm, look->pid);
+}
+
+static void trust_if_named(struct file *file)
+{
+	if (!file->keeps_frame_pointers && file->origin && str_equal(file->source.path, ANONYMOUS_MODULE))
+		file->keeps_frame_pointers = jit_files_found(file->origin);
 }
 
 static void look_done(struct job *job)
@@ -59,38 +62,53 @@ static void look_done(struct job *job)
 	AUTO(free) struct look_job *look = (struct look_job *)job;
 
 	file_set_problem(look->file, NULL);
-	look->file->keeps_frame_pointers |= jit_files_found(look->file->origin);
+	look->file->keeps_frame_pointers &= !look->omits_frame_pointers;
+	trust_if_named(look->file);
 	file_unref(look->file);
+	file_unref(look->jvm.file);
 }
 
-/* Samples wait for it, unless they can be walked whatever it finds. */
-static void look_for_files(struct jit *jit, struct file *file)
+/* Samples wait for it. */
+static void look_at_process(struct jit *jit, struct file *file, uint32_t pid, const struct mapping *jvm)
 {
 	struct look_job *look = NEW(struct look_job);
 
-	*look = (struct look_job){ { look_run, look_done, NULL }, file_ref(file) };
-	file->state = file->keeps_frame_pointers ? FILE_OPEN : FILE_OPENING;
+	*look = (struct look_job){ { look_run, look_done, NULL }, file_ref(file), .pid = pid };
+	if (jvm) {
+		look->jvm = *jvm;
+		file_ref(jvm->file);
+	}
+	file->state = FILE_OPENING;
 	file->open_deadline = clock_now() + FIRST_LOOK_DEADLINE;
-	pool_submit(jit->host->workers, &look->job);
+	vec_push(&jit->looks, look);
 }
 
-/* Returns the module's name. A JIT maps its jitdump, so that profilers learn where it is. */
-static const char *read_space(const struct space *space, const char **ret_dump_path)
+static void jit_advance(void *self)
 {
-	const char *module = ANONYMOUS_MODULE;
+	struct jit *jit = self;
+
+	for (size_t i = jit->looks.len; i--;) {
+		struct look_job *look = jit->looks.at[i];
+
+		if (look->jvm.file && look->jvm.file->state == FILE_OPENING)
+			continue;
+		if (look->jvm.file && look->jvm.file->state != FILE_OPEN)
+			file_unref(take(look->jvm.file));
+		pool_submit(jit->host->workers, &look->job);
+		vec_remove(&jit->looks, i, 1);
+	}
+}
+
+/* The first whose file's name matches, or NULL. */
+static const struct mapping *find_mapping(const struct space *space, const char *pattern)
+{
 	size_t count;
 	const struct mapping *mappings = space_mappings(space, &count);
 
-	for (size_t at = 0; at < count; at++) {
-		const char *path = mappings[at].file->source.path;
-
-		if (fnmatch("jit-[0-9]*.dump", path_base(path), 0) == 0)
-			*ret_dump_path = path;
-		for (size_t i = 0; i < ARRAY_LEN(known_jits); i++)
-			if (fnmatch(known_jits[i].file, path_base(path), 0) == 0)
-				module = known_jits[i].module;
-	}
-	return module;
+	for (size_t i = 0; i < count; i++)
+		if (fnmatch(pattern, path_base(mappings[i].file->source.path), FNM_EXTMATCH) == 0)
+			return &mappings[i];
+	return NULL;
 }
 
 static uint64_t wall_time_of(uint64_t since_boot)
@@ -119,16 +137,20 @@ static struct file *make_file(struct jit *jit, const struct walk *walk)
 {
 	struct files *files = jit->host->files;
 	const struct task *task = &walk->labels->task;
-	struct jit_process process = { 0 };
-	const char *module = read_space(walk->space, &process.dump_path);
+	const struct mapping *jvm = find_mapping(walk->space, "libjvm.so"),
+			     *node = find_mapping(walk->space, "@(node|nodejs|libnode.so*)");
+	/* A JIT maps its jitdump, so that profilers learn where it is. */
+	const struct mapping *dump = find_mapping(walk->space, "jit-[0-9]*.dump");
+	struct jit_process process = { .dump_path = dump ? dump->file->source.path : NULL };
+	const char *module = jvm ? JAVA_MODULE : node ? NODE_MODULE : ANONYMOUS_MODULE;
 	bool is_alive = read_process(files, task->tid, task, &process) ||
 			read_process(files, task->pid, task, &process);
 	struct file *file =
 		files_make(files, MODULE_ANONYMOUS, module, is_alive ? jit_files_new(&process) : NULL);
 
-	file->keeps_frame_pointers = !str_equal(module, ANONYMOUS_MODULE);
+	file->keeps_frame_pointers = jvm || node;
 	if (is_alive)
-		look_for_files(jit, file);
+		look_at_process(jit, file, task->pid, jvm);
 	else
 		file_set_problem(file, "the process ended before profd could look for its perf map");
 	return file;
@@ -146,8 +168,7 @@ static struct file *jit_claim_code(void *self, const struct walk *walk)
 		*claim = (struct claim){ .pid = task->pid, .key = key, .file = make_file(jit, walk) };
 		map_put_ptr(&jit->claims, key, claim);
 	}
-	if (claim->file->origin)
-		claim->file->keeps_frame_pointers |= jit_files_found(claim->file->origin);
+	trust_if_named(claim->file);
 	return claim->file;
 }
 
@@ -199,6 +220,9 @@ static void jit_stop(void *self)
 
 	map_remove_if(&jit->claims, drop_claim, NULL);
 	map_done(&jit->claims);
+	VEC_EACH(look, &jit->looks)
+		look_done(&(*look)->job);
+	vec_done(&jit->looks);
 	free(jit);
 }
 
@@ -206,5 +230,6 @@ const struct runtime jit_runtime = {
 	.start = jit_start,
 	.stop = jit_stop,
 	.claim_code = jit_claim_code,
+	.advance = jit_advance,
 	.expire = jit_expire,
 };

@@ -94,10 +94,18 @@ static bool is_packaged(const char *path)
 bool naming_explain(const struct selection *selection, const struct query *query, double least_percent,
 		    struct buf *finding, struct buf *command)
 {
-	if (naming_unnamed_percent(selection) < least_percent)
+	AUTO(free) struct tally *tallies = naming_tally_unnamed(selection);
+	uint64_t weight = 0;
+
+	/* No debug file names generated code, and runtime_advice.c knows what does. */
+	for (size_t i = 0; i < selection->code.modules.len; i++) {
+		if (selection->code.modules.at[i].kind == MODULE_ANONYMOUS)
+			tallies[i] = (struct tally){ 0 };
+		weight += tallies[i].exclusive.weight;
+	}
+	if (!weight || cell_percent(weight, selection->total.weight).real < least_percent)
 		return false;
 
-	AUTO(free) struct tally *tallies = naming_tally_unnamed(selection);
 	AUTO_DONE(vec_done) ranking modules = view_rank(tallies, selection->code.modules.len);
 	const char *curable = NULL; /* the path of the worst such module */
 

@@ -278,6 +278,12 @@ def test_run_gives_java_its_flags(record, classes):
     check_java(record(JAVA, "-Xbatch", "-cp", classes, "Split"))
 
 
+def test_a_jvm_without_frame_pointers_has_its_stacks_marked_rather_than_wrong(record, classes):
+    source = record(JAVA, "-XX:-PreserveFramePointer", "-cp", classes, "Split")
+    assert set(chains_to(source, "Split.mix")) == {(TRUNCATED, "Split.mix")}
+    assert "-XX:+PreserveFramePointer" in advice(source)["java_flags"]["command"]
+
+
 def test_advice_names_the_command_that_names_a_running_jvm_s_code(daemon, spawn, classes):
     child = spawn(JAVA, "-XX:+PreserveFramePointer", "-Xbatch", "-cp", classes, "Split", "wait")
     child.read_line()
