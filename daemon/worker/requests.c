@@ -4,6 +4,7 @@
 #include "daemon/worker/kallsyms.h"
 #include "daemon/worker/made_code.h"
 #include "daemon/worker/python_build.h"
+#include "daemon/worker/variable.h"
 #include "lib/base/clock.h"
 #include "lib/base/intern.h"
 #include "lib/symbols/wire.h"
@@ -177,11 +178,20 @@ static int answer_python(struct service *service, struct request *request, struc
 	return err;
 }
 
+static int answer_variable(struct service *service, struct request *request, struct buf *answer,
+			   struct error *error)
+{
+	struct binary *binary;
+
+	return find_binary(service, request, &binary, error)
+		       ?: variable_answer(binary_file(binary), &request->fields, answer, error);
+}
+
 /* Each reads the request's own fields and appends the answer, or says why it cannot. */
 static int (*const answerers[WIRE_ANSWER])(struct service *service, struct request *request,
 					   struct buf *answer, struct error *error) = {
 	[WIRE_RULES] = answer_rules,   [WIRE_NAMES] = answer_names,   [WIRE_LINES] = answer_names,
-	[WIRE_PYTHON] = answer_python, [WIRE_PLACES] = answer_places,
+	[WIRE_PYTHON] = answer_python, [WIRE_PLACES] = answer_places, [WIRE_VARIABLE] = answer_variable,
 };
 
 static void answer_request(struct service *service, struct request *request, struct buf *answer)

@@ -18,8 +18,9 @@ enum wire_type {
 	WIRE_RULES, /* these three have a count, and so many offsets */
 	WIRE_NAMES,
 	WIRE_LINES,
-	WIRE_PLACES, /* see places.h, also for the answer */
-	WIRE_PYTHON, /* no fields; the answer is a struct python_build */
+	WIRE_PLACES,   /* see places.h, also for the answer */
+	WIRE_PYTHON,   /* no fields; the answer is a struct python_build */
+	WIRE_VARIABLE, /* a name, and the offset of some code; the answer is how far on it is in memory */
 	/*
 	 * For rules: each one's size and bytes.
 	 * For names: for each offset its address, entry and depth, and so many times a function, a file and a
