@@ -96,6 +96,7 @@ static int segment_begin(struct history *history, struct segment *ret)
 					   .name = "",
 					   .owner = "",
 					   .targets = "History",
+					   .is_thrifty = true,
 					   .period_ns = history->settings.period_ns ?: SECOND });
 	uint64_t start = recorder_start(recorder);
 	int err = recorder_flush(recorder, start, ENDING_NONE);

@@ -237,7 +237,9 @@ static void push_next(struct pusher *p)
 	struct error error;
 	bool is_whole = true;
 
-	sleep_until(to);
+	/* History rounds times down to the millisecond, so a later sample may still belong to this stretch.
+	 */
+	sleep_until(to + MILLISECOND);
 	if (make_parcels(p, from, to, &parcels, &error)) {
 		str_copy(p->news.problem, sizeof(p->news.problem), error.text);
 		p->news.failures++;

@@ -28,22 +28,63 @@ void chunk_add_file_header(struct buf *out)
 	buf_add(out, &version, sizeof(version));
 }
 
-void chunk_add(struct buf *out, uint32_t type, const struct buf *payload)
+/* A deflate block ends at each of `ends`, the last of which is the payload's length. */
+static void add_in_blocks(struct buf *out, uint32_t type, const struct buf *payload, const size_t *ends,
+			  size_t count)
 {
-	size_t start = out->len;
-	uLongf size = compressBound(payload->len);
-	char *space = buf_extend(out, sizeof(struct chunk_header) + size);
+	const size_t block_overhead = 16;
+	size_t start = out->len, room = compressBound(payload->len) + (count - 1) * block_overhead;
+	char *space = buf_extend(out, sizeof(struct chunk_header) + room);
 	Bytef *stored = (Bytef *)space + sizeof(struct chunk_header);
+	z_stream z = { .next_in = (Bytef *)buf_str(payload), .next_out = stored, .avail_out = room };
+	/* Samples repeat so little that searching further for matches would be most of the cost of a long
+	 * query. */
+	int code = deflateInit(&z, type == CHUNK_SAMPLES && payload->len >= MIB ? Z_BEST_SPEED
+										: Z_DEFAULT_COMPRESSION);
 
+	for (size_t i = 0; i < count && code == Z_OK; i++) {
+		z.avail_in = ends[i] - z.total_in;
+		code = deflate(&z, i + 1 < count ? Z_BLOCK : Z_FINISH);
+	}
 	/* With room for the worst case, only a lack of memory can fail this. */
-	if (compress(stored, &size, (const Bytef *)buf_str(payload), payload->len) != Z_OK)
+	if (code != Z_STREAM_END)
 		abort();
 
-	struct chunk_header header = { htole32(type), htole32(size), htole32(payload->len), 0 };
+	struct chunk_header header = { htole32(type), htole32(z.total_out), htole32(payload->len), 0 };
 
 	header.crc = chunk_crc(&header, stored);
 	memcpy(space, &header, sizeof(header));
-	buf_truncate(out, start + sizeof(header) + size);
+	buf_truncate(out, start + sizeof(header) + z.total_out);
+	deflateEnd(&z);
+}
+
+void chunk_add(struct buf *out, uint32_t type, const struct buf *payload)
+{
+	add_in_blocks(out, type, payload, &payload->len, 1);
+}
+
+void batch_add(struct batch *batch, uint32_t type, const struct buf *columns, size_t count)
+{
+	size_t size = 0;
+
+	for (size_t i = 0; i < count; i++)
+		size += columns[i].len;
+	if (!size)
+		return;
+	buf_add_varint(&batch->bytes, type);
+	buf_add_varint(&batch->bytes, size);
+	for (size_t i = 0; i < count; i++) {
+		buf_add(&batch->bytes, columns[i].data, columns[i].len);
+		vec_push(&batch->ends, batch->bytes.len);
+	}
+}
+
+void batch_finish(struct batch *batch, struct buf *out)
+{
+	if (batch->ends.len)
+		add_in_blocks(out, CHUNK_BATCH, &batch->bytes, batch->ends.at, batch->ends.len);
+	buf_done(&batch->bytes);
+	vec_done(&batch->ends);
 }
 
 void chunk_add_progress(struct buf *out, const struct progress *progress)

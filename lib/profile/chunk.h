@@ -4,6 +4,7 @@
 #include "lib/base/buf.h"
 #include "lib/base/cursor.h"
 #include "lib/base/error.h"
+#include "lib/base/vec.h"
 #include "lib/profile/model.h"
 
 #define FORMAT_VERSION 1
@@ -30,12 +31,33 @@ enum chunk_type {
 	CHUNK_GAUGES,
 	CHUNK_PROGRESS, /* with an ending, it is the end chunk */
 	CHUNK_LEAD_UP,	/* a piece of another file, which holds what came before this one */
+	CHUNK_BATCH,	/* what would be several chunks */
+	CHUNK_COARSE_SAMPLES,
 	CHUNK_DETAILED_SAMPLES = 20,
 	CHUNK_FATES,
 	CHUNK_NOTICES,
 	CHUNK_CALLS = 24,
+	CHUNK_TWINS = 29,
 	CHUNK_TYPE_COUNT,
 };
+
+enum coarse_column {
+	COARSE_TIME,
+	COARSE_KIND, /* flags and task */
+	COARSE_STACK,
+	COARSE_COLUMN_COUNT,
+};
+
+/* The payload of a CHUNK_BATCH. All zeroes is an empty one. */
+struct batch {
+	struct buf bytes;
+	VEC(size_t) ends; /* of its columns, each of which is compressed by its own statistics */
+};
+
+/* Adds one member, whose payload is the columns one after another. */
+void batch_add(struct batch *batch, uint32_t type, const struct buf *columns, size_t count);
+/* Appends the chunk unless it is empty, and frees the batch. */
+void batch_finish(struct batch *batch, struct buf *out);
 
 void chunk_add_file_header(struct buf *out);
 void chunk_add(struct buf *out, uint32_t type, const struct buf *payload);

@@ -180,6 +180,26 @@ static void read_name(struct reader *r)
 		profile_name_frame(r->profile, r->frame_base + frame, &name);
 }
 
+static void read_twin(struct reader *r)
+{
+	size_t count = r->profile->frames.len - r->frame_base;
+	uint64_t number = take_delta(r, 0), twin_number = cursor_below(r->c, count);
+
+	r->c->failed |= number >= count;
+	if (r->c->failed)
+		return;
+
+	struct frame *frame = &r->profile->frames.at[r->frame_base + number];
+	struct frame twin = r->profile->frames.at[r->frame_base + twin_number];
+
+	r->c->failed |= twin.module != frame->module;
+	if (r->c->failed)
+		return;
+	twin.address += twin.address ? frame->offset - twin.offset : 0;
+	twin.offset = frame->offset;
+	*frame = twin;
+}
+
 static void read_stack(struct reader *r)
 {
 	struct profile *profile = r->profile;
@@ -239,6 +259,16 @@ static void read_loss(struct reader *r)
 		r->profile->progress.lost_samples += count;
 }
 
+static void apply_flags(const struct reader *r, struct sample *sample, uint64_t flags)
+{
+	const struct event_ref *event = &r->events.at[flags >> 7];
+
+	sample->event = event->index;
+	sample->weight = event->period;
+	sample->in_kernel = flags & 0x20;
+	sample->end = (flags & 0x1f) < WALK_END_COUNT ? flags & 0x1f : WALK_NO_RULE;
+}
+
 static struct sample take_sample(struct reader *r, uint64_t time_unit)
 {
 	struct sample sample = { .time_ns = place_time(r, take_delta(r, 0), time_unit) };
@@ -248,13 +278,9 @@ static struct sample take_sample(struct reader *r, uint64_t time_unit)
 	sample.stack = take_node(r);
 	if (r->c->failed)
 		return sample;
-
-	const struct event_ref *event = &r->events.at[flags >> 7];
-
-	sample.event = event->index;
-	sample.weight = flags & 0x40 ? cursor_varint(r->c) : event->period;
-	sample.in_kernel = flags & 0x20;
-	sample.end = (flags & 0x1f) < WALK_END_COUNT ? flags & 0x1f : WALK_NO_RULE;
+	apply_flags(r, &sample, flags);
+	if (flags & 0x40)
+		sample.weight = cursor_varint(r->c);
 	return sample;
 }
 
@@ -264,6 +290,38 @@ static void read_sample(struct reader *r)
 
 	if (!r->c->failed)
 		vec_push(&r->profile->samples, sample);
+}
+
+/* Each column fills in its part of every sample. None is kept unless all are sound. */
+static void read_coarse_samples(struct reader *r)
+{
+	typeof(r->profile->samples) *all = &r->profile->samples;
+	size_t count = cursor_below(r->c, cursor_left(r->c) / COARSE_COLUMN_COUNT + 1);
+	uint64_t nodes = r->profile->stacks.len - r->node_base, highest = 0;
+
+	vec_reserve(all, all->len + count);
+
+	struct sample *samples = all->at + all->len;
+
+	for (size_t i = 0; i < count; i++)
+		samples[i] = (struct sample){ .time_ns = place_time(r, take_delta(r, 0), MILLISECOND) };
+	for (size_t i = 0; i < count; i++) {
+		uint64_t flags = cursor_below(r->c, r->events.len << 7);
+
+		samples[i].task = take_task(r);
+		if (r->c->failed)
+			return;
+		apply_flags(r, &samples[i], flags);
+		samples[i].stack = flags >> 6 & 1;
+	}
+	for (size_t i = 0; i < count; i++) {
+		uint64_t base = samples[i].stack ? highest : 0,
+			 node = base + cursor_below(r->c, nodes - base);
+
+		samples[i].stack = node == NO_STACK ? NO_STACK : r->node_base + node;
+		highest = MAX(highest, node);
+	}
+	all->len += r->c->failed ? 0 : count;
 }
 
 /* A sample and its fate come in either order, and the first adds their detail. Returns its index plus one. */
@@ -437,21 +495,25 @@ static const struct {
 	[CHUNK_GAUGES] = { read_gauge, LAYOUT_PACKED },
 	[CHUNK_PROGRESS] = { read_progress, LAYOUT_SINGLE },
 	[CHUNK_DETAILED_SAMPLES] = { read_detailed_sample, LAYOUT_PACKED },
+	[CHUNK_COARSE_SAMPLES] = { read_coarse_samples, LAYOUT_SINGLE },
+	[CHUNK_TWINS] = { read_twin, LAYOUT_PACKED },
 	[CHUNK_FATES] = { read_fate, LAYOUT_PACKED },
 	[CHUNK_CALLS] = { read_calls, LAYOUT_SIZED },
 	[CHUNK_NOTICES] = { read_notice, LAYOUT_SIZED },
 };
 
-static int read_chunk(struct reader *r, struct chunk_reader *chunks)
+static bool is_known(uint64_t type)
 {
-	if (chunks->type >= CHUNK_TYPE_COUNT || !chunk_types[chunks->type].read)
-		return 0;
-	if (r->began == (chunks->type == CHUNK_RECORDING))
+	return type < CHUNK_TYPE_COUNT && chunk_types[type].read;
+}
+
+static int read_records(struct reader *r, uint32_t type, struct cursor chunk)
+{
+	enum layout layout = chunk_types[type].layout;
+	struct cursor record;
+
+	if (r->began == (type == CHUNK_RECORDING))
 		return -EBADMSG;
-
-	enum layout layout = chunk_types[chunks->type].layout;
-	struct cursor chunk = chunk_open(chunks), record;
-
 	memset(r->previous, 0, sizeof(r->previous));
 	r->c = layout == LAYOUT_SIZED ? &record : &chunk;
 	while (cursor_left(&chunk)) {
@@ -461,13 +523,34 @@ static int read_chunk(struct reader *r, struct chunk_reader *chunks)
 
 			record = cursor_over(bytes, bytes ? size : 0);
 		}
-		chunk_types[chunks->type].read(r);
+		chunk_types[type].read(r);
 		chunk.failed |= r->c->failed;
 		if (layout == LAYOUT_SINGLE)
 			break;
 	}
 	r->c = NULL;
 	return chunk.failed ? -EBADMSG : 0;
+}
+
+static int read_batch(struct reader *r, struct cursor batch)
+{
+	int err = 0;
+
+	while (!err && cursor_left(&batch)) {
+		uint64_t type = cursor_varint(&batch), size = cursor_varint(&batch);
+		const void *bytes = cursor_bytes(&batch, size);
+
+		if (bytes && is_known(type))
+			err = read_records(r, type, cursor_over(bytes, size));
+	}
+	return batch.failed ? -EBADMSG : err;
+}
+
+static int read_chunk(struct reader *r, struct chunk_reader *chunks)
+{
+	if (chunks->type == CHUNK_BATCH)
+		return read_batch(r, chunk_open(chunks));
+	return is_known(chunks->type) ? read_records(r, chunks->type, chunk_open(chunks)) : 0;
 }
 
 /* Returns 0 at the end chunk. Otherwise *ret_good is how many bytes were sound. */

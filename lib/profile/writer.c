@@ -2,7 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/io.h"
-#include "lib/profile/chunk.h"
+#include "lib/profile/thrift.h"
 
 #include <unistd.h>
 
@@ -16,7 +16,7 @@
 struct previous {
 	uint64_t sample_us, counts_ns, gauge_ns;
 	uint64_t detailed_ns, sample_id, fate_id;
-	uint64_t named_frame, address, entry;
+	uint64_t named_frame, address, entry, twinned_frame;
 };
 
 struct writer {
@@ -28,6 +28,8 @@ struct writer {
 	struct buf pending[CHUNK_TYPE_COUNT];
 	struct buf record; /* one that is being built, to be stored with its length */
 	struct previous previous;
+	bool is_thrifty;
+	struct thrift thrift;
 
 	struct intern strings;
 	struct map nodes; /* by parent and frame */
@@ -45,8 +47,34 @@ static void write_out(struct writer *writer, const struct buf *bytes)
 		writer->size += bytes->len;
 }
 
+static void store_sample(struct writer *writer, struct buf *out, const struct sample *sample);
+
+/* Only now are all the marks known that a rounded time might cross. */
+static void pack_batch(struct writer *writer, struct buf *out)
+{
+	struct thrift *thrift = &writer->thrift;
+	struct batch batch = { 0 };
+	size_t kept = 0;
+
+	VEC_EACH(sample, &thrift->samples) {
+		if (thrift_may_round(thrift, sample))
+			thrift->samples.at[kept++] = *sample;
+		else
+			store_sample(writer, &writer->pending[CHUNK_SAMPLES], sample);
+	}
+	thrift->samples.len = kept;
+	for (uint32_t type = 0; type < CHUNK_TYPE_COUNT; type++) {
+		batch_add(&batch, type, &writer->pending[type], 1);
+		buf_done(&writer->pending[type]);
+	}
+	thrift_add_samples(thrift, &batch);
+	batch_finish(&batch, out);
+}
+
 static void pack_pending(struct writer *writer, struct buf *out)
 {
+	if (writer->is_thrifty)
+		pack_batch(writer, out);
 	for (uint32_t type = 0; type < CHUNK_TYPE_COUNT; type++) {
 		if (writer->pending[type].len)
 			chunk_add(out, type, &writer->pending[type]);
@@ -58,7 +86,8 @@ static void pack_pending(struct writer *writer, struct buf *out)
 /* The buffer for one more record of `type`. */
 static struct buf *begin(struct writer *writer, enum chunk_type type)
 {
-	if (writer->pending[type].len > SPILL_SIZE || writer->pending[CHUNK_STRINGS].len > SPILL_SIZE) {
+	if (writer->pending[type].len > SPILL_SIZE || writer->pending[CHUNK_STRINGS].len > SPILL_SIZE ||
+	    writer->thrift.samples.len > SPILL_SIZE / sizeof(struct sample)) {
 		AUTO_DONE(buf_done) struct buf out = { 0 };
 
 		pack_pending(writer, &out);
@@ -137,6 +166,11 @@ void writer_restart(struct writer *writer, const struct recording *recording)
 	write_header(writer, recording);
 }
 
+void writer_be_thrifty(struct writer *writer)
+{
+	writer->is_thrifty = true;
+}
+
 void writer_free(struct writer *writer)
 {
 	if (!writer)
@@ -147,6 +181,7 @@ void writer_free(struct writer *writer)
 	intern_done(&writer->strings);
 	map_done(&writer->nodes);
 	vec_done(&writer->periods);
+	thrift_done(&writer->thrift);
 	free(writer->host);
 	free(writer);
 }
@@ -202,14 +237,22 @@ uint32_t writer_add_frame(struct writer *writer, uint32_t module, uint64_t offse
 
 	buf_add_varint(out, module);
 	buf_add_varint(out, offset);
+	if (writer->is_thrifty)
+		vec_push(&writer->thrift.frames, (struct thrift_frame){ module, offset });
 	return writer->frames++;
 }
 
 void writer_name_frame(struct writer *writer, uint32_t frame, const struct frame_name *name)
 {
-	struct buf *out = begin(writer, CHUNK_NAMES);
+	uint32_t twin = writer->is_thrifty ? thrift_find_twin(&writer->thrift, frame, name) : NO_TWIN;
+	struct buf *out = begin(writer, twin == NO_TWIN ? CHUNK_NAMES : CHUNK_TWINS);
 	uint32_t depth = MIN(name->depth, MAX_INLINE_DEPTH);
 
+	if (twin != NO_TWIN) {
+		add_delta(out, &writer->previous.twinned_frame, frame);
+		buf_add_varint(out, twin);
+		return;
+	}
 	add_delta(out, &writer->previous.named_frame, frame);
 	add_delta(out, &writer->previous.address, name->address);
 	add_delta(out, &writer->previous.entry, name->entry);
@@ -263,15 +306,23 @@ static void add_sample_fields(struct writer *writer, struct buf *out, const stru
 	buf_add_varint(out, sample->stack);
 	if (own_weight)
 		buf_add_varint(out, sample->weight);
-	writer->progress.samples++;
+}
+
+static void store_sample(struct writer *writer, struct buf *out, const struct sample *sample)
+{
+	add_delta(out, &writer->previous.sample_us, sample->time_ns / MICROSECOND);
+	add_sample_fields(writer, out, sample);
 }
 
 void writer_add_sample(struct writer *writer, const struct sample *sample)
 {
 	struct buf *out = begin(writer, CHUNK_SAMPLES);
 
-	add_delta(out, &writer->previous.sample_us, sample->time_ns / MICROSECOND);
-	add_sample_fields(writer, out, sample);
+	if (writer->is_thrifty && sample->weight == writer->periods.at[sample->event])
+		vec_push(&writer->thrift.samples, *sample);
+	else
+		store_sample(writer, out, sample);
+	writer->progress.samples++;
 }
 
 void writer_add_detailed_sample(struct writer *writer, const struct sample *sample,
@@ -288,6 +339,7 @@ void writer_add_detailed_sample(struct writer *writer, const struct sample *samp
 	buf_add_varint(out, (id != 0) << 1 | detail->continues);
 	if (id)
 		add_delta(out, &writer->previous.sample_id, id);
+	writer->progress.samples++;
 }
 
 void writer_add_fate(struct writer *writer, uint64_t id, enum fate fate, uint64_t lifetime_ns)
@@ -343,12 +395,19 @@ void writer_add_gauge(struct writer *writer, const struct gauge *gauge)
 	buf_add_varint(out, gauge->value);
 }
 
+static void note_barrier(struct writer *writer, uint64_t time)
+{
+	if (writer->is_thrifty)
+		vec_push(&writer->thrift.barriers, time);
+}
+
 void writer_add_mark(struct writer *writer, const struct mark *mark)
 {
 	field_number(writer, mark->time_ns);
 	field_string(writer, mark->text);
 	field_string(writer, mark->who);
 	end_sized(writer, CHUNK_MARKS);
+	note_barrier(writer, mark->time_ns);
 }
 
 void writer_add_pause(struct writer *writer, const struct pause *pause)
@@ -359,6 +418,7 @@ void writer_add_pause(struct writer *writer, const struct pause *pause)
 	field_number(writer, pause->resumed);
 	field_string(writer, pause->who);
 	end_sized(writer, CHUNK_PAUSES);
+	note_barrier(writer, pause->time_ns);
 }
 
 void writer_add_loss(struct writer *writer, const struct loss *loss)
@@ -407,5 +467,7 @@ size_t writer_memory(const struct writer *writer)
 {
 	const size_t per_string = 160;
 
-	return writer->nodes.cap * sizeof(struct map_entry) + intern_count(&writer->strings) * per_string;
+	return (writer->nodes.cap + writer->thrift.first_named.cap) * sizeof(struct map_entry) +
+	       writer->thrift.frames.cap * sizeof(struct thrift_frame) +
+	       intern_count(&writer->strings) * per_string;
 }

@@ -15,6 +15,11 @@ struct writer;
 struct writer *writer_new(int fd, const struct recording *recording);
 /* Replaces the start of a file that has nothing else yet. Records that were added are kept. */
 void writer_restart(struct writer *writer, const struct recording *recording);
+/*
+ * Before any frame is added: spend fewer bytes, as thrift.h describes. Then a frame may be named only once,
+ * and a mark must be added before the flush of any later sample.
+ */
+void writer_be_thrifty(struct writer *writer);
 void writer_free(struct writer *writer);
 DEFINE_AUTO(struct writer *, writer_free)
 

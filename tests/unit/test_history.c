@@ -256,6 +256,107 @@ static void test_counts_are_summed_but_never_across_a_mark(void **state)
 	assert_int_equal(coarse->syscalls.at[1].count, 45);
 }
 
+/* Frames in three functions and in unnamed code, and samples on both sides of marks within one millisecond.
+ */
+static int write_busy_file(bool is_thrifty)
+{
+	int fd = io_memory_file("busy", NULL, 0);
+	AUTO(writer_free)
+	struct writer *writer =
+		writer_new(fd, &(struct recording){ "s", "", "", "", "h", "", "", "", NOON, 1 });
+
+	if (is_thrifty)
+		writer_be_thrifty(writer);
+	writer_add_event(writer, &(struct event){ "cpu", "ns", 7 });
+	writer_add_module(writer, "/bin/app", MODULE_FILE);
+	add_task(writer, 7, "app");
+	for (uint32_t i = 0; i < 200; i++) {
+		const char *function = (const char *[]){ "f", "g", "h", "" }[i % 4];
+		struct source_line line = { function, "", 0 };
+		uint32_t frames[] = { i / 2, writer_add_frame(writer, 0, 8 * i) };
+		uint64_t time = i * (2 * MILLISECOND);
+
+		writer_name_frame(
+			writer, i,
+			&(struct frame_name){ i % 3 ? 4096 + 8 * i : 0, i % 5 ? i % 4 : 0, 1, &line });
+		writer_add_sample(writer, &(struct sample){ .time_ns = time + 500 * MICROSECOND,
+							    .weight = i % 7 ? 7 : i,
+							    .stack = writer_find_stack(writer, frames, i % 3),
+							    .in_kernel = i % 2 });
+		if (i % 10 < 2)
+			writer_add_mark(writer,
+					&(struct mark){ time + (i % 10 ? 300 : 700) * MICROSECOND, "m", "" });
+		if (i % 50 == 49)
+			writer_flush(writer, SECOND, i == 199 ? ENDING_DURATION : ENDING_NONE);
+	}
+	return fd;
+}
+
+static int by_time(const void *a, const void *b)
+{
+	return COMPARE(((const struct sample *)a)->time_ns, ((const struct sample *)b)->time_ns);
+}
+
+static void test_a_thrifty_file_reads_the_same_but_for_microseconds(void **state)
+{
+	AUTO(profile_free) struct profile *plain = read_and_close(write_busy_file(false));
+	AUTO(profile_free) struct profile *small = read_and_close(write_busy_file(true));
+
+	(void)state;
+	assert_int_equal(small->samples.len, plain->samples.len);
+	assert_true(small->locations.len < plain->locations.len / 2);
+	vec_sort(&small->samples, by_time);
+	for (size_t i = 0; i < plain->samples.len; i++) {
+		const struct sample *a = &plain->samples.at[i], *b = &small->samples.at[i];
+		const struct frame *x = &plain->frames.at[i], *y = &small->frames.at[i];
+
+		assert_int_equal(a->time_ns / MILLISECOND, b->time_ns / MILLISECOND);
+		assert_int_equal(phase_at(plain, a->time_ns), phase_at(small, b->time_ns));
+		assert_true(a->weight == b->weight && a->stack == b->stack && a->in_kernel == b->in_kernel);
+		assert_true(x->offset == y->offset && x->address == y->address && x->entry == y->entry);
+		assert_string_equal(
+			plain->functions.at[plain->locations.at[x->first_location].function].name,
+			small->functions.at[small->locations.at[y->first_location].function].name);
+	}
+}
+
+/* Each byte of a batch is changed in turn under a good checksum, as only a hostile file would be. */
+static void test_no_batch_leaves_an_index_out_of_range(void **state)
+{
+	AUTO_FD int fd = write_busy_file(true);
+	AUTO_DONE(chunk_reader_done) struct chunk_reader chunks;
+	AUTO_DONE(buf_done) struct buf file = { 0 };
+	struct error error;
+
+	(void)state;
+	assert_int_equal(chunk_reader_init(&chunks, fd, 0, "busy", &error), 0);
+	chunk_next(&chunks);
+
+	size_t head = chunks.offset;
+
+	io_read_at(fd, buf_extend(&file, head), head, 0);
+	chunk_next(&chunks);
+	assert_int_equal(chunks.type, CHUNK_BATCH);
+	chunk_open(&chunks);
+	for (size_t i = 0; i < 2 * chunks.inflated.len; i++) {
+		uint8_t *byte = (uint8_t *)chunks.inflated.data + i / 2, flipped = i % 2 ? 0x80 : 0x55;
+
+		*byte ^= flipped;
+		buf_truncate(&file, head);
+		chunk_add(&file, CHUNK_BATCH, &chunks.inflated);
+		*byte ^= flipped;
+
+		AUTO_FD int changed = io_memory_file("changed", file.data, file.len);
+		AUTO(profile_free) struct profile *profile = profile_new();
+
+		profile_read(profile, changed, 0, "changed", &error);
+		VEC_EACH(sample, &profile->samples)
+			assert_true(sample->stack < profile->stacks.len && sample->task < profile->tasks.len);
+		VEC_EACH(frame, &profile->frames)
+			assert_in_range(frame->first_location + frame->depth, 1, profile->locations.len);
+	}
+}
+
 static size_t samples_with_lead_up(size_t bytes_cut)
 {
 	struct sketch before = begin("h", NOON, 20, "f");
@@ -343,6 +444,8 @@ int main(void)
 		cmocka_unit_test(test_hosts_are_paused_only_while_all_are),
 		cmocka_unit_test(test_a_slice_keeps_details_wakers_and_the_fates_within_it),
 		cmocka_unit_test(test_counts_are_summed_but_never_across_a_mark),
+		cmocka_unit_test(test_a_thrifty_file_reads_the_same_but_for_microseconds),
+		cmocka_unit_test(test_no_batch_leaves_an_index_out_of_range),
 		cmocka_unit_test(test_a_lead_up_is_read_whole_or_not_at_all),
 		cmocka_unit_test(test_profiles_are_split_at_pyroscopes_limits),
 	};
