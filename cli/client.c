@@ -13,6 +13,7 @@
 
 #define CONNECT_SECONDS 10L
 #define STALL_SECONDS 90L
+#define HISTORY_STALL_SECONDS 400L /* the daemon sends nothing until it has gathered all */
 #define MAX_JSON_SIZE (256 * MIB)
 #define MAX_DOWNLOAD_SIZE (2048 * MIB)
 
@@ -351,6 +352,8 @@ static int perform(struct client *client, const char *method, const char *path, 
 		return err;
 	libcurl.easy_reset(curl);
 	set_connection(client);
+	if (str_starts(path, "/v1/history/"))
+		libcurl.easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, HISTORY_STALL_SECONDS);
 	libcurl.easy_setopt(curl, CURLOPT_URL, url);
 	libcurl.easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
 	libcurl.easy_setopt(curl, CURLOPT_WRITEFUNCTION, reply_add);

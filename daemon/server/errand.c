@@ -3,6 +3,7 @@
 #include "lib/base/io.h"
 #include "lib/base/program.h"
 
+#include <poll.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -35,6 +36,15 @@ void errand_limit_self(const char *name, unsigned cpu_seconds, unsigned wall_sec
 	alarm(wall_seconds);
 }
 
+bool errand_wait(const struct call *call, int fd, int milliseconds)
+{
+	/* Only on a Unix socket can a caller that has gone be told from one that has finished sending. */
+	struct pollfd watched[] = { { call->socket, call->remote ? POLLRDHUP : 0, 0 }, { fd, POLLIN, 0 } };
+
+	TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched), milliseconds));
+	return !watched[0].revents;
+}
+
 static int ask_child(const struct errand *errand, struct error *error)
 {
 	AUTO_FD int channel = -1;
@@ -45,6 +55,7 @@ static int ask_child(const struct errand *errand, struct error *error)
 
 	bool answered = message_send(channel, errand->request, errand->request_size, errand->fds,
 				     errand->fd_count) == 0 &&
+			errand_wait(errand->call, channel, -1) &&
 			message_receive(channel, errand->reply, errand->reply_size, NULL, 0) ==
 				(ssize_t)errand->reply_size;
 
@@ -59,11 +70,11 @@ int errand_run(const struct errand *errand, struct error *error)
 
 	clock_gettime(CLOCK_MONOTONIC, &deadline);
 	deadline.tv_sec += QUEUE_SECONDS;
-	if (TEMP_FAILURE_RETRY(sem_clockwait(&turns[errand->remote], CLOCK_MONOTONIC, &deadline)))
+	if (TEMP_FAILURE_RETRY(sem_clockwait(&turns[errand->call->remote], CLOCK_MONOTONIC, &deadline)))
 		return error_set(error, -EAGAIN, "profd is busy with other views; try again shortly");
 
 	int err = ask_child(errand, error);
 
-	sem_post(&turns[errand->remote]);
+	sem_post(&turns[errand->call->remote]);
 	return err;
 }

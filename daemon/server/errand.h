@@ -4,13 +4,14 @@
  */
 #pragma once
 
-#include "lib/base/error.h"
+#include "lib/http/call.h"
 
 #define ERRAND_MEMORY (1024 * MIB)
 
 struct errand {
 	const char *argument; /* that starts the child */
-	bool remote;	      /* remote callers queue apart from local ones */
+	const struct call
+		*call; /* remote callers queue apart from local ones, and the child ends if the caller goes */
 	const void *request;
 	size_t request_size;
 	const int *fds;
@@ -21,5 +22,8 @@ struct errand {
 
 /* Waits for a turn, then for the reply. -ECHILD, with `error` untouched, if the child ended without one. */
 int errand_run(const struct errand *errand, struct error *error);
+/* Waits for `fd` to be readable, unless it is -1, or for so long. Returns false if the caller hangs up first.
+ */
+bool errand_wait(const struct call *call, int fd, int milliseconds);
 /* The child's first step. */
 void errand_limit_self(const char *name, unsigned cpu_seconds, unsigned wall_seconds);

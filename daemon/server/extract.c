@@ -143,7 +143,7 @@ int extract_main(void)
 	struct control_reply reply = { 0 };
 	int fds[EXTRACT_FD_COUNT];
 
-	errand_limit_self("profd-history", EXTRACT_SECONDS, EXTRACT_SECONDS);
+	errand_limit_self("profd-history", EXTRACT_CPU_SECONDS, EXTRACT_WALL_SECONDS);
 	if (message_receive(PROGRAM_CHANNEL_FD, &request, sizeof(request), fds, ARRAY_LEN(fds)) !=
 	    sizeof(request))
 		return 1;

@@ -3,6 +3,8 @@
 
 #include "daemon/control.h"
 
-#define EXTRACT_SECONDS 60
+#define EXTRACT_CPU_SECONDS 60
+/* It yields to the machine's real work, which may leave it little. */
+#define EXTRACT_WALL_SECONDS 300
 
 int extract_main(void);

@@ -50,15 +50,15 @@ static int extract(const struct call *call, const struct findings *found, enum e
 	request->options_size = options->len;
 	memcpy(request->options, buf_str(options), options->len);
 
-	int err = errand_run(&(struct errand){ EXTRACT_ARGUMENT, call->remote, request, sizeof(*request), fds,
+	int err = errand_run(&(struct errand){ EXTRACT_ARGUMENT, call, request, sizeof(*request), fds,
 					       ARRAY_LEN(fds), &reply, sizeof(reply) },
 			     error);
 
 	if (err == -ECHILD)
 		return error_set(
 			error, -EAGAIN,
-			"that much history cannot be read within %d s and %zu MiB; ask for less time",
-			EXTRACT_SECONDS, ERRAND_MEMORY / MIB);
+			"that much history cannot be read within %d s, %d s of CPU and %zu MiB; ask for less time",
+			EXTRACT_WALL_SECONDS, EXTRACT_CPU_SECONDS, ERRAND_MEMORY / MIB);
 	if (!err && reply.err)
 		return error_set(error, reply.err == -EFBIG ? -EAGAIN : reply.err, "%s", reply.error.text);
 	return err ?: take_fd(&output);
@@ -165,9 +165,10 @@ int past_reply_pprof(struct call *call, struct findings *found, struct error *er
 	/* Times since boot are kept, because the wall clock may step meanwhile. */
 	uint64_t start = ((const struct history_row *)found->rows)->boot_ns, end = start + seconds * SECOND;
 
-	while (clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME,
-			       &(struct timespec){ end / SECOND, end % SECOND }, NULL) == EINTR)
-		continue;
+	for (uint64_t now; (now = clock_read(CLOCK_BOOTTIME)) <= end + MILLISECOND;)
+		if (!errand_wait(call, -1, (end + MILLISECOND - now) / MILLISECOND + 1))
+			return error_set(error, -EINVAL,
+					 "the request was given up; keep the connection open");
 	err = ask_history(PPROF_NAME_WAIT, &later, error);
 	if (err)
 		return err;

@@ -1,5 +1,6 @@
 """Many machines: Prometheus, pprof over HTTP, several hosts at once, tokens, the log and SIGHUP."""
 
+import contextlib
 import http.client
 import json
 import os
@@ -131,6 +132,22 @@ def test_go_tool_pprof_fetches_the_next_seconds_and_no_earlier_ones(listening, s
         assert "600" in call(daemon, "GET", "/debug/pprof/profile?seconds=0", status=400)["error"]
         profile = read_pprof(slow.result().data)
     assert profile.duration_ns == 11 * 10**9 and profile.cpu_ns["beta"] and not profile.cpu_ns["alpha"]
+
+
+def test_callers_that_give_up_do_not_keep_their_connections(listening):
+    daemon, headers = listening(), {"Authorization": f"Bearer {READ_TOKEN}"}
+
+    def is_served():
+        with contextlib.suppress(ConnectionError):
+            return send(connect_remotely(daemon), "GET", "/metrics", **headers).status == 200
+
+    connections = [connect_remotely(daemon) for _ in range(16)]
+    for connection in connections:
+        connection.request("GET", "/debug/pprof/profile?seconds=600", headers=headers)
+    assert not is_served()
+    for connection in connections:
+        connection.close()
+    wait_until(is_served, "the connections to be let go")
 
 
 def test_the_read_only_token_looks_and_every_action_is_logged(listening, start_workload, scratch):
