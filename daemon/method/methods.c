@@ -87,8 +87,7 @@ static int choose(const char *typed, bool counted, struct choice *ret, struct er
 	return 0;
 }
 
-static int choose_from(const char list[MAX_EVENTS][EVENT_SIZE], bool counted, choices *chosen,
-		       struct error *error)
+static int choose_from(const char (*list)[EVENT_SIZE], bool counted, choices *chosen, struct error *error)
 {
 	for (size_t i = 0; i < MAX_EVENTS && *list[i]; i++) {
 		struct choice choice;

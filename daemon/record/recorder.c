@@ -73,6 +73,8 @@ struct recorder *recorder_new(const struct recorder_options *options)
 	struct recording recording = begin_now(recorder, options, &machine);
 
 	recorder->writer = writer_new(options->fd, &recording);
+	if (options->is_thrifty)
+		writer_be_thrifty(recorder->writer);
 	if (recorder->period)
 		recorder->cpu_event =
 			writer_add_event(recorder->writer, &(struct event){ "cpu", "ns", recorder->period });

@@ -12,6 +12,7 @@ struct recorder_options {
 	uint64_t period_ns; /* of the timer; 0 for no cpu event */
 	unsigned cpus;
 	bool with_lines, with_cmdlines;
+	bool is_thrifty; /* as writer_be_thrifty */
 	struct pool *namers;
 	struct files *files;
 };

@@ -156,8 +156,8 @@ static int run_child(struct call *call, const char *view, struct view_request *r
 		return error_set(error, -EIO, "cannot make a file for the view: %s", strerror(-call->file));
 
 	int fds[] = { call->file, files[0], files[1] };
-	struct errand errand = { VIEWER_ARGUMENT,	  call->remote, request,      sizeof(*request), fds,
-				 1 + request->file_count, &reply,	sizeof(reply) };
+	struct errand errand = { VIEWER_ARGUMENT,	  call,	  request,	sizeof(*request), fds,
+				 1 + request->file_count, &reply, sizeof(reply) };
 	int err = pack_options(call, view, request, error) ?: errand_run(&errand, error);
 
 	if (err == -ECHILD)
