@@ -95,7 +95,11 @@ int profd_hit(struct saved_registers *ctx)
 		return 0;
 	}
 	note.values[HIT_SP] = probed_sp(ctx);
-	note.values[HIT_FRAME] = roles & PLACE_ENTRY ? probed_return_address(ctx) : probed_frame_pointer(ctx);
+	note.values[HIT_FRAME] = probed_frame_pointer(ctx);
+	/* Otherwise clang picks between two addresses in the context, which the verifier refuses. */
+	barrier_var(note.values[HIT_FRAME]);
+	if (roles & PLACE_ENTRY)
+		note.values[HIT_FRAME] = probed_return_address(ctx);
 	if (roles & PLACE_GO) {
 		note.values[HIT_GOROUTINE] = probed_goroutine(ctx);
 		note.values[HIT_SP] -= user_word(note.values[HIT_GOROUTINE] + sizeof(__u64));

@@ -26,5 +26,7 @@ struct decoder {
  */
 void decoder_load(void);
 bool decoder_is_loaded(void);
+/* It needs no disassembler. */
+bool decoder_is_nop(struct cursor code);
 /* `code` begins at `address`. Fails on bytes that are no instruction. */
 bool decoder_next(struct decoder *decoder, struct cursor code, uint64_t address, struct decoded *ret);

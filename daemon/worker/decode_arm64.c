@@ -2,6 +2,7 @@
 #include "daemon/worker/decode.h"
 
 #define SP 31
+#define NOP 0xd503201f
 #define SINCE_TABLE_BASE                                                                   \
 	31 /* in the decoder's memory, where no register is: counts down from SWITCH_REACH \
 	    */
@@ -14,6 +15,11 @@ void decoder_load(void)
 bool decoder_is_loaded(void)
 {
 	return true;
+}
+
+bool decoder_is_nop(struct cursor code)
+{
+	return cursor_uint(&code, 4) == NOP;
 }
 
 static int64_t signed_field(uint32_t word, unsigned shift, unsigned bits)
@@ -39,7 +45,7 @@ static void read_flow(uint32_t word, struct decoded *ret)
 			ret->flow = word & 1 << 22 ? FLOW_RETURN : word & 1 << 21 ? FLOW_CALL : FLOW_JUMP;
 		else if ((word & 0xffe00000) == 0xd4200000 || word >> 16 == 0) /* brk, udf */
 			ret->flow = FLOW_TRAP;
-		else if (word == 0xd503201f)
+		else if (word == NOP)
 			ret->flow = FLOW_PADDING;
 		return;
 	}

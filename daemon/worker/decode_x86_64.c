@@ -44,6 +44,13 @@ bool decoder_is_loaded(void)
 	return current;
 }
 
+bool decoder_is_nop(struct cursor code)
+{
+	uint8_t first = cursor_uint(&code, 1);
+
+	return first == 0x90 || (first == 0x0f && cursor_uint(&code, 1) == 0x1f);
+}
+
 static void skip_operand(struct cursor *code)
 {
 	uint8_t modrm = cursor_uint(code, 1), mode = modrm >> 6, base = modrm & 7;

@@ -10,7 +10,6 @@ static void read_note(struct finding *finding, struct cursor note)
 	uint64_t semaphore = cursor_uint(&note, WORD), wants = 0;
 	const char *provider = cursor_cstr(&note);
 	AUTO(free) char *name = str_format("%s:%s", provider, cursor_cstr(&note));
-	struct instruction insn;
 	GElf_Shdr header;
 
 	BITS_EACH(i, finding_wants(finding, WANT_USDT))
@@ -23,7 +22,7 @@ static void read_note(struct finding *finding, struct cursor note)
 		elf_file_section(finding->file, ".stapsdt.base", &header) ? header.sh_addr - base : 0;
 
 	address += shift;
-	if (!machine_decode(elf_file_at(finding->file, address), address, &insn) || insn.flow != FLOW_PADDING)
+	if (!decoder_is_nop(elf_file_at(finding->file, address)))
 		return;
 
 	uint32_t subject = finding_add_subject(finding, wants, name, address);

@@ -103,11 +103,11 @@ static __inline__ int profd_is_probed(void)
 
 /*
  * Under `profctl run`, code that has just been loaded may be ahead of its probe. So the first call waits for
- * that, for about a second at most. It counts turns, because reading a clock can be a system call.
+ * that, for about half a second at most. It counts turns, because reading a clock can be a system call.
  */
 static __inline__ int profd_await_probe(void)
 {
-	unsigned long turns = getenv("PROFD_WATCHED") ? 1ul << 31 : 0;
+	unsigned long turns = getenv("PROFD_WATCHED") ? 1ul << 30 : 0;
 
 	while (turns && !profd_is_probed())
 		turns--;

@@ -120,9 +120,9 @@ def test_killing_profd_in_mid_trace_changes_nothing(daemon, spawn, fixed):
     expected = run(fixed, "threads=20000", "fork=100").stdout.split()
     target = spawn(fixed)
     target.ask("repeat=0")
-    session = daemon.attach(target.pid, *tracing("tiny", "repeat"))
+    daemon.attach(target.pid, *tracing("tiny", "repeat"))
     target.send("threads=20000")
-    wait_until(lambda: daemon.json("report", session, "-v", "calls")["total"], "the first calls")
+    wait_until(lambda: daemon.json("list")["rows"][0]["samples"] > 500, "the first calls")
     daemon.process.kill()
     assert [target.read_line(), target.ask("fork=100")] == expected
     daemon.process.wait()
