@@ -4,6 +4,7 @@
 # Some of 6.1, 6.12 and arm64.
 GUESTS ?= 6.1 6.12 arm64
 GUEST = $(BUILD)/guest
+GUEST_TARGETS := sqlite3 python3.11-minimal
 
 6.1_KERNEL := linux-image-cloud-amd64 amd64
 6.12_KERNEL := linux-image-6.12-cloud-amd64 amd64
@@ -16,12 +17,12 @@ $(GUEST)/kernel-%:
 $(GUEST)/amd64.packages: FORCE
 	@mkdir -p $(@D)
 	@{ dpkg-deb -f $(DEB_FOLDER)/profd_*.deb Depends | tr , '\n' | awk '{ print $$1 }'; \
-		printf '%s\n' systemd systemd-sysv passwd sqlite3; } | sort -u >$@.new
+		printf '%s\n' systemd systemd-sysv passwd $(GUEST_TARGETS); } | sort -u >$@.new
 	@cmp -s $@.new $@ || mv $@.new $@
 
-$(GUEST)/arm64.packages: packages.txt
+$(GUEST)/arm64.packages: packages.txt tests/guest/guest.mk
 	@mkdir -p $(@D)
-	{ sed -n 's/|.*//; /-dev$$/p' $<; printf '%s\n' libgcc-s1 dash coreutils mount sed tar sqlite3; } >$@
+	{ sed -n 's/|.*//; /-dev$$/p' $<; printf '%s\n' libgcc-s1 dash coreutils mount sed tar $(GUEST_TARGETS); } >$@
 
 $(GUEST)/%/disk: $(GUEST)/%.packages tests/guest/make-root tests/guest/agent
 	tests/guest/make-root $* $(@D) $$(cat $<)

@@ -2,17 +2,16 @@
 
 import pytest
 from harness import ROOT
+from methods import PROGRAMS, each_method
 from profiles import by_key, calls, samples_in, the_stack_of, user_stacks, whole_share
 from qemu import FOLDER, Guest
-
-PROGRAMS = ("profd", "profctl", "profd-server", "profd-worker")
 
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory, build):
     sysroot = f"--sysroot={FOLDER}/arm64/root"
-    targets = [build(name, sysroot, compiler="aarch64-linux-gnu-gcc") for name in ("workload.c", "stacks.c")]
-    files = [*(FOLDER / "arm64-build" / name for name in PROGRAMS), *targets, ROOT / "docs/demo.sql"]
+    targets = [build(name, sysroot, compiler="aarch64-linux-gnu-gcc") for name in PROGRAMS]
+    files = [*(FOLDER / "arm64-build").glob("*prof*"), *targets, ROOT / "docs/demo.sql"]
     with Guest("arm64", "arm64", tmp_path_factory.mktemp("guest"), files) as guest:
         assert guest.text("uname -m") == "aarch64"
         guest.run("ln -s /opt/profctl /usr/bin; /opt/profd --verbose > /tmp/log 2>&1 & echo $! > /tmp/pid")
@@ -44,7 +43,7 @@ def test_system_calls_are_counted_by_name(record):
 def test_new_threads_and_processes_are_whole(record):
     """Each child binds its first calls lazily, in code whose own rules are wrong."""
     profile = record("/opt/workload 'threads 200 ready' 'processes 200 ready'")
-    assert whole_share(profile) >= 0.99, user_stacks(profile)
+    assert whole_share(profile) >= 0.99, "\n".join(map(str, user_stacks(profile, "--focus", "[truncated]")))
     lazy = [s for s in user_stacks(profile) if "run_command" in s and s[-1].startswith("ld-linux")]
     assert lazy and all(stack[0] == "_start" for stack in lazy)
 
@@ -68,3 +67,8 @@ def test_awkward_chains_are_whole(record, shape, size, root, through):
 def test_the_vdso_is_walked_through(record):
     inside = user_stacks(record("/opt/stacks in_vdso 400 0"), "--module", "[vdso]")
     assert inside and all(stack[0] == "_start" for stack in inside)
+
+
+@each_method
+def test_each_method(record, method):
+    method(record)

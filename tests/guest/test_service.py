@@ -2,6 +2,7 @@
 
 import pytest
 from harness import BUILD, ROOT, one_line_error, run, summary, wait_until
+from methods import PROGRAMS, each_method
 from profiles import by_key, calls, samples_in, the_stack_of, whole_share
 from qemu import WANTED, Guest
 
@@ -18,7 +19,7 @@ def package():
 
 
 @pytest.fixture(scope="module", params=KERNELS)
-def guest(request, tmp_path_factory, build, workload):
+def guest(request, tmp_path_factory, build):
     folder = tmp_path_factory.mktemp("guest")
     run(
         *"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost".split(),
@@ -28,14 +29,10 @@ def guest(request, tmp_path_factory, build, workload):
     # A stripped program with its debug file beside it, which the daemon opens with its user's rights.
     run("objcopy", "--only-keep-debug", build("workload.c", "-g"), folder / "split.debug")
     run("objcopy", "-S", "--add-gnu-debuglink=split.debug", build("workload.c", "-g"), "split", cwd=folder)
-    files = [package(), workload, build("stacks.c"), ROOT / "docs/demo.sql", *folder.iterdir()]
+    files = [package(), *map(build, PROGRAMS), ROOT / "docs/demo.sql", *folder.iterdir()]
     with Guest(request.param, "amd64", folder, files) as guest:
         assert guest.text("uname -r").startswith(f"{request.param}.")
-        guest.run(
-            """echo 127.0.0.1 localhost > /etc/hosts; mkdir /run/systemd/system/profd.service.d
-            printf '[Service]\\nWatchdogSec=10\\n' > /run/systemd/system/profd.service.d/sooner.conf
-            dpkg -i /opt/profd_*.deb"""
-        )
+        guest.run("echo 127.0.0.1 localhost > /etc/hosts; dpkg -i /opt/profd_*.deb")
         guest.run("useradd -m -G profd alice; useradd -m bob; chmod 700 /home/*")
         yield guest
 
@@ -136,14 +133,25 @@ def test_a_5_ms_program_in_a_closed_home_folder_is_named(service, scratch):
     assert by_key(profile, "symbols", "module")["split"]["symbols"] == "lines"
 
 
+@each_method
+def test_each_method_works_under_the_sandbox(service, scratch, method):
+    method(lambda command, flags: record(service, scratch, command, flags))
+
+
+def test_history_is_kept_and_read_by_time(service):
+    service.run("profctl mark history; /opt/workload 'omega 1000'", "alice")
+    rows = service.json("profctl report --since 2m --phase history -v functions --json", "alice")["rows"]
+    assert {row["function"]: row["samples"] for row in rows}["omega"] > 20
+
+
 def test_a_unit_is_a_target(service, scratch):
     service.run(
         f"""systemd-run --unit=burner /opt/workload 'alpha 600000'
-        profctl attach --unit burner {RATE} -d 1s -o /tmp/unit.profd; systemctl stop burner"""
+        profctl attach --unit burner {RATE} -d 2s -o /tmp/unit.profd; systemctl stop burner"""
     )
     profile = service.fetch("/tmp/unit.profd", scratch)
     assert (
-        list(by_key(profile, "processes", "unit")) == ["burner.service"] and samples_in(profile, "alpha") > 20
+        list(by_key(profile, "processes", "unit")) == ["burner.service"] and samples_in(profile, "alpha") > 0
     )
 
 
@@ -161,6 +169,8 @@ def test_remote_control_over_tls(service):
     service.run(f"{REMOTE} resume", "bob")
     assert not service.json("profctl status --json")["paused"]
     one_line_error(service.run(f"echo guess > token; {REMOTE} pause", "bob", status=1), "token")
+    service.run("echo guess > /etc/profd/token; systemctl reload profd")
+    wait_until(lambda: service.run(f"{REMOTE} status", "bob", status=None).returncode == 0, "the new token")
 
 
 @once

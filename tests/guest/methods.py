@@ -1,0 +1,59 @@
+"""A short proof of each method, for every guest. Each is given record(command, flags)."""
+
+import pytest
+from harness import summary, view
+from profiles import by_key, the_stack_of
+from tracing import counts
+
+PROGRAMS = ["workload.c", "stacks.c", "waiting.c", "leaky.c", "traced.c", "self_marking.c"]
+
+
+def inclusive(profile, function, event):
+    return by_key(profile, "functions", "function", "-e", event)[function]["inclusive"]
+
+
+def faults_system_calls_and_counters(record):
+    flags = "-e faults:10,syscalls:10,cs:1 --count page-faults"
+    profile = record("/opt/workload 'touch 2000' 'getppid 2000' 'nap 20'", flags)
+    assert inclusive(profile, "main", "faults") == pytest.approx(2000, rel=0.05)
+    assert inclusive(profile, "main", "syscalls:getppid") == pytest.approx(2000, rel=0.02)
+    assert inclusive(profile, "main", "context-switches") >= 1
+    assert by_key(profile, "events", "event")["page-faults"]["total"] >= 2000
+
+
+def waits(record):
+    profile = record("/opt/waiting mix 5", "-e cpu,waits")
+    rows = {(row["function"], row["kind"]): row for row in view(profile, "waits")}
+    assert rows["nap", "sleep"]["waits"] == 5 and rows["nap", "sleep"]["wait_ns"] >= 5 * 19e6
+    assert ("pass_byte", "io") in rows and summary(profile, "-e", "waits")["whole_pct"] > 95
+
+
+def allocations(record, flags=""):
+    row = by_key(record("/opt/leaky", f"-e alloc:1 {flags}"), "allocations", "function")["allocate"]
+    assert (row["allocations"], row["bytes"], row["live_bytes"]) == (100, 100_000, 50_000)
+
+
+def probed_allocations(record):
+    allocations(record, "--no-preload")
+
+
+def traced_calls(record):
+    profile = record("/opt/traced repeat=200", "--trace tiny --trace repeat")
+    assert counts(profile) == {"tiny": 200, "repeat": 1}
+    assert by_key(profile, "calls", "function")["tiny"]["timed_calls"] == 200
+
+
+def marks_from_the_program(record):
+    profile = record("/opt/self_marking steps=7 mark=one steps=30", "--trace step")
+    assert [counts(profile, "--phase", phase)["step"] for phase in ("start", "one")] == [7, 30]
+
+
+def python_frames(record):
+    script = "def outer(): inner()\ndef inner():\n for _ in range(600000): pass\nouter()"
+    profile = record(f"python3.11 -S -c '{script}'", "")
+    assert the_stack_of(profile, "inner", "--runtime-only", at_least=10) == ["<module>", "outer", "inner"]
+
+
+METHODS = [faults_system_calls_and_counters, waits, allocations, probed_allocations]
+METHODS += [traced_calls, marks_from_the_program, python_frames]
+each_method = pytest.mark.parametrize("method", METHODS)
