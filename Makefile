@@ -3,6 +3,8 @@
 # make packages   install the Debian packages that building needs (root)
 # make test       lint, unit tests and system tests (root)
 # make bench      measure profd beside its peers (root)
+# make test-guest the package under systemd, other kernels and arm64, in QEMU (root)
+# make deb        build a Debian package
 # make install    and uninstall, under PREFIX and DESTDIR
 
 BUILD ?= build
