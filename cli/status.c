@@ -1,8 +1,11 @@
 #include "cli/client.h"
 #include "cli/command.h"
 #include "cli/print.h"
+#include "lib/base/clock.h"
 #include "lib/profile/model.h"
 #include "lib/render/human.h"
+
+#include <math.h>
 
 #define LABEL "%-10s"
 
@@ -55,15 +58,24 @@ static void print_state(const json_t *status)
 		   human_bytes(json_get_uint(status, "sessions_max_bytes")).text);
 }
 
+static struct human length_at(const json_t *object, const char *key)
+{
+	struct human length = human_duration(json_get_uint(object, key));
+	double days = (double)json_get_uint(object, key) / (24 * HOUR);
+
+	if (days >= 2)
+		snprintf(length.text, sizeof(length.text), "%.*f days", days == floor(days) ? 0 : 1, days);
+	return length;
+}
+
 static void print_history(const json_t *history)
 {
 	if (!json_get_uint(history, "max_size_bytes"))
 		return;
 	print_line(stdout, LABEL "%sthe last %s, in %s; at most %s and %s", "History",
-		   json_get_bool(history, "writing") ? "" : "STOPPED; ",
-		   human_duration(json_get_uint(history, "span_ns")).text,
+		   json_get_bool(history, "writing") ? "" : "STOPPED; ", length_at(history, "span_ns").text,
 		   human_bytes(json_get_uint(history, "size_bytes")).text,
-		   human_duration(json_get_uint(history, "max_age_ns")).text,
+		   length_at(history, "max_age_ns").text,
 		   human_bytes(json_get_uint(history, "max_size_bytes")).text);
 }
 

@@ -98,34 +98,28 @@ void config_done(struct config *config)
 	settings_free(settings, config);
 }
 
+static void note_change(struct buf *changed, const char *name)
+{
+	buf_printf(changed, "%s%s", changed->len ? ", " : "", name);
+}
+
 static void keep_text(const char *name, char **next, const char *present, struct buf *changed)
 {
 	if (!str_equal(*next, present))
-		buf_printf(changed, "%s%s", changed->len ? ", " : "", name);
+		note_change(changed, name);
 	set_text(next, present);
-}
-
-static void note_list(const char *name, const string_list *next, const string_list *present,
-		      struct buf *changed)
-{
-	bool is_same = next->len == present->len;
-
-	for (size_t i = 0; is_same && i < next->len; i++)
-		is_same = str_equal(next->at[i], present->at[i]);
-	if (!is_same)
-		buf_printf(changed, "%s%s", changed->len ? ", " : "", name);
 }
 
 void config_keep_fixed(struct config *next, const struct config *present, struct buf *changed)
 {
 	keep_text("socket", &next->socket, present->socket, changed);
 	keep_text("state-dir", &next->state_dir, present->state_dir, changed);
-	note_list("cgroup", &next->cgroups, &present->cgroups, changed);
-	note_list("symbol-path", &next->symbol_path, &present->symbol_path, changed);
+	if (!string_lists_equal(&next->symbol_path, &present->symbol_path))
+		note_change(changed, "symbol-path");
 	if (next->ring_size != present->ring_size)
-		buf_printf(changed, "%sring-size", changed->len ? ", " : "");
+		note_change(changed, "ring-size");
 	if (next->copy_stacks != present->copy_stacks)
-		buf_printf(changed, "%scopy-stacks", changed->len ? ", " : "");
+		note_change(changed, "copy-stacks");
 	next->ring_size = present->ring_size;
 	next->copy_stacks = present->copy_stacks;
 }

@@ -50,7 +50,7 @@ struct config {
 int config_read(struct config *config, int argc, char **argv, struct error *error);
 void config_done(struct config *config);
 /*
- * Lists the settings that only a restart can change, where `next` differs, and gives it the present ones. But
- * for the lists, which the collector points into: the caller moves those.
+ * Lists the settings that only a restart can change, where `next` differs, and gives it the present ones. The
+ * caller moves the symbol path itself, which the collector points into.
  */
 void config_keep_fixed(struct config *next, const struct config *present, struct buf *changed);

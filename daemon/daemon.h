@@ -14,6 +14,7 @@ struct daemon {
 	struct disk *disk; /* NULL for a private daemon, like `history` */
 	struct store *store;
 	struct collector *collector;
+	struct watch_list watched; /* by always-on collection */
 	struct history *history;
 	struct sessions sessions;
 	struct pauses pauses;
@@ -27,9 +28,3 @@ struct daemon {
 	uint64_t stopped_at; /* 0 until it is told to stop */
 	struct watch tick, after_others, signals[2], parent;
 };
-
-static inline struct history_settings daemon_history_settings(const struct config *config)
-{
-	return (struct history_settings){ config->frequency ? SECOND / config->frequency : 0,
-					  config->history_size, config->history_age_ns };
-}

@@ -1,4 +1,5 @@
 #include "daemon/collect/kernel.h"
+#include "daemon/control/always_on.h"
 #include "daemon/control/pushing.h"
 #include "daemon/control/requests.h"
 #include "daemon/control/server.h"
@@ -72,25 +73,6 @@ static int start_collector(struct daemon *d, struct error *error)
 	return err;
 }
 
-static int start_always_on(struct daemon *d, struct error *error)
-{
-	AUTO_DONE(watch_list_done) struct watch_list list = { .everything = !d->config.cgroups.len };
-	struct history_settings settings = daemon_history_settings(&d->config);
-	struct consumer_options options = { .list = &list, .period_ns = settings.period_ns };
-	int err = kernel_check_frequency(d->config.frequency, error);
-
-	VEC_EACH(folder, &d->config.cgroups)
-		err = err
-			      ?: cgroups_find_folder(d->collector->cgroups, *folder,
-						     vec_push(&list.cgroups, 0), error);
-	err = err ?: history_new(d->config.state_dir, d->disk, &d->pauses, &settings, &d->history, error);
-	if (err)
-		return err;
-	d->lead_ups = lead_ups_new(&d->sessions, d->history);
-	options.recorder = d->collector->recorders[ALWAYS_ON];
-	return collector_open(d->collector, ALWAYS_ON, &options, error);
-}
-
 static void on_tick(void *context)
 {
 	struct daemon *d = context;
@@ -156,7 +138,7 @@ static int daemon_start(struct daemon *d, struct error *error)
 	sessions_init(&d->sessions, d->collector, d->store);
 	d->sessions.max_bytes = d->config.sessions_size;
 	pauses_init(&d->pauses, &d->sessions);
-	err = d->config.private ? 0 : start_always_on(d, error);
+	err = d->config.private ? 0 : always_on_start(d, error);
 	if (err)
 		return err;
 	d->requests = requests_new(d);
@@ -193,6 +175,7 @@ static void daemon_stop(struct daemon *d)
 	reload_done(&d->reload);
 	server_free(d->pusher);
 	server_free(d->server);
+	watch_list_done(&d->watched);
 	triggers_done(&d->triggers);
 	lead_ups_free(d->lead_ups);
 	pauses_done(&d->pauses);

@@ -3,6 +3,15 @@
 #include "daemon/control.h"
 #include "lib/base/parse.h"
 
+bool string_lists_equal(const string_list *a, const string_list *b)
+{
+	bool is_same = a->len == b->len;
+
+	for (size_t i = 0; is_same && i < a->len; i++)
+		is_same = str_equal(a->at[i], b->at[i]);
+	return is_same;
+}
+
 const char *set_text(void *field, const char *value)
 {
 	free(*(char **)field);

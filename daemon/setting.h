@@ -5,6 +5,8 @@
 
 typedef VEC(char *) string_list; /* a NULL follows the last */
 
+bool string_lists_equal(const string_list *a, const string_list *b);
+
 /* Stores the value and returns NULL, or else says what it should have been. */
 typedef const char *setting_fn(void *field, const char *value);
 

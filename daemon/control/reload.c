@@ -1,6 +1,6 @@
 #include "daemon/control/reload.h"
 
-#include "daemon/collect/kernel.h"
+#include "daemon/control/always_on.h"
 #include "daemon/control/pushing.h"
 #include "daemon/control/server.h"
 #include "daemon/daemon.h"
@@ -14,6 +14,7 @@
 struct successor {
 	struct config config;
 	struct listeners listeners;
+	struct watch_list watched;
 	struct push_setup *push;
 	struct server *server, *pusher; /* NULL where the present one stays */
 	struct buf unchanged;
@@ -24,6 +25,7 @@ static void successor_done(struct successor *next)
 	server_free(next->server);
 	server_free(next->pusher);
 	listeners_done(&next->listeners);
+	watch_list_done(&next->watched);
 	config_done(&next->config);
 	buf_done(&next->unchanged);
 	free(next->push);
@@ -34,6 +36,19 @@ static bool is_same_text(const char *a, const char *b)
 	return str_equal(a ?: "", b ?: "");
 }
 
+/* A cgroup that has gone since it was named is no fault of the file, and must not hold up a new token. */
+static int find_watched(struct daemon *d, struct successor *next, struct error *error)
+{
+	int err = always_on_find(d->collector, &next->config, &next->watched, error);
+
+	if (err != -ENOENT || !string_lists_equal(&next->config.cgroups, &d->config.cgroups))
+		return err;
+	next->watched.cgroups.len = 0;
+	VEC_EACH(cgroup, &d->watched.cgroups)
+		vec_push(&next->watched.cgroups, *cgroup);
+	return 0;
+}
+
 static int prepare(struct daemon *d, struct successor *next, struct error *error)
 {
 	int err = config_read(&next->config, d->reload.argc, d->reload.argv, error);
@@ -42,7 +57,7 @@ static int prepare(struct daemon *d, struct successor *next, struct error *error
 	if (err)
 		return err;
 	config_keep_fixed(&next->config, &d->config, &next->unchanged);
-	err = kernel_check_frequency(next->config.frequency, error) ?: triggers_check(&next->config, error);
+	err = find_watched(d, next, error) ?: triggers_check(&next->config, error);
 	err = err ?: pushing_prepare(&next->config, &next->push, error);
 	err = err ?: listeners_prepare(&next->listeners, &next->config, error);
 	err = err ?: listeners_follow(&next->listeners, &d->listeners, &next->config, has_moved, error);
@@ -60,23 +75,11 @@ static int prepare(struct daemon *d, struct successor *next, struct error *error
 		(b) = first_;           \
 	} while (0)
 
-static void set_rate_and_limits(struct daemon *d)
-{
-	struct history_settings settings = daemon_history_settings(&d->config);
-	struct collector *collector = d->collector;
-
-	/* The samples that are still in the ring were taken at the old rate. */
-	collector_sync(collector);
-	probes_settings(collector->probes)->periods[ALWAYS_ON] = settings.period_ns;
-	history_configure(d->history, &settings);
-	collector_pause(collector, collector->all_paused, collector->paused);
-	d->sessions.max_bytes = d->config.sessions_size;
-}
-
 static void apply(struct daemon *d, struct successor *next)
 {
+	struct error error;
+
 	SWAP(d->config, next->config);
-	SWAP(d->config.cgroups, next->config.cgroups);
 	SWAP(d->config.symbol_path, next->config.symbol_path);
 	SWAP(d->listeners, next->listeners);
 	SWAP(d->listeners.path, next->listeners.path);
@@ -90,7 +93,11 @@ static void apply(struct daemon *d, struct successor *next)
 	if (!d->pusher)
 		d->pushed = (struct push_row){ 0 };
 	triggers_start_over(&d->triggers);
-	set_rate_and_limits(d);
+	d->sessions.max_bytes = d->config.sessions_size;
+	if (always_on_change(d, &next->watched, &error)) {
+		log_line("stopping, because always-on collection could not go on: %s", error.text);
+		loop_exit(1);
+	}
 }
 
 static void on_hangup(void *context)

@@ -9,7 +9,7 @@
 #include "lib/base/clock.h"
 #include "lib/profile/join_pauses.h"
 
-/* One command that marks several hosts makes one mark, if it reaches them within this long. */
+/* One command that marks several hosts or sessions makes one mark, if it reaches them within this long. */
 #define SAME_MARK (2 * SECOND)
 #define TASK_WEIGHT 400
 #define STACK_NODE_WEIGHT 80
@@ -21,8 +21,8 @@ struct known_thread {
 
 struct joined_mark {
 	struct mark mark;
-	const char *host;
-	size_t order;
+	size_t part, order;
+	uint64_t part_start; /* in the file's time */
 };
 
 struct joiner {
@@ -31,7 +31,7 @@ struct joiner {
 	struct writer *writer; /* from the first part that meets the stretch */
 	uint64_t start, duration;
 	uint64_t weight, fates;
-	size_t task_count;
+	size_t task_count, part_count;
 
 	/* What has been written, by its contents. The writer numbers the first three in the same way. */
 	struct intern events, modules, frames, threads;
@@ -383,10 +383,8 @@ static void copy_marks(struct part *part)
 			continue;
 		mark.text = intern_str(&joiner->strings, mark.text);
 		mark.who = intern_str(&joiner->strings, mark.who);
-		vec_push(&joiner->marks,
-			 (struct joined_mark){ mark,
-					       intern_str(&joiner->strings, part->profile->recording.host),
-					       joiner->marks.len });
+		vec_push(&joiner->marks, (struct joined_mark){ mark, joiner->part_count, joiner->marks.len,
+							       part->from + part->shift });
 	}
 }
 
@@ -470,6 +468,7 @@ void joiner_add(struct joiner *joiner, const struct profile *profile, const bool
 			part.tasks[i] = write_task(joiner, &profile->tasks.at[i]) + 1;
 	for (size_t i = 0; i < profile->events.len; i++)
 		part.events[i] = event_of(&part, i);
+	joiner->part_count++;
 	part.writing = true;
 	run_copiers(&part);
 	join_pauses_add(&joiner->pauses, profile, part.from, MIN(part.to, length), part.shift, note);
@@ -499,7 +498,8 @@ static void write_marks(struct joiner *joiner)
 
 	vec_sort(&joiner->marks, compare_marks);
 	VEC_EACH(next, &joiner->marks) {
-		if (last && last->mark.text == next->mark.text && last->host != next->host &&
+		if (last && last->mark.text == next->mark.text && last->part != next->part &&
+		    next->part_start <= last->mark.time_ns &&
 		    next->mark.time_ns - last->mark.time_ns < SAME_MARK)
 			continue;
 		writer_add_mark(joiner->writer, &next->mark);

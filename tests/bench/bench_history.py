@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import PROFCTL, Child, Daemon, children_of, summary, wait_until
 from measure import cost, print_head, print_row, running_daemon, scratch_folder, verdict
 
-SECONDS = int(os.environ.get("HISTORY_SECONDS", 300))
+SECONDS = int(os.environ.get("HISTORY_SECONDS", 595))  # nearly the life of one segment
 BYTES_TARGET = 10
 GROWTH_TARGET = 1.2
 DELAY_TARGET = 2

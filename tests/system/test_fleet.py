@@ -239,6 +239,33 @@ def test_sighup_applies_all_of_a_good_configuration_and_none_of_a_bad_one(
     assert samples_in(daemon.detach(session), "alpha") in about(500)
 
 
+def test_sighup_moves_always_on_collection_and_keeps_a_pause(
+    make_cgroup, start_daemon, start_workload, scratch
+):
+    config, (left, right, gone) = scratch / "conf", map(make_cgroup, ["left", "right", "gone"])
+    first, second, paused = start_workload(), start_workload(), start_workload()
+    for folder, child in [(left, first), (right, second), (right, paused)]:
+        join_cgroup(folder, child)
+    config.write_text(f"cgroup = {left}\n")
+    daemon = start_daemon("--config", config)
+    for scale, text in [(1, f"cgroup = {right}\ncgroup = {gone}\n"), (100, "frequency = 0\n"), (10000, None)]:
+        first.ask(f"getppid {scale}")
+        second.ask(f"getppid {2 * scale}")
+        if scale == 100:
+            daemon.ctl("pause", "--pid", paused.pid)
+            gone.rmdir()
+            assert "reloaded" in reload(daemon)
+        if text:
+            config.write_text(text)
+            assert "reloaded" in reload(daemon)
+    daemon.ctl("mark", "later")
+    paused.ask("getppid 7")
+    assert past_calls(daemon, "--since", "1m", "--comm", "workload") == 1 + 200 + 30000
+    assert f"process {paused.pid}" in daemon.json("report", "--since", "later")["paused"]
+    config.write_text(f"cgroup = {gone}\n")
+    assert "no cgroup" in reload(daemon)
+
+
 @pytest.fixture
 def hosts(listening, build, make_cgroup, start_workload, scratch):
     """Two daemons, each with its own name and its own target. `hosts.ctl` reaches both."""
@@ -293,6 +320,7 @@ def test_one_command_reaches_every_host_and_their_history_merges(make_cgroup, ho
     ]
     assert [row["text"] for row in view(merged, "marks")] == ["start", "deploy"]
     assert calls(merged, "--phase", "deploy")["getppid"] == 123 and "2 hosts" in summary(merged)["targets"]
+    assert "db1.example" in profctl("report", merged, "--host", "db9").stderr
     profctl("merge", merged, "--host", "db2", "-o", scratch / "one.profd")
     assert (
         calls(scratch / "one.profd")["getppid"]
