@@ -144,6 +144,12 @@ static void add_hint(struct buf *hint, const struct selection *selection, const 
 		has_cmdlines |= *task->cmdline;
 	if (filter->cmdline && !has_cmdlines) {
 		buf_add_str(hint, "it has no command lines, so record it again with --cmdline");
+	} else if ((filter->hosts.len || filter->units.len) &&
+		   !any_set(selection->tasks, profile->tasks.len)) {
+		VEC_EACH(task, &profile->tasks)
+			add_choice(&choices, &seen, filter->hosts.len ? task->host : task->unit);
+		buf_printf(hint, "its %s are %s", filter->hosts.len ? "hosts" : "units",
+			   choices.len ? choices.data : "none");
 	} else if (profile->tasks.len && !any_set(selection->tasks, profile->tasks.len)) {
 		VEC_EACH(task, &profile->tasks) {
 			AUTO(free) char *label = str_format("%s (%u)", task->comm, task->pid);
