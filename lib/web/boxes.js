@@ -52,6 +52,8 @@ export class Boxes {
     this.starts = new Float64Array(parents.length);
     /** A hash of the names that lead to each box. It finds the same box in another picture. */
     this.paths = new Uint32Array(parents.length);
+    /** The depth of each one's deepest descendant. */
+    this.reach = Int32Array.from(this.depths);
     this.layOut();
   }
 
@@ -64,6 +66,9 @@ export class Boxes {
       next[parent] += this.widths[box];
       this.paths[box] =
         Math.imul(this.paths[parent] ^ (this.paths[parent] >>> 15), 0x2c1b3c6d) + hash + kind.charCodeAt(0);
+    }
+    for (let box = next.length - 1; box > 0; box--) {
+      this.reach[this.parents[box]] = Math.max(this.reach[this.parents[box]], this.reach[box]);
     }
   }
 

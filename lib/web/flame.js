@@ -63,6 +63,9 @@ export class Flame {
     /** @type {import("./paint.js").Scene | null} */
     this.scene = null;
     this.searched = "";
+    this.frame = this.paintedTop = 0;
+    /** @type {[box: number, part: number] | null} what the next picture scrolls to */
+    this.sought = null;
     this.slot = new Slot("flame-slot");
     this.canvas = el("canvas");
     this.extent = div("extent", this.canvas);
@@ -99,8 +102,8 @@ export class Flame {
     this.canvas.addEventListener("mouseleave", hideTooltip);
     this.canvas.addEventListener("click", (event) => this.zoomTo(this.boxUnder(event)));
     this.pane.addEventListener("keydown", (event) => this.press(event));
-    this.pane.addEventListener("scroll", () => this.paint());
-    new ResizeObserver(() => this.paint()).observe(this.pane);
+    this.pane.addEventListener("scroll", () => this.pane.scrollTop !== this.paintedTop && this.paint());
+    new ResizeObserver(() => this.paintNow()).observe(this.pane);
   }
 
   /** @param {import("./address.js").Settings} wanted the source and the filter */
@@ -136,16 +139,25 @@ export class Flame {
     );
     fill(this.legend, ...legendOf(boxes));
     this.paint();
-    if (old?.root !== root) this.scrollTo(root, 0.4);
+    if (old?.root !== root) this.sought = [root, 0.4];
     this.describeCursor();
   }
 
+  /** Once for each frame, however much has changed. */
   paint() {
-    const { clientWidth: width, clientHeight: height, scrollTop: top } = this.pane;
-    if (!this.scene?.boxes.widths[0] || !width) return;
-    this.extent.style.height = `${Math.max(height, paintFlame(this.canvas, this.scene, { width, height, top }))}px`;
-    performance.clearMarks("flame");
-    performance.mark("flame");
+    cancelAnimationFrame(this.frame);
+    this.frame = requestAnimationFrame(() => this.paintNow());
+  }
+
+  paintNow() {
+    if (!this.scene?.boxes.widths[0] || !this.pane.clientWidth) return;
+    const { boxes, root } = this.scene;
+    const { clientWidth: width, clientHeight: height } = this.pane;
+    this.extent.style.height = `${Math.max(height, (boxes.reach[root] + 1) * BOX_HEIGHT)}px`;
+    if (this.sought) this.scrollTo(...this.sought);
+    this.sought = null;
+    this.paintedTop = this.pane.scrollTop;
+    paintFlame(this.canvas, this.scene, { width, height, top: this.paintedTop });
   }
 
   /**
@@ -216,7 +228,7 @@ export class Flame {
     const { boxes, root } = this.scene;
     if (box < root || box >= boxes.ends[root]) return this.zoomTo(box);
     this.scene.cursor = box;
-    this.scrollTo(box, 0.9);
+    this.sought = [box, 0.9];
     this.paint();
     this.describeCursor();
   }

@@ -12,7 +12,7 @@ import { lastPart } from "./format.js";
  */
 
 export const BOX_HEIGHT = 19;
-const LEAST_TEXT_WIDTH = 22;
+const LEAST_TEXT_WIDTH = 30;
 const TEXT_MARGIN = 4;
 const BOX_FONT = "12px system-ui, sans-serif";
 
@@ -115,9 +115,11 @@ class Painter {
     if (shown.length * 4 < room && widthOf(shown) <= room) return shown;
     const short = this.scene.boxes.shortLabel(box);
     const last = lastPart(short);
-    const whole = [short, last].find((text) => text.length * 4 < room && widthOf(text) <= room);
+    const whole = [short, last].find(
+      (text) => text !== shown && text.length * 4 < room && widthOf(text) <= room,
+    );
     if (whole) return whole;
-    let length = Math.floor(room / 5.5);
+    let length = Math.floor(room / 6.5);
     while (length > 0 && widthOf(`${last.slice(0, length)}…`) > room) length -= Math.ceil(length / 12);
     return length > 1 ? `${last.slice(0, length)}…` : "";
   }
@@ -154,7 +156,8 @@ class Painter {
    */
   addSliver(box, left) {
     const depth = this.scene.boxes.depths[box];
-    const [x, run] = [Math.floor(left), this.runs[depth]];
+    const x = Math.floor(left);
+    const run = this.runs[depth];
     const color = this.scene.found?.matches[box] ? this.matchColor : this.sliverColor;
     if (run && x < run.to && (color === run.color || color === this.sliverColor)) return false;
     if (run && x === run.to && color === run.color) {
@@ -180,10 +183,9 @@ class Painter {
     );
   }
 
-  /** Returns the number of rows that the scene needs. */
   paint() {
     const { boxes, root, found, cursor } = this.scene;
-    let deepest = 0;
+    const lastRow = Math.floor((this.sight.top + this.sight.height) / BOX_HEIGHT);
     this.context.font = BOX_FONT;
     for (let box = boxes.parents[root]; box >= 0; box = boxes.parents[box]) {
       if (this.isInSight(boxes.depths[box])) this.paintBox(box);
@@ -192,28 +194,29 @@ class Painter {
       const width = boxes.widths[box] * this.scale;
       if (width >= 1 && this.isInSight(boxes.depths[box])) this.paintBox(box);
       const shows =
-        width >= 1 || (width > 0 && (this.addSliver(box, this.placeOf(box)[0]) || found?.leads[box]));
-      if (shows) deepest = Math.max(deepest, boxes.depths[box]);
-      box = shows ? box + 1 : boxes.ends[box];
+        width >= 1 ||
+        (width > 0 &&
+          (this.addSliver(box, (boxes.starts[box] - boxes.starts[root]) * this.scale) || found?.leads[box]));
+      box = shows && boxes.depths[box] < lastRow ? box + 1 : boxes.ends[box];
     }
     this.runs.forEach((_, depth) => this.paintRun(depth));
     if (cursor > 0) this.paintCursor();
-    return deepest + 1;
   }
 }
 
 /**
- * Returns the height of the whole scene.
  * @param {HTMLCanvasElement} canvas
  * @param {Scene} scene
  * @param {{width: number, height: number, top: number}} sight
  */
 export function paintFlame(canvas, scene, sight) {
-  canvas.width = Math.round(sight.width * devicePixelRatio);
-  canvas.height = Math.round(sight.height * devicePixelRatio);
-  canvas.style.width = `${sight.width}px`;
-  canvas.style.height = `${sight.height}px`;
+  const [width, height] = [sight.width, sight.height].map((length) => Math.round(length * devicePixelRatio));
+  if (canvas.width !== width || canvas.height !== height) {
+    Object.assign(canvas, { width, height });
+    Object.assign(canvas.style, { width: `${sight.width}px`, height: `${sight.height}px` });
+  }
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  context.scale(devicePixelRatio, devicePixelRatio);
-  return new Painter(context, scene, sight).paint() * BOX_HEIGHT;
+  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  context.clearRect(0, 0, sight.width, sight.height);
+  new Painter(context, scene, sight).paint();
 }

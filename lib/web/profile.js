@@ -1,5 +1,5 @@
 /* The page of one source: the timeline, the filter, a view, and a panel beside it. */
-import { address, change, pick, visit } from "./address.js";
+import { address, change, pick, queryOf, visit } from "./address.js";
 import { embedded, eventOfView, forgetViews, offline } from "./api.js";
 import { markForm, sessionButtons } from "./control.js";
 import { button, div, el, fill, picker, refill, span, toggle } from "./dom.js";
@@ -91,6 +91,8 @@ export class ProfilePage {
     this.timeline = null;
     this.timer = 0;
     this.closed = false;
+    /** The part of the address that the bars were drawn for. */
+    this.framing = "?";
     this.isRenewing = false;
     this.marker = markForm(address().source?.replace(/^session:/, ""));
     this.sourceBar = div("actions");
@@ -144,7 +146,9 @@ export class ProfilePage {
     const now = address();
     const view = now.view ?? "summary";
     const wanted = pick(now, [...SOURCE_KEYS, ...FILTER_KEYS]);
-    this.showBar();
+    const framing = queryOf({ ...now, zoom: "", search: "", find: "", sort: "" });
+    if (framing !== this.framing || this.isRenewing) this.showBar();
+    this.framing = framing;
     return Promise.all([this.showView(view, wanted), this.showTimeline(now), this.showPanel(view, wanted)]);
   }
 

@@ -22,7 +22,9 @@ from measure import medians, print_head, print_row, scratch_folder, verdict
 
 SAMPLES = 10**6
 ROUNDS = 3
-EXPORTS = {"pprof": "big.pb.gz", "its own format": "big.speedscope.json"}
+CLOCK_TICK = 1 / os.sysconf("SC_CLK_TCK")  # the grain of CPU times
+# Its own format takes it half a minute, so that is loaded once.
+EXPORTS = {"pprof": ("big.pb.gz", ROUNDS), "its own format": ("big.speedscope.json", 1)}
 SOFTWARE_WEBGL = ("--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-accelerated-2d-canvas")
 
 # Both pages write their boxes' names on a canvas, so one hook tells when either has drawn a picture.
@@ -37,20 +39,21 @@ CanvasRenderingContext2D.prototype.fillText = function (text, ...rest) {
 """
 # Both zoom to the same box, which has 81% of the samples. The events are made in the page, so that the
 # driver's own delays stay out of the time.
-ZOOM = """
-const [selector, y, types] = arguments, canvas = [...document.querySelectorAll(selector)].pop();
+POINT = """
+const [selector, y] = arguments, canvas = [...document.querySelectorAll(selector)].pop();
 const { left, top, width } = canvas.getBoundingClientRect();
 const place = { bubbles: true, clientX: left + width / 2, clientY: top + y };
-const send = (type) => canvas.dispatchEvent(new MouseEvent(type, place));
-const frame = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+window.send = (type) => canvas.dispatchEvent(new MouseEvent(type, place));
 send("mousemove");
-return frame().then(frame).then(async () => {
+"""
+ZOOM = """
+return (async () => {
     const began = Date.now();
     window.drawing = null;
-    types.forEach(send);
-    while (!window.drawing) await new Promise((resolve) => setTimeout(resolve));
+    send(arguments[0]);
+    while (!window.drawing) await new Promise((resolve) => requestAnimationFrame(resolve));
     return (await window.drawing) - began;
-});
+})();
 """
 
 
@@ -61,7 +64,7 @@ def page_seconds(browser):
 
 def server_seconds(pid):
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return (int(fields[11]) + int(fields[12])) * CLOCK_TICK
 
 
 @contextlib.contextmanager
@@ -83,8 +86,11 @@ def measure(browser, url, began, zoom, server=None):
     drawn = wait_until(lambda: browser.script("return window.drawing"), "the first picture", 600)
     browser.settle()
     loading = page_seconds(browser) + (server_seconds(server.pid) if server else 0)
+    selector, y, event = zoom
+    browser.script(POINT, selector, y)
+    browser.settle()
     before = page_seconds(browser)
-    zoomed = browser.script(ZOOM, *zoom) / 1000
+    zoomed = browser.script(ZOOM, event) / 1000
     return drawn / 1000 - began, loading, zoomed, page_seconds(browser) - before
 
 
@@ -92,7 +98,7 @@ def ours(browser, path):
     with new_tab(browser):
         began = time.time()
         with Opened(path) as opened:
-            figures = measure(browser, opened.url, began, (".flame canvas", 14.5 * 19, ["click"]), opened)
+            figures = measure(browser, opened.url, began, (".flame canvas", 14.5 * 19, "click"), opened)
             assert "(81." in browser.texts(".box-status")[0]
             return figures
 
@@ -100,7 +106,7 @@ def ours(browser, path):
 def theirs(browser, origin, name):
     with new_tab(browser):
         url = f"{origin}/index.html#profileURL={name}&view=left-heavy"
-        return measure(browser, url, time.time(), ("canvas", 13.5 * 20, ["dblclick"]))
+        return measure(browser, url, time.time(), ("canvas", 13.5 * 20, "dblclick"))
 
 
 @contextlib.contextmanager
@@ -121,14 +127,13 @@ def main():
     with scratch_folder() as folder, serving(folder) as origin:
         shutil.copytree(BUILD / "speedscope/dist/release", folder, dirs_exist_ok=True)
         path = write_profile(folder / "big.profd", SAMPLES)
-        for name in EXPORTS.values():
+        for name, _ in EXPORTS.values():
             profctl("export", path, "-o", folder / name)
         browser = Browser(graphics=SOFTWARE_WEBGL)
         try:
-            rounds = [
-                [ours(browser, path), *(theirs(browser, origin, name) for name in EXPORTS.values())]
-                for _ in range(ROUNDS)
-            ]
+            figures = [medians([ours(browser, path) for _ in range(ROUNDS)])]
+            for name, rounds in EXPORTS.values():
+                figures.append(medians([theirs(browser, origin, name) for _ in range(rounds)]))
         finally:
             browser.quit()
 
@@ -145,8 +150,8 @@ def main():
     measures = [
         f"{what}: {clock}" for what in ("First picture", "Zoom") for clock in ("wall time", "CPU time")
     ]
-    for name, own, *peers in zip(measures, *map(medians, zip(*rounds))):
-        ratio = min(peers) / own
+    for name, own, *peers in zip(measures, *figures):
+        ratio = min(peers) / max(own, CLOCK_TICK)
         times = (f"{seconds * 1000:,.0f} ms" for seconds in (own, *peers))
         print_row(name, *times, f"{ratio:.1f}x as fast", "1x", verdict(ratio >= 1))
 
