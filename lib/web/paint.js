@@ -11,6 +11,8 @@ import { lastPart } from "./format.js";
  * @property {ReturnType<Boxes["search"]> | null} found
  */
 
+/** @typedef {{depth: number, from: number, to: number, color: string}} Run slivers that touch */
+
 export const BOX_HEIGHT = 19;
 const LEAST_TEXT_WIDTH = 30;
 const TEXT_MARGIN = 4;
@@ -80,8 +82,10 @@ class Painter {
     this.ink = isDark() ? "#f1f3f6" : "#15181d";
     this.matchColor = isDark() ? "#b8329a" : "#f58ad9";
     this.sliverColor = isDark() ? "#4a505b" : "#c6cbd4";
-    /** @type {{from: number, to: number, color: string}[]} slivers that touch, in each row */
+    /** @type {Run[]} the latest in each row */
     this.runs = [];
+    /** @type {Run[]} */
+    this.allRuns = [];
   }
 
   /** @param {number} depth */
@@ -134,19 +138,19 @@ class Painter {
     context.globalAlpha = matches ? 1 : found ? 0.4 : box < root ? 0.55 : 1;
     context.fillStyle = matches ? this.matchColor : boxColor(boxes, box);
     context.fillRect(x, y, Math.round(left + width) - x - Number(width >= 3), BOX_HEIGHT - 1);
+    if (width < LEAST_TEXT_WIDTH) return;
     context.globalAlpha = Math.min(1, context.globalAlpha + 0.25);
     context.fillStyle = this.ink;
-    if (width < LEAST_TEXT_WIDTH) return;
     context.fillText(this.fitText(box, width - 2 * TEXT_MARGIN), x + TEXT_MARGIN, y + 13);
   }
 
-  /** @param {number} depth */
-  paintRun(depth) {
-    const run = this.runs[depth];
-    if (!run || !this.isInSight(depth)) return;
+  /** @param {string} color */
+  paintRuns(color) {
     this.context.globalAlpha = 1;
-    this.context.fillStyle = run.color;
-    this.context.fillRect(run.from, this.topOf(depth), run.to - run.from, BOX_HEIGHT - 1);
+    this.context.fillStyle = color;
+    for (const { depth, from, to } of this.allRuns.filter((run) => run.color === color)) {
+      this.context.fillRect(from, this.topOf(depth), to - from, BOX_HEIGHT - 1);
+    }
   }
 
   /**
@@ -163,8 +167,8 @@ class Painter {
     if (run && x === run.to && color === run.color) {
       run.to++;
     } else {
-      this.paintRun(depth);
-      this.runs[depth] = { from: x, to: x + 1, color };
+      this.runs[depth] = { depth, from: x, to: x + 1, color };
+      if (this.isInSight(depth)) this.allRuns.push(this.runs[depth]);
     }
     return true;
   }
@@ -199,7 +203,8 @@ class Painter {
           (this.addSliver(box, (boxes.starts[box] - boxes.starts[root]) * this.scale) || found?.leads[box]));
       box = shows && boxes.depths[box] < lastRow ? box + 1 : boxes.ends[box];
     }
-    this.runs.forEach((_, depth) => this.paintRun(depth));
+    this.paintRuns(this.sliverColor);
+    this.paintRuns(this.matchColor);
     if (cursor > 0) this.paintCursor();
   }
 }
