@@ -102,16 +102,19 @@ void account_time(struct ledger *ledger, struct account *account, const struct e
 	const struct open_call *call = ended->call;
 	struct call_times *times = times_of(account, call->function);
 	struct distribution *measures = times->measures;
+	/* A block within itself takes nothing from the outer one, which therefore has all of its time. */
+	struct moment own =
+		call->roles & PLACE_BLOCK_BEGIN && call->outer ? (struct moment){ 0 } : ended->exclusive;
 
 	times->timed++;
 	times->subtracted_ns += ended->fresh.probes;
 	distribution_add(&measures[ELAPSED_INCLUSIVE], ended->inclusive.elapsed, ended->fresh.elapsed);
-	distribution_add(&measures[ELAPSED_EXCLUSIVE], ended->exclusive.elapsed, ended->exclusive.elapsed);
+	distribution_add(&measures[ELAPSED_EXCLUSIVE], ended->exclusive.elapsed, own.elapsed);
 	if (!ledger->traced.at[call->function].is_go) {
 		distribution_add(&measures[APPLICATION_INCLUSIVE], ended->inclusive.application,
 				 ended->fresh.application);
 		distribution_add(&measures[APPLICATION_EXCLUSIVE], ended->exclusive.application,
-				 ended->exclusive.application);
+				 own.application);
 	}
 	if (!(call->roles & PLACE_BLOCK_BEGIN) && ended->exclusive.elapsed)
 		add_to_path(account, call->path, ended->exclusive.elapsed);

@@ -277,6 +277,20 @@ static void release(struct placer *placer, struct probed *probed)
 		holds_release(&placer->holds, probed->pid, probed->released);
 }
 
+/* The kernel knows a process's memory by its first thread. */
+static void check_first_thread(struct placer *placer, const struct process *process)
+{
+	const struct thread *thread;
+
+	LIST_FOREACH(thread, &process->threads, link)
+		if (thread->tid == process->identity.pid && thread->state == THREAD_LIVE)
+			return;
+	recorder_add_notice(
+		placer->method.recorder,
+		"%s misses code in '%s': the kernel places no probe in a process whose first thread has exited",
+		placer->options.what, process->comm);
+}
+
 /* Returns whether it has. */
 static bool forget_if_gone(struct placer *placer, uint32_t pid)
 {
@@ -300,8 +314,12 @@ static bool advance_one(struct placer *placer, uint32_t pid)
 
 	struct probed *probed = map_get_ptr(&placer->processes, pid);
 	const struct thread *thread = thread_of(placer, probed);
+	size_t placed = probed->inodes.len;
+	bool is_complete = is_ours(thread->process) || visit(placer, probed, thread);
 
-	if (!is_ours(thread->process) && !visit(placer, probed, thread))
+	if (probed->inodes.len > placed)
+		check_first_thread(placer, thread->process);
+	if (!is_complete)
 		return false;
 	if (probed->placements && probed->held_since && clock_now() > placer->progress_at + LONGEST_PLACING) {
 		note_lateness(placer);

@@ -331,6 +331,23 @@ static long blocks(long count)
 	return three_parts(count) + three_parts(count) + three_parts(count);
 }
 
+static void *outlive(void *first)
+{
+	pthread_join((pthread_t)first, NULL);
+	puts("alone");
+	fflush(stdout);
+	pause();
+	return NULL;
+}
+
+static long leave(long unused)
+{
+	pthread_t other;
+
+	pthread_create(&other, NULL, outlive, (void *)pthread_self());
+	pthread_exit(NULL);
+}
+
 static void obey(const char *command)
 {
 	static const struct {
@@ -342,6 +359,7 @@ static void obey(const char *command)
 		{ "shapes", shapes },	  { "indirect", indirect }, { "fork", forked },
 		{ "exec", executed },	  { "load", loaded },	    { "leaps", leaps },
 		{ "switches", switches }, { "confined", confined }, { "blocks", blocks },
+		{ "leave", leave },
 	};
 	size_t len = strcspn(command, "=\n");
 

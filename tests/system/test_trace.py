@@ -1,9 +1,10 @@
 """--trace and --only-within, on programs whose calls are known."""
 
 import json
+from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, folded, one_line_error, profctl, view
+from harness import PROGRAMS, folded, one_line_error, profctl, view, wait_until
 from tracing import MS, calls, counts, samples_in, tracing, warnings
 
 BUILDS = {
@@ -115,6 +116,13 @@ def test_a_block_has_none_of_the_time_around_it(record, traced):
     assert rows["three_parts"]["elapsed_inclusive_ns"] - rows[BLOCK]["elapsed_inclusive_ns"] >= 3 * 39 * MS
 
 
+def test_a_block_within_itself_counts_its_time_once(record, traced):
+    line = 1 + next(i for i, text in enumerate(SOURCE) if "descend(depth - 1)" in text)
+    (row,) = view(record(traced, "descend=50", flags=tracing(f"traced.c:{line}")), "calls")
+    assert row["calls"] == 50
+    assert row["elapsed_inclusive_ns"] == row["elapsed_exclusive_ns"] == row["max_ns"] >= 19 * MS
+
+
 def test_children_programs_and_libraries_are_traced_from_their_first_call(record, traced):
     script = f"{traced} fork=100 exec=20 load=3 load=4; true"
     path = record("sh", "-c", script, flags=tracing("tiny", "libtraced:early"))
@@ -192,11 +200,24 @@ def test_a_diff_can_gate_on_traced_time(record, traced):
 
 
 def test_only_within_collects_nothing_outside(record, traced):
-    flags = ["--only-within", "inner", "--only-within", "with_cold_part", *tracing("tiny")]
+    flags = [
+        "-e",
+        "cpu,syscalls:1",
+        "--only-within",
+        "inner",
+        "--only-within",
+        "with_cold_part",
+        *tracing("tiny"),
+    ]
     path = record(traced, "spin=50", "timed", "repeat=100", "shapes=4", "spin=50", flags=flags)
     assert samples_in(path, "in_inner") == pytest.approx(100, rel=0.25)
     assert all({"inner", "with_cold_part", "with_cold_part_[i]"} & set(frames) for frames, _ in folded(path))
     assert counts(path) == {"tiny": 4}
+    assert (
+        samples_in(path, "inner", "-e", "syscalls")
+        == sum(value for _, value in folded(path, "-e", "syscalls"))
+        > 0
+    )
 
 
 def test_a_pattern_that_cannot_match_is_refused_or_reported(daemon, target):
@@ -216,3 +237,9 @@ def test_a_pattern_that_cannot_match_is_refused_or_reported(daemon, target):
     path = daemon.detach(session)
     assert counts(path) == {"tiny": 6}
     assert "'*:tinny' matches no function" in warnings(path) and "libtraced" not in warnings(path)
+
+
+def test_a_process_that_takes_no_probes_is_reported(daemon, target):
+    assert target.ask("leave") == "alone"
+    wait_until(lambda: "zombie" in Path(f"/proc/{target.pid}/status").read_text(), "the first thread to exit")
+    assert "first thread has exited" in warnings(daemon.detach(daemon.attach(target.pid, *tracing("tiny"))))
