@@ -15,7 +15,7 @@
 
 #define KEEP_INTERVAL (HOLD_PATIENCE_NS / 8)
 /* The kernel may itself be waiting for a held thread, and then only letting go helps. */
-#define LONGEST_PLACING (3 * SECOND)
+#define LONGEST_PLACING (10 * SECOND)
 /* How long an attach waits for slow files. */
 #define EXACT_WAIT (45 * SECOND)
 #define INEXACT_WAIT (1 * SECOND)

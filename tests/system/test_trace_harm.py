@@ -79,9 +79,12 @@ def test_code_that_cannot_be_probed_safely_is_left_alone(unharmed, build):
     assert "cannot fully trace 'odd_overlap'" in warnings(path)
 
 
-def test_all_of_libc_can_be_traced(unharmed):
-    path = unharmed("sort", PROGRAMS / "spin.h", flags=tracing("libc:*"))
-    assert len(counts(path)) > 1500 and counts(path)["setlocale"] > 0
+def test_a_whole_program_and_its_c_library_can_be_traced(unharmed, build):
+    """It is static, so that placing its probes takes no lock of any other process."""
+    program = build("traced.c", "-g", "-static", "-fcf-protection")
+    commands = ("threads=10", "shapes=6", "indirect=5", "leaps=4", "switches=4", "fork=3")
+    path = unharmed(program, *commands, flags=tracing("traced:*"))
+    assert len(counts(path)) > 800 and counts(path)["_start"] == 1 and counts(path)["printf"] == len(commands)
     assert "refused" not in warnings(path) and "missed" not in warnings(path)
 
 
