@@ -37,6 +37,8 @@ struct settings {
 	__u64 inherited;  /* of those, the ones that pass on to child processes too */
 	__u64 titled;	  /* those that keep command lines */
 	__u64 timer_period;
+	__u64 slowdown;	      /* every period is really this many times as long */
+	__u64 syscall_weight; /* how many calls each one that is seen counts as */
 	__u64 periods[MAX_CONSUMERS];
 
 	/* For one sweep */

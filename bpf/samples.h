@@ -52,6 +52,7 @@ int profd_sample(struct saved_registers *ctx)
 	if (!due)
 		return 0;
 	draft_begin(draft, state, due);
+	draft->record.note.weight = settings.slowdown;
 	if (arch_in_kernel(ctx))
 		draft_add_kernel_stack(draft, ctx);
 	draft_send(draft);

@@ -15,7 +15,7 @@ static __always_inline bool count_in(__u64 *tally, __u64 key)
 
 	if (old && TALLY_KEY(old) != key)
 		return false;
-	*tally = (old | key) + TALLY_ONE;
+	*tally = (old | key) + TALLY_ONE * settings.syscall_weight;
 	return true;
 }
 

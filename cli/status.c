@@ -122,6 +122,21 @@ static void print_cost(const json_t *status)
 		   human_bytes(json_get_uint(status, "bpf_bytes")).text);
 }
 
+static void print_syscalls(const json_t *syscalls)
+{
+	const char *counting = json_get_text(syscalls, "counting");
+	AUTO_DONE(buf_done) struct buf line = { 0 };
+
+	buf_add_str(&line, str_equal(counting, "estimate")   ? "estimated outside sessions"
+			   : str_equal(counting, "sessions") ? "counted only during sessions"
+							     : "counted exactly");
+	if (json_get_uint(syscalls, "cost_ns"))
+		buf_printf(&line, ", at %" PRIu64 " ns each; %s a second cost about %s of one core",
+			   json_get_uint(syscalls, "cost_ns"), count_at(syscalls, "per_second").text,
+			   human_percent(json_number_value(json_object_get(syscalls, "cost_pct"))).text);
+	print_line(stdout, LABEL "%s", "Syscalls", line.data);
+}
+
 static int run_status(const struct args *args, struct error *error)
 {
 	AUTO(json_decref) json_t *status = NULL;
@@ -136,6 +151,7 @@ static int run_status(const struct args *args, struct error *error)
 	print_history(json_object_get(status, "history"));
 	print_quality(status);
 	print_cost(status);
+	print_syscalls(json_object_get(status, "syscalls"));
 	if (*json_get_text(status, "listen"))
 		print_line(stdout, LABEL "%s", "Remote", json_get_text(status, "listen"));
 	print_push(json_object_get(status, "push"));

@@ -25,6 +25,19 @@ static const char *set_copy_stacks(void *field, const char *value)
 	return NULL;
 }
 
+const char *const syscall_counting_names[COUNTING_COUNT] = { "always", "sessions", "estimate" };
+
+static const char *set_counting(void *field, const char *value)
+{
+	for (enum syscall_counting when = 0; when < COUNTING_COUNT; when++) {
+		if (strcasecmp(value, syscall_counting_names[when]) == 0) {
+			*(enum syscall_counting *)field = when;
+			return NULL;
+		}
+	}
+	return "always, sessions or estimate";
+}
+
 static const char *set_interval(void *field, const char *value)
 {
 	return set_duration(field, value) || *(uint64_t *)field > 10 * MINUTE ? "a time from 1s to 10m"
@@ -41,6 +54,10 @@ static const struct setting settings[] = {
 	{ "frequency", "HZ", "Always-on sampling; 0 keeps only the counts (49)", set_frequency,
 	  FIELD(frequency) },
 	{ "cgroup", "DIR", "Limit always-on collection to a cgroup; repeatable", add_path, FIELD(cgroups) },
+	{ "count-syscalls", "WHEN", "always, sessions, or estimate from short windows (always)", set_counting,
+	  FIELD(count_syscalls) },
+	{ "cpu-budget", "PERCENT", "Of one core; above it, sample less often (50%)", set_percent,
+	  FIELD(cpu_budget) },
 	{ "history-size", "SIZE", "The most that history may take (1G)", set_size, FIELD(history_size) },
 	{ "history-age", "TIME", "How long history is kept (7d)", set_duration, FIELD(history_age_ns) },
 	{ "sessions-size", "SIZE", "Refuse a new session once they take this much (4G)", set_size,
@@ -313,6 +330,7 @@ int config_read(struct config *config, int argc, char **argv, struct error *erro
 		.socket = str_dup("/run/profd/profd.sock"),
 		.state_dir = str_dup("/var/lib/profd"),
 		.frequency = 49,
+		.cpu_budget = 50,
 		.history_size = 1024 * MIB,
 		.history_age_ns = 7 * (24 * HOUR),
 		.push_interval_ns = 15 * SECOND,

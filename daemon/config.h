@@ -13,6 +13,15 @@ enum copy_stacks {
 	COPY_STACKS_NO,
 };
 
+enum syscall_counting {
+	COUNT_ALWAYS,
+	COUNT_IN_SESSIONS,
+	COUNT_ESTIMATE, /* exactly in sessions, and otherwise from short windows */
+	COUNTING_COUNT,
+};
+
+extern const char *const syscall_counting_names[COUNTING_COUNT];
+
 enum rate {
 	RATE_CPU, /* in percent of one core; the others are for each second */
 	RATE_FAULTS,
@@ -43,6 +52,8 @@ struct config {
 	VEC(struct trigger) triggers;
 	uint64_t ring_size; /* 0 to suit the number of CPUs */
 	enum copy_stacks copy_stacks;
+	enum syscall_counting count_syscalls;
+	uint64_t cpu_budget; /* in percent of one core */
 	bool private, verbose;
 };
 

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "daemon/config.h"
+#include "daemon/control/budget.h"
 #include "daemon/control/listeners.h"
 #include "daemon/control/reload.h"
+#include "daemon/control/syscall_counter.h"
 #include "daemon/control/triggers.h"
 #include "daemon/record/lead_ups.h"
 
@@ -20,6 +22,8 @@ struct daemon {
 	struct pauses pauses;
 	struct lead_ups *lead_ups; /* NULL without history */
 	struct triggers triggers;
+	struct budget budget;
+	struct syscall_counter syscall_counter;
 	struct requests *requests;
 	struct server *server, *pusher; /* the second may be NULL */
 	struct push_row pushed;

@@ -78,6 +78,9 @@ static void on_tick(void *context)
 	struct daemon *d = context;
 	uint64_t now = collector_sync(d->collector);
 
+	d->budget.percent = d->config.cpu_budget;
+	budget_tick(&d->budget, d->collector, now);
+	syscall_counter_tick(&d->syscall_counter, now);
 	sessions_tick(&d->sessions, now);
 	if (d->history)
 		history_tick(d->history, now);
@@ -98,6 +101,7 @@ static void on_anything(void *context)
 		lead_ups_advance(d->lead_ups);
 	}
 	sessions_advance(&d->sessions);
+	syscall_counter_set(&d->syscall_counter, d->config.count_syscalls, d->sessions.live.len);
 	requests_advance(d->requests);
 	collector_advance(d->collector);
 	watch_fire_by(&d->tick, clock_now() + (d->sessions.live.len ? SESSION_TICK : IDLE_TICK));
@@ -141,6 +145,7 @@ static int daemon_start(struct daemon *d, struct error *error)
 	err = d->config.private ? 0 : always_on_start(d, error);
 	if (err)
 		return err;
+	syscall_counter_init(&d->syscall_counter, d->collector, d->config.count_syscalls);
 	d->requests = requests_new(d);
 	watch_init_timer(&d->tick, on_tick, d);
 	watch_init_after_others(&d->after_others, on_anything, d);
@@ -176,6 +181,7 @@ static void daemon_stop(struct daemon *d)
 	server_free(d->pusher);
 	server_free(d->server);
 	watch_list_done(&d->watched);
+	syscall_counter_done(&d->syscall_counter);
 	triggers_done(&d->triggers);
 	lead_ups_free(d->lead_ups);
 	pauses_done(&d->pauses);

@@ -53,6 +53,8 @@ struct collector {
 	uint64_t gated;	 /* those that sample a thread only while it is `within` */
 	bool all_paused;
 	struct accounts accounts;
+	uint64_t syscalls;		       /* of all watched tasks */
+	uint64_t timer_records, other_records; /* that came from the ring */
 	uint64_t samples, walks[WALK_END_COUNT], losses[LOSS_KIND_COUNT];
 
 	/* The rest is collector.c's own. */

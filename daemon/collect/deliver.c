@@ -49,6 +49,7 @@ static void close_interval(struct collector *collector, struct thread *thread,
 	if (!thread_take_counts(thread, record, &collector->delta))
 		return;
 	thread->process->active = true;
+	collector->syscalls += delta->values[COUNTER_SYSCALLS];
 	for (size_t i = 0; thread->last_counted && i < COUNTER_COUNT; i++)
 		thread->usage.values[i] += delta->values[i];
 	if (thread->last_takers & consumer_bit(ALWAYS_ON))
@@ -91,6 +92,7 @@ static void deliver_task(struct collector *collector, const struct task_record *
 	uint64_t joining = consumers & ~thread->consumers;
 	unsigned version = thread_version(thread);
 
+	collector->other_records++;
 	close_interval(collector, thread, record);
 	tasks_update(&collector->tasks, thread, record, consumers);
 	if (header->type == RECORD_FREE)
@@ -116,6 +118,7 @@ static void deliver_note(struct collector *collector, const struct method_record
 	struct thread *thread = map_get_ptr(&collector->tasks.threads, record->header.thread);
 	struct method *method = method_find(collector, record->note.method);
 
+	collector->other_records++;
 	if (thread && method && method->hooks->record &&
 	    (!method->stopped || method->hooks->hears_after_stop))
 		method->hooks->record(method, thread, record);
@@ -140,6 +143,7 @@ static void deliver_sample(struct collector *collector, const struct sample_reco
 	if (record->note.method) {
 		deliver_note(collector, (const struct method_record *)record);
 	} else if (takers) {
+		collector->timer_records++;
 		thread->usage.samples += takers >> ALWAYS_ON & 1;
 		unwinder_add(collector->unwinder, record, collector->window, &record->note, takers,
 			     tasks_space(&collector->tasks, thread), thread_labels(thread));

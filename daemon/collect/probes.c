@@ -22,6 +22,7 @@ static int load(struct probes *probes, const struct probes_options *options, str
 	probes->bpf = profd_bpf__open();
 	if (!probes->bpf)
 		return error_set(error, last_error(), "cannot open the BPF programs: %m; build profd again");
+	probes_settings(probes)->slowdown = probes_settings(probes)->syscall_weight = 1;
 	probes_settings(probes)->ring_size = options->ring_size;
 	probes_settings(probes)->read_user_memory = options->read_user_memory;
 
@@ -155,9 +156,11 @@ void probes_retime(struct probes *probes)
 
 	BITS_EACH(consumer, settings->sampling)
 		period = MIN(period ?: UINT64_MAX, settings->periods[consumer]);
+	settings->timer_period = period;
+	period *= settings->slowdown;
 	if (period == probes->period)
 		return;
-	probes->period = settings->timer_period = period;
+	probes->period = period;
 	VEC_EACH(fd, &probes->timers) {
 		if (period)
 			ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period);
@@ -174,6 +177,20 @@ int probes_reopen_timers(struct probes *probes, struct error *error)
 
 	probes_retime(probes);
 	return err;
+}
+
+void probes_count_syscalls(struct probes *probes, uint64_t weight)
+{
+	struct bpf_link **link = &probes->bpf->links.profd_syscall;
+
+	if (!weight) {
+		bpf_link__destroy(take(*link));
+		return;
+	}
+	probes_settings(probes)->syscall_weight = weight;
+	*link = *link ?: bpf_program__attach(probes->bpf->progs.profd_syscall);
+	if (!*link)
+		log_line("cannot count system calls: %m");
 }
 
 int probes_watch_cgroup(struct probes *probes, uint64_t cgroup, unsigned consumer, bool watch)

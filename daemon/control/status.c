@@ -84,7 +84,9 @@ static void add_pushing(const struct daemon *daemon, struct status_row *row)
 void status_add_rows(struct daemon *daemon, struct buf *out)
 {
 	const struct collector *collector = daemon->collector;
-	uint64_t period = probes_settings(collector->probes)->timer_period;
+	const struct syscall_counter *counter = &daemon->syscall_counter;
+	uint64_t slowdown = probes_settings(collector->probes)->slowdown;
+	uint64_t period = probes_settings(collector->probes)->timer_period * slowdown;
 	struct status_row row = {
 		.pid = getpid(),
 		.cpus = probes_cpus(collector->probes),
@@ -99,6 +101,10 @@ void status_add_rows(struct daemon *daemon, struct buf *out)
 		.reload_failed = daemon->reload.has_failed,
 		.bpf_bytes = collector_kernel_bytes(collector),
 		.samples = collector->samples,
+		.slowdown = slowdown,
+		.syscall_cost_ns = counter->cost_ns,
+		.syscalls_per_second = counter->per_second,
+		.syscall_cost_ppm = (uint64_t)(1e6 * syscall_counter_share(counter)),
 	};
 
 	MAP_EACH(entry, &collector->tasks.threads) {
@@ -113,7 +119,10 @@ void status_add_rows(struct daemon *daemon, struct buf *out)
 	add_pushing(daemon, &row);
 	describe_scope(&daemon->config, &row);
 	str_copy(row.listen, sizeof(row.listen), daemon->listeners.url);
-	str_copy(row.warning, sizeof(row.warning), daemon->warning);
+	str_copy(row.warning, sizeof(row.warning),
+		 *daemon->warning ? daemon->warning : daemon->budget.warning);
+	str_copy(row.syscall_counting, sizeof(row.syscall_counting),
+		 syscall_counting_names[counter->setting]);
 	buf_add(out, &row, sizeof(row));
 
 	pauses_prune(&daemon->pauses);

@@ -182,7 +182,7 @@ void recorder_add_sample(struct recorder *recorder, const struct walk *walk)
 	struct sample sample = recorder_draft(recorder, walk, 0);
 
 	sample.event = recorder->cpu_event;
-	sample.weight = recorder->period;
+	sample.weight = recorder->period * walk->note.weight;
 	recorder_add(recorder, sample, NULL, 0);
 }
 

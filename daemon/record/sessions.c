@@ -161,6 +161,7 @@ static int prepare_recorder(struct collector *collector, struct session *session
 
 	int err = methods_start(collector, session->consumer, request, error);
 
+	probes_count_syscalls(collector->probes, 1);
 	/* What is left in the ring is older than the session. */
 	collector_sync(collector);
 	recorder_restart(session->recorder, &options);

@@ -91,6 +91,16 @@ static json_t *describe_push(const struct status_row *row)
 	return push;
 }
 
+static void set_syscalls(json_t *object, const struct status_row *row)
+{
+	json_set_text(object, "counting", row->syscall_counting);
+	json_set_uint(object, "per_second", row->syscalls_per_second);
+	json_object_set_new(object, "cost_ns",
+			    row->syscall_cost_ns ? json_integer(row->syscall_cost_ns) : json_null());
+	json_object_set_new(object, "cost_pct",
+			    row->syscall_cost_ns ? json_real(row->syscall_cost_ppm / 1e4) : json_null());
+}
+
 json_t *describe_status(const struct findings *found)
 {
 	const struct status_row *row = found->rows;
@@ -106,6 +116,8 @@ json_t *describe_status(const struct findings *found)
 	json_set_uint(status, "cpus", row->cpus);
 	json_set_uint(status, "frequency_hz", row->frequency);
 	json_set_uint(status, "timer_frequency_hz", row->timer_frequency);
+	json_set_uint(status, "slowdown", row->slowdown);
+	set_syscalls(add_object(status, "syscalls"), row);
 	json_set_uint(status, "live_sessions", row->live_sessions);
 	json_set_uint(status, "stored_sessions", row->stored_sessions);
 	json_set_uint(status, "sessions_bytes", row->session_bytes);

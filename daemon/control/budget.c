@@ -1,0 +1,78 @@
+#include "daemon/control/budget.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#define MAX_SLOWDOWN 64
+/* One bad tick is a new program's rules being fetched, or a stall that is already over. */
+#define STRAINED_TICKS 3
+#define EASY_TICKS 3
+
+static uint64_t own_cpu_ns(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec * SECOND + used.tv_nsec;
+}
+
+static uint64_t gain(uint64_t *last, uint64_t now)
+{
+	uint64_t gained = now - *last;
+
+	*last = now;
+	return gained;
+}
+
+static void set_slowdown(struct budget *budget, struct collector *collector, uint64_t slowdown)
+{
+	probes_settings(collector->probes)->slowdown = slowdown;
+	probes_retime(collector->probes);
+	budget->strained_ticks = budget->easy_ticks = 0;
+}
+
+static void slow_down(struct budget *budget, struct collector *collector, uint64_t slowdown,
+		      const char *reason)
+{
+	set_slowdown(budget, collector, slowdown);
+	snprintf(budget->warning, sizeof(budget->warning),
+		 "CPU samples are being taken less often than asked, and weigh more, because profd %s",
+		 reason);
+	log_line("sampling at 1/%" PRIu64 " of the rate, because profd %s", slowdown, reason);
+}
+
+static void speed_up(struct budget *budget, struct collector *collector, uint64_t slowdown)
+{
+	set_slowdown(budget, collector, slowdown);
+	if (slowdown > 1)
+		return;
+	*budget->warning = '\0';
+	log_line("sampling at the full rate again");
+}
+
+void budget_tick(struct budget *budget, struct collector *collector, uint64_t now)
+{
+	uint64_t slowdown = probes_settings(collector->probes)->slowdown;
+	uint64_t allowed = budget->percent ? gain(&budget->time, now) * budget->percent / 100 : UINT64_MAX;
+	uint64_t used = gain(&budget->cpu_ns, own_cpu_ns()),
+		 lost = gain(&budget->lost, collector->losses[LOSS_SAMPLES]);
+	uint64_t samples = gain(&budget->timer_records, collector->timer_records);
+	/* Where traced calls or short processes are most of the work, fewer samples would not help. */
+	bool would_help = samples > gain(&budget->other_records, collector->other_records);
+	bool is_behind = lost > samples / 20;
+
+	budget->time = now;
+	budget->strained_ticks = would_help && (is_behind || used > allowed) ? budget->strained_ticks + 1 : 0;
+	budget->easy_ticks = !lost && used < allowed / 3 ? budget->easy_ticks + 1 : 0;
+	if (budget->strained_ticks >= STRAINED_TICKS && slowdown < MAX_SLOWDOWN)
+		slow_down(budget, collector, 2 * slowdown,
+			  is_behind ? "was losing samples; lower -F, or raise ring-size"
+				    : "passed its cpu-budget; lower -F, or raise that");
+	else if (budget->easy_ticks >= EASY_TICKS && slowdown > 1)
+		speed_up(budget, collector, slowdown / 2);
+	BITS_EACH(consumer, *budget->warning ? collector->open : 0)
+		if (collector->recorders[consumer] && probes_settings(collector->probes)->periods[consumer])
+			recorder_add_notice(
+				collector->recorders[consumer],
+				"for some of this time profd sampled the CPU less often, to keep up or to stay within its cpu-budget; totals are right, but noisier");
+}

@@ -1,0 +1,14 @@
+/* Lowers the rate of CPU samples while profd takes more than its share, or cannot keep up. */
+#pragma once
+
+#include "daemon/collect/collector.h"
+
+struct budget {
+	uint64_t percent;					   /* of one core; 0 for no limit */
+	uint64_t time, cpu_ns, timer_records, other_records, lost; /* at the last tick */
+	unsigned strained_ticks, easy_ticks;			   /* in a row */
+	char warning[256];					   /* "" at the full rate */
+};
+
+/* After a sweep. */
+void budget_tick(struct budget *budget, struct collector *collector, uint64_t now);
