@@ -117,7 +117,7 @@ def test_a_name_matches_every_process_and_what_is_missing_is_named(daemon, busy)
     assert daemon.json("attach", "twin")["processes"] == 2
     one_line_error(daemon.ctl("attach", "4000000", status=1), "4000000")
     one_line_error(daemon.ctl("attach", "no-such-name", status=1), "no-such-name")
-    one_line_error(daemon.ctl("attach", "twin", "-e", "cpu,cycles", status=2), "cycles", "cpu")
+    one_line_error(daemon.ctl("attach", "twin", "-e", "cpu,heat", status=2), "heat", "cpu")
 
 
 def test_detach_with_several_live_lists_them(daemon, busy):

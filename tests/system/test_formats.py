@@ -9,6 +9,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import struct
 import subprocess
 import termios
@@ -36,8 +37,9 @@ LONG = (
 )
 VIEWS = (
     "summary,advice,functions,call-tree,hot-path,caller-callee,function-details,modules,lines,instructions,"
-    "symbols,processes,threads,marks,syscalls,timeline,counters"
+    "symbols,processes,threads,marks,syscalls,timeline,counters,events"
 )
+VIEWS_OF_METHODS = "waits,contention,allocations,lifetimes,leaks,calls"
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
 
 
@@ -60,7 +62,15 @@ def output(*args):
 
 def test_every_view_is_listed_here():
     listed = profctl("help", "report").stdout.partition("Views:\n")[2].partition("\n\n")[0]
-    assert [line.split()[0] for line in listed.splitlines()] == VIEWS.split(",")
+    assert [line.split()[0] for line in listed.splitlines()] == f"{VIEWS},{VIEWS_OF_METHODS}".split(",")
+
+
+def test_the_views_of_methods_keep_names_text(record, build, scratch):
+    program = shutil.copy(build("waiting.c"), scratch / "=\x1b[2J<b>\n")
+    source = record(program, "mix", 2, flags=["-e", "waits,alloc:1", "--trace", "nap"])
+    for name in ("text", "markdown", "csv"):
+        assert "\n=" not in output("report", source, "-v", VIEWS_OF_METHODS, "-f", name).replace("\n== ", "")
+    ElementTree.fromstring(output("report", source, "-v", VIEWS_OF_METHODS, "-f", "xml"))
 
 
 def test_json_gives_names_back(hostile):

@@ -36,6 +36,7 @@ def test_installed_programs_find_each_other_and_uninstall_removes_all(root, scra
         "usr/bin/profctl",
         "usr/include/profd.h",
         "usr/sbin/profd",
+        "usr/libexec/profd/libprofd-alloc.so",
         "usr/libexec/profd/profd-server",
         "usr/libexec/profd/profd-worker",
         "usr/lib/systemd/system/profd.service",
@@ -57,7 +58,8 @@ def test_an_edited_configuration_outlives_install_and_uninstall(root):
 
 
 def test_every_key_in_the_sample_configuration_is_a_flag(root):
-    keys = re.findall(r"^#([a-z-]+) =", (root / "etc/profd/profd.conf").read_text(), re.M)
+    before_triggers = (root / "etc/profd/profd.conf").read_text().partition("#[trigger")[0]
+    keys = re.findall(r"^#([a-z-]+) =", before_triggers, re.M)
     flags = re.findall(r"--([a-z-]+)", run(root / "usr/sbin/profd", "--help").stdout)
     assert len(keys) >= 10 and set(keys) <= set(flags)
 
