@@ -13,7 +13,7 @@ from measure import MEMORY_TARGET, MIB, cost, daemon_memory, medians, mib
 from measure import print_head, print_row, running_daemon, scratch_folder, verdict
 
 PYTHON = "/usr/bin/python3"
-ROUNDS = 10
+ROUNDS = 8
 PEER_RATE = 100
 RUNS = 3
 WORKERS = 20
@@ -47,7 +47,7 @@ def py_spy_stacks(folder):
 
 def compare_functions(folder, py_spy):
     """Both watch one run. py-spy's names are not qualified, so ours are cut down to match."""
-    run(*under_profd(folder, 999), *under_py_spy(folder, py_spy, PEER_RATE), *work(folder, 6 * ROUNDS))
+    run(*under_profd(folder, 999), *under_py_spy(folder, py_spy, PEER_RATE), *work(folder, 8 * ROUNDS))
     ours, theirs = Counter(), Counter()
     for row in view(folder / "run.profd", "functions", "--runtime-only", "--comm", "python3"):
         ours[row["function"].split(".")[-1], row["module"]] += row["exclusive"]
@@ -114,8 +114,8 @@ def compare_costs(folder, py_spy):
 def measure_memory(folder):
     with running_daemon() as daemon:
         workers = [subprocess.Popen(list(map(str, work(folder, 10**6)))) for _ in range(WORKERS)]
-        peak = 0
-        for _ in range(5 * SECONDS):
+        peak, end = 0, time.monotonic() + SECONDS
+        while time.monotonic() < end:
             peak = max(peak, sum(daemon_memory(daemon)))
             time.sleep(0.2)
         status = daemon.json("status")
