@@ -1,5 +1,6 @@
 """Python's own frames. PROFD_PYTHONS lists other interpreters to try, with colons between them."""
 
+import json
 import os
 import re
 import shutil
@@ -115,6 +116,12 @@ def test_just_my_code_folds_the_interpreter_and_its_library(scenes):
     }
     assert "--runtime-only" in advice(scenes)["native_under_runtime"]["command"]
     assert "python_frames" not in advice(scenes)
+
+
+def test_a_diff_keeps_functions_of_one_name_in_different_files_apart(scenes):
+    rows = json.loads(profctl("diff", scenes, scenes, "--column", "inclusive", "--json").stdout)["rows"]
+    modules = [row["module"] for row in rows if row["name"] == "<module>"]
+    assert "pythonic.py" in modules and len(modules) > 1
 
 
 def test_a_code_object_that_makes_no_sense_is_shown_as_unread(scenes):
