@@ -32,11 +32,14 @@ static uint32_t *find_rows(struct rows *rows, struct intern *keys, struct compar
 			continue;
 
 		struct row_label label = label_site(comparison, run, key, node->key);
-		/* A function may move between a program and a library, but it does not move into the kernel.
+		enum module_kind kind = code_module(&selection->code, node->key)->kind;
+		/*
+		 * A function may move between a program and a library, but it does not move into the kernel.
+		 * Scripts' names, such as <module>, mean something only in their own file.
 		 */
 		const uintptr_t identity[] = { (uintptr_t)label.name, (uintptr_t)label.function,
-					       code_module(&selection->code, node->key)->kind ==
-						       MODULE_KERNEL };
+					       kind == MODULE_SCRIPT ? (uintptr_t)label.module
+								     : kind == MODULE_KERNEL };
 
 		found[node->key] = intern_add(keys, identity, sizeof(identity));
 		if (found[node->key] == rows->labels.len)

@@ -1,3 +1,4 @@
+#include "lib/symbols/script.h"
 #include "lib/view/view.h"
 
 static const struct column columns[] = {
@@ -15,7 +16,17 @@ static const struct column columns[] = {
 	{ "line", "LINE", TYPE_ID, COLUMN_DETAIL },
 };
 
-/* For each site, the first with the same module and offset. */
+/* How many functions lie between a site and its frame's real one. */
+static size_t inline_depth(const struct code *code, size_t site)
+{
+	size_t depth = 0;
+
+	while (code->sites.at[site - depth].inlined)
+		depth++;
+	return depth;
+}
+
+/* For each site, the first with the same function and offset. Generated code may share an offset. */
 static uint32_t *number_instructions(const struct code *code)
 {
 	AUTO_DONE(intern_done) struct intern places = { 0 };
@@ -24,7 +35,7 @@ static uint32_t *number_instructions(const struct code *code)
 
 	for (size_t i = 0; i < code->sites.len; i++) {
 		const struct frame *frame = code->sites.at[i].frame;
-		const uint64_t key[] = { frame ? code_routine(code, i)->module : NO_KEY,
+		const uint64_t key[] = { frame ? code->sites.at[i - inline_depth(code, i)].routine : NO_KEY,
 					 frame ? frame->offset : i };
 		uint32_t count = intern_count(&places), place = intern_add(&places, key, sizeof(key));
 
@@ -41,7 +52,8 @@ static void add_place(struct table *table, const struct code *code, uint32_t sit
 	static const struct frame nowhere = { .depth = 1 };
 	const struct frame *frame = code->sites.at[site].frame ?: &nowhere;
 	const struct site *inner = &code->sites.at[site + frame->depth - 1];
-	AUTO(free) char *address = str_format("0x%" PRIx64, frame->address ?: frame->offset);
+	bool is_bytecode = code_module(code, site)->kind == MODULE_SCRIPT;
+	AUTO(free) char *address = str_format("0x%" PRIx64, is_bytecode ? frame->offset & SCRIPT_NO_BYTECODE : frame->address ?: frame->offset);
 	AUTO(free) char *offset = str_format("0x%" PRIx64, frame->address - frame->entry);
 	AUTO(free) char *source = str_format("%s:%u", path_base(inner->file), inner->line);
 
