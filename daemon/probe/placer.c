@@ -89,7 +89,7 @@ static void note_result(struct placer *placer, const struct placement *placement
 	else if (placement->result == -E2BIG)
 		recorder_add_notice(
 			recorder,
-			"%s covers nothing in '%s': it needs %zu probes, and before Linux 6.6 the limit is %d; narrow the pattern",
+			"%s covers nothing in '%s': it needs %zu probes, and on this kernel the limit is %d; narrow the pattern",
 			what, path, placement->points.len, MAX_SINGLE_PROBES);
 	else if (placement->result && placement->result != -ESRCH)
 		recorder_add_notice(
