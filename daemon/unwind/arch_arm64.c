@@ -1,6 +1,7 @@
 #include "daemon/unwind/arch.h"
 
-#define PUSH_FRAME 0xa9bf7bfd	     /* stp x29, x30, [sp, #-16]! */
+#define PUSH_FRAME 0xa9807bfd /* stp x29, x30, [sp, #-N]! */
+#define ANY_DISTANCE 0x003f8000
 #define SET_FRAME_POINTER 0x910003fd /* mov x29, sp */
 #define RETURN 0xd65f03c0
 
@@ -8,9 +9,9 @@ static int pushed_without_frame(uint64_t code)
 {
 	uint32_t instruction = code;
 
-	return instruction == PUSH_FRAME || instruction == RETURN ? 0
-	       : instruction == SET_FRAME_POINTER		  ? 16
-								  : -1;
+	return (instruction & ~ANY_DISTANCE) == PUSH_FRAME || instruction == RETURN ? 0
+	       : instruction == SET_FRAME_POINTER				    ? 16
+										    : -1;
 }
 
 const struct arch arch = {

@@ -168,6 +168,19 @@ static bool makes_progress(const struct context *c, uint64_t old_sp, uint64_t ne
 	return window && window != window_of(c->stack, old_sp);
 }
 
+/* Where sp is not known, the frame pointer points at where the rule says that the caller's was saved. */
+static enum walk_end find_cfa(const struct context *c, uint64_t *ret)
+{
+	const struct rule *rule = c->rule;
+
+	if (!c->frame->sp_is_least || rule->cfa.kind != VALUE_REGISTER || rule->cfa.base != arch.sp)
+		return evaluate(c, &rule->cfa, ret);
+	for (size_t i = 0; i < rule->save_count; i++)
+		if (rule->saves[i].target == arch.frame_pointer && rule->saves[i].kind == VALUE_AT_CFA)
+			return read_register(c, arch.frame_pointer, -(int64_t)rule->saves[i].offset, ret);
+	return WALK_BAD_RULE;
+}
+
 /* Every save is worked out from this frame's registers before any of them changes. */
 static enum walk_end restore(const struct rule *rule, const struct snapshot *stack, struct cpu_frame *frame)
 {
@@ -175,7 +188,7 @@ static enum walk_end restore(const struct rule *rule, const struct snapshot *sta
 	uint64_t saved[RULE_MAX_SAVES], cfa = 0, old_sp = frame->registers[arch.sp];
 	uint64_t known = frame->known | UINT64_C(1) << arch.sp;
 	bool returns_anew = frame->interrupted;
-	enum walk_end end = evaluate(&c, &rule->cfa, &cfa);
+	enum walk_end end = find_cfa(&c, &cfa);
 
 	if (end)
 		return end;
@@ -203,7 +216,7 @@ static enum walk_end restore(const struct rule *rule, const struct snapshot *sta
 	    !makes_progress(&c, old_sp, frame->registers[arch.sp]))
 		return WALK_BAD_RULE;
 	frame->interrupted = rule->kind == RULE_SIGNAL;
-	frame->is_sampled = false;
+	frame->is_sampled = frame->sp_is_least = false;
 	return OK;
 }
 
@@ -233,6 +246,8 @@ static enum walk_end leave_generated(const struct context *c, uint64_t sp, uint6
 {
 	*ret = (struct cpu_frame){ .pc = pc & arch.code_address_mask,
 				   .known = UINT64_C(1) << arch.sp | UINT64_C(1) << arch.frame_pointer };
+	/* Unless a call pushes its return address, the saved frame pointer may lie anywhere in a frame. */
+	ret->sp_is_least = arch.link;
 	ret->registers[arch.sp] = sp;
 	ret->registers[arch.frame_pointer] = frame_pointer;
 	return ret->pc && window_of(c->stack, sp - sizeof(sp)) ? OK : WALK_BAD_RULE;

@@ -22,6 +22,7 @@ struct cpu_frame {
 	uint64_t known;	  /* a bit for each register */
 	bool interrupted; /* pc is the next instruction to run, rather than a return address */
 	bool is_sampled;  /* it is the innermost */
+	bool sp_is_least; /* the real one may be higher */
 };
 
 /* The address whose rule and name are this frame's. A return address may already be in the next function. */
