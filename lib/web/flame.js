@@ -50,7 +50,7 @@ function legendOf(boxes) {
       ]
     : Object.keys(BOX_KINDS)
         .filter((kind) => kinds.has(kind) && kind !== "process")
-        .map((kind) => [BOX_KINDS[kind].title, kindColor(kind, 50)]);
+        .map((kind) => [BOX_KINDS[kind].title, kindColor(kind, 7)]);
   return keys.map(([title, color]) => {
     const swatch = el("i");
     swatch.style.background = color;

@@ -14,6 +14,9 @@ import { lastPart } from "./format.js";
 /** @typedef {{depth: number, from: number, to: number, color: string}} Run slivers that touch */
 
 export const BOX_HEIGHT = 19;
+const LEAST_BOX_WIDTH = 2;
+/** Colours in a family. A browser is slow to read a colour that it has not met lately. */
+const TINTS = 12;
 const LEAST_TEXT_WIDTH = 30;
 const TEXT_MARGIN = 4;
 const BOX_FONT = "12px system-ui, sans-serif";
@@ -41,11 +44,11 @@ function isDark() {
  */
 export function kindColor(kind, hash) {
   const { hue, spread, saturation } = BOX_KINDS[kind];
-  const shade = ((hash >>> 12) % 7) - 3;
+  const shade = 3 * (hash % 3) - 3;
   const tone = isDark()
     ? `${saturation * 0.68}% ${35 + shade}%`
     : `${saturation}% ${spread ? 74 + shade : 85}%`;
-  return `hsl(${hue + ((hash % 101) / 100) * spread} ${tone})`;
+  return `hsl(${hue + ((hash % TINTS) / (TINTS - 1)) * spread} ${tone})`;
 }
 
 /** @param {number} change from -1, for gone, to 1, for new; 0 is within noise */
@@ -54,17 +57,6 @@ export function changeColor(change) {
   const strength = Math.abs(change);
   const tone = isDark() ? `${38 + 30 * strength}% ${31 + 13 * strength}%` : `88% ${87 - 21 * strength}%`;
   return `hsl(${change > 0 ? 5 : 212} ${tone})`;
-}
-
-/**
- * @param {Boxes} boxes
- * @param {number} box
- */
-function boxColor(boxes, box) {
-  const { kind, hash } = boxes.label(box);
-  if (!boxes.compares) return kindColor(kind, hash);
-  const [before, after] = [boxes.before[box], boxes.after[box]];
-  return changeColor(boxes.significant[box] ? (after - before) / Math.max(before, after) : 0);
 }
 
 /** One pass over one scene. */
@@ -80,6 +72,12 @@ class Painter {
     this.sight = sight;
     this.scale = sight.width / scene.boxes.widths[scene.root];
     this.ink = isDark() ? "#f1f3f6" : "#15181d";
+    this.palette = Object.fromEntries(
+      Object.keys(BOX_KINDS).map((kind) => [
+        kind,
+        Array.from({ length: TINTS }, (_, tint) => kindColor(kind, tint)),
+      ]),
+    );
     this.matchColor = isDark() ? "#b8329a" : "#f58ad9";
     this.sliverColor = isDark() ? "#4a505b" : "#c6cbd4";
     /** @type {Run[]} the latest in each row */
@@ -129,6 +127,15 @@ class Painter {
   }
 
   /** @param {number} box */
+  colorOf(box) {
+    const { boxes } = this.scene;
+    const { kind, hash } = boxes.label(box);
+    if (!boxes.compares) return this.palette[kind][hash % TINTS];
+    const [before, after] = [boxes.before[box], boxes.after[box]];
+    return changeColor(boxes.significant[box] ? (after - before) / Math.max(before, after) : 0);
+  }
+
+  /** @param {number} box */
   paintBox(box) {
     const { context } = this;
     const { boxes, root, found } = this.scene;
@@ -136,7 +143,7 @@ class Painter {
     const [x, y] = [Math.round(left), this.topOf(boxes.depths[box])];
     const matches = found?.matches[box];
     context.globalAlpha = matches ? 1 : found ? 0.4 : box < root ? 0.55 : 1;
-    context.fillStyle = matches ? this.matchColor : boxColor(boxes, box);
+    context.fillStyle = matches ? this.matchColor : this.colorOf(box);
     context.fillRect(x, y, Math.round(left + width) - x - Number(width >= 3), BOX_HEIGHT - 1);
     if (width < LEAST_TEXT_WIDTH) return;
     context.globalAlpha = Math.min(1, context.globalAlpha + 0.25);
@@ -154,23 +161,41 @@ class Painter {
   }
 
   /**
-   * Boxes under a pixel wide are drawn together. Returns whether it was the first in its pixel.
+   * The narrowest boxes are drawn together. Returns whether it was the first in its column.
    * @param {number} box
    * @param {number} left
    */
   addSliver(box, left) {
     const depth = this.scene.boxes.depths[box];
-    const x = Math.floor(left);
+    const x = left - (left % LEAST_BOX_WIDTH);
     const run = this.runs[depth];
     const color = this.scene.found?.matches[box] ? this.matchColor : this.sliverColor;
     if (run && x < run.to && (color === run.color || color === this.sliverColor)) return false;
     if (run && x === run.to && color === run.color) {
-      run.to++;
+      run.to += LEAST_BOX_WIDTH;
     } else {
-      this.runs[depth] = { depth, from: x, to: x + 1, color };
+      this.runs[depth] = { depth, from: x, to: x + LEAST_BOX_WIDTH, color };
       if (this.isInSight(depth)) this.allRuns.push(this.runs[depth]);
     }
     return true;
+  }
+
+  /**
+   * @param {number} root
+   * @param {number} lastRow
+   * @param {Uint8Array | undefined} leads slivers that must be followed, since they lead to a match
+   */
+  paintBelow(root, lastRow, leads) {
+    const { widths, starts, depths, ends } = this.scene.boxes;
+    const { scale } = this;
+    for (let box = root; box < ends[root]; ) {
+      const width = widths[box] * scale;
+      let shows = width >= LEAST_BOX_WIDTH;
+      if (shows && this.isInSight(depths[box])) this.paintBox(box);
+      if (!shows && width > 0)
+        shows = this.addSliver(box, (starts[box] - starts[root]) * scale) || leads?.[box] === 1;
+      box = shows && depths[box] < lastRow ? box + 1 : ends[box];
+    }
   }
 
   paintCursor() {
@@ -194,15 +219,7 @@ class Painter {
     for (let box = boxes.parents[root]; box >= 0; box = boxes.parents[box]) {
       if (this.isInSight(boxes.depths[box])) this.paintBox(box);
     }
-    for (let box = root; box < boxes.ends[root]; ) {
-      const width = boxes.widths[box] * this.scale;
-      if (width >= 1 && this.isInSight(boxes.depths[box])) this.paintBox(box);
-      const shows =
-        width >= 1 ||
-        (width > 0 &&
-          (this.addSliver(box, (boxes.starts[box] - boxes.starts[root]) * this.scale) || found?.leads[box]));
-      box = shows && boxes.depths[box] < lastRow ? box + 1 : boxes.ends[box];
-    }
+    this.paintBelow(root, lastRow, found?.leads);
     this.paintRuns(this.sliverColor);
     this.paintRuns(this.matchColor);
     if (cursor > 0) this.paintCursor();

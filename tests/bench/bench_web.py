@@ -67,6 +67,14 @@ def server_seconds(pid):
     return (int(fields[11]) + int(fields[12])) * CLOCK_TICK
 
 
+def is_at_rest(browser):
+    """The work that loading leaves behind, such as collecting garbage, is no part of a zoom."""
+    before = page_seconds(browser)
+    browser.settle()
+    time.sleep(1)
+    return page_seconds(browser) - before <= CLOCK_TICK
+
+
 @contextlib.contextmanager
 def new_tab(browser):
     """Each has a process of its own, whose CPU time starts at nothing."""
@@ -88,7 +96,7 @@ def measure(browser, url, began, zoom, server=None):
     loading = page_seconds(browser) + (server_seconds(server.pid) if server else 0)
     selector, y, event = zoom
     browser.script(POINT, selector, y)
-    browser.settle()
+    wait_until(lambda: is_at_rest(browser), "the browser to finish the first picture")
     before = page_seconds(browser)
     zoomed = browser.script(ZOOM, event) / 1000
     return drawn / 1000 - began, loading, zoomed, page_seconds(browser) - before
