@@ -32,25 +32,21 @@ static size_t exact_from; /* a size */
 
 /* The real functions, which are NULL where there is none. */
 #define NEXT(name) ((typeof(&name))next[INDEX_##name])
-#define C_FUNCTIONS(F)                                                                                    \
-	F(malloc)                                                                                         \
-	F(calloc)                                                                                         \
-	F(realloc) F(free) F(posix_memalign) F(aligned_alloc) F(memalign) F(valloc) F(pvalloc) F(mallocx) \
-		F(rallocx) F(dallocx) F(sdallocx)
+/* clang-format off */
+#define C_FUNCTIONS(F) \
+	F(malloc) F(calloc) F(realloc) F(free) F(posix_memalign) F(aligned_alloc) F(memalign) F(valloc) F(pvalloc) \
+	F(mallocx) F(rallocx) F(dallocx) F(sdallocx)
 /* By their mangled names, with whether the second argument is an alignment, and whether they may throw. */
-#define NEW_OPERATORS(F)                                                                \
-	F(_Znwm, false, true)                                                           \
-	F(_Znam, false, true)                                                           \
-	F(_ZnwmRKSt9nothrow_t, false, false) F(_ZnamRKSt9nothrow_t, false, false)       \
-		F(_ZnwmSt11align_val_t, true, true) F(_ZnamSt11align_val_t, true, true) \
-			F(_ZnwmSt11align_val_tRKSt9nothrow_t, true, false)              \
-				F(_ZnamSt11align_val_tRKSt9nothrow_t, true, false)
-#define DELETE_OPERATORS(F)                                                                            \
-	F(_ZdlPv)                                                                                      \
-	F(_ZdaPv)                                                                                      \
-	F(_ZdlPvm) F(_ZdaPvm) F(_ZdlPvRKSt9nothrow_t) F(_ZdaPvRKSt9nothrow_t) F(_ZdlPvSt11align_val_t) \
-		F(_ZdaPvSt11align_val_t) F(_ZdlPvmSt11align_val_t) F(_ZdaPvmSt11align_val_t)           \
-			F(_ZdlPvSt11align_val_tRKSt9nothrow_t) F(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+#define NEW_OPERATORS(F) \
+	F(_Znwm, false, true) F(_Znam, false, true) \
+	F(_ZnwmRKSt9nothrow_t, false, false) F(_ZnamRKSt9nothrow_t, false, false) \
+	F(_ZnwmSt11align_val_t, true, true) F(_ZnamSt11align_val_t, true, true) \
+	F(_ZnwmSt11align_val_tRKSt9nothrow_t, true, false) F(_ZnamSt11align_val_tRKSt9nothrow_t, true, false)
+#define DELETE_OPERATORS(F) \
+	F(_ZdlPv) F(_ZdaPv) F(_ZdlPvm) F(_ZdaPvm) F(_ZdlPvRKSt9nothrow_t) F(_ZdaPvRKSt9nothrow_t) \
+	F(_ZdlPvSt11align_val_t) F(_ZdaPvSt11align_val_t) F(_ZdlPvmSt11align_val_t) F(_ZdaPvmSt11align_val_t) \
+	F(_ZdlPvSt11align_val_tRKSt9nothrow_t) F(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+/* clang-format on */
 #define FUNCTIONS(F) C_FUNCTIONS(F) NEW_OPERATORS(F) DELETE_OPERATORS(F)
 
 #define AS_INDEX(name, ...) INDEX_##name,
