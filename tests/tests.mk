@@ -30,7 +30,8 @@ test-packages: packages
 
 test: test-packages
 	@$(QUIET_MAKE) test-programs
-	@$(SANITIZED_MAKE) unit-programs fuzzers
+	@$(SANITIZED_MAKE) all unit-programs fuzzers
+	@$(QUIET_MAKE) BUILD=$(BUILD)/threads CFLAGS='-O1 -g' SANITIZE=-fsanitize=thread all
 	@PROFD_BUILD=$(BUILD) tests/run
 
 # Each fuzzer runs for this long. What it finds is kept in $(BUILD)/fuzz-found.

@@ -118,3 +118,8 @@ int kernel_check_frequency(uint64_t frequency, struct error *error)
 				 rate);
 	return 0;
 }
+
+bool kernel_forgoes(const char *feature)
+{
+	return strstr(getenv("PROFD_WITHOUT") ?: "", feature);
+}

@@ -18,3 +18,5 @@ uint64_t kernel_text_start(void);
 uint64_t kernel_modules_digest(void);
 /* Whether a timer may run at this rate. Above its own limit, the kernel would drop samples without a word. */
 int kernel_check_frequency(uint64_t frequency, struct error *error);
+/* Whether PROFD_WITHOUT names a feature of newer kernels, so that tests can take the older way. */
+bool kernel_forgoes(const char *feature);

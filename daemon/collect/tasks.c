@@ -15,7 +15,7 @@ void tasks_init(struct tasks *tasks, struct files *files, struct sideband *sideb
 	TAILQ_INIT(&tasks->departed);
 }
 
-void usage_add(struct usage *sum, const struct usage *usage)
+void task_totals_add(struct task_totals *sum, const struct task_totals *usage)
 {
 	sum->samples += usage->samples;
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
@@ -108,7 +108,7 @@ static void thread_free(struct tasks *tasks, struct thread *thread, uint64_t tim
 
 	thread_exit(tasks, thread, time);
 	thread_set(tasks, thread, THREAD_GONE, 0);
-	usage_add(&process->of_exited_threads, &thread->usage);
+	task_totals_add(&process->of_exited_threads, &thread->usage);
 	LIST_REMOVE(thread, link);
 	labels_unref(thread->labels);
 	vec_done(&thread->tallies);

@@ -9,12 +9,12 @@
 #include <sys/queue.h>
 
 /* What `top` shows. */
-struct usage {
+struct task_totals {
 	uint64_t samples;
 	uint64_t values[COUNTER_COUNT];
 };
 
-void usage_add(struct usage *sum, const struct usage *usage);
+void task_totals_add(struct task_totals *sum, const struct task_totals *usage);
 
 struct process {
 	struct task_identity identity; /* as its first thread had it */
@@ -27,7 +27,7 @@ struct process {
 	unsigned live_threads;
 	unsigned version; /* of its labels */
 	uint64_t exit_time;
-	struct usage of_exited_threads;
+	struct task_totals of_exited_threads;
 	bool paused;
 	uint64_t withheld; /* as a thread's */
 	bool active;	   /* it ran since the last reading of its memory */
@@ -57,7 +57,7 @@ struct thread {
 	uint64_t exit_time, last_seen;
 	uint64_t counted[COUNTER_COUNT]; /* the totals in its last record */
 	VEC(uint64_t) tallies;		 /* likewise */
-	struct usage usage;
+	struct task_totals usage;
 	struct labels *labels;
 	unsigned version, labelled_version;
 	LIST_ENTRY(thread) link;

@@ -130,7 +130,7 @@ void status_add_rows(struct daemon *daemon, struct buf *out)
 		buf_add(out, &level->row, sizeof(level->row));
 }
 
-static void add_usage(struct process_row *row, const struct usage *usage, struct buf *out)
+static void add_usage(struct process_row *row, const struct task_totals *usage, struct buf *out)
 {
 	row->samples = usage->samples;
 	memcpy(row->values, usage->values, sizeof(row->values));
@@ -147,7 +147,7 @@ static void add_process(const struct process *process, struct buf *out)
 		.process_start = identity->process_start,
 		.parent_start = identity->parent_start,
 	};
-	struct usage exited = process->of_exited_threads;
+	struct task_totals exited = process->of_exited_threads;
 	const struct thread *thread;
 
 	if (process->live_threads && !process_consumers(process))
@@ -160,7 +160,7 @@ static void add_process(const struct process *process, struct buf *out)
 	str_copy(row.container, sizeof(row.container), process->cgroup->container);
 	LIST_FOREACH(thread, &process->threads, link) {
 		if (thread->state != THREAD_LIVE) {
-			usage_add(&exited, &thread->usage);
+			task_totals_add(&exited, &thread->usage);
 			continue;
 		}
 		row.tid = thread->tid;

@@ -91,11 +91,11 @@ static bool matches(const struct trigger *trigger, struct process *process)
 static void measure(struct watched *watched, const struct process *process, uint64_t elapsed,
 		    double ret_rates[RATE_COUNT])
 {
-	struct usage usage = process->of_exited_threads;
+	struct task_totals usage = process->of_exited_threads;
 	const struct thread *thread;
 
 	LIST_FOREACH(thread, &process->threads, link)
-		usage_add(&usage, &thread->usage);
+		task_totals_add(&usage, &thread->usage);
 
 	const uint64_t totals[RATE_COUNT] = {
 		[RATE_CPU] = usage.values[COUNTER_CPU_NS],

@@ -3,6 +3,7 @@
  * piece becomes a sample once the wait's stack is known. That usually comes with the wait's end. For a thread
  * that goes on waiting, it is copied from outside.
  */
+#include "daemon/collect/kernel.h"
 #include "daemon/method/methods.h"
 #include "daemon/method/sleepers.h"
 #include "daemon/method/wait_kinds.h"
@@ -315,10 +316,9 @@ static void on_done(struct method *method)
 	waits_bpf__destroy(waits->bpf);
 }
 
-/* Tests set the variable, to run what older kernels do. */
 static bool has_scheduler_exit(void)
 {
-	return !getenv("PROFD_WITHOUT_SCHEDULER_EXIT") &&
+	return !kernel_forgoes("scheduler-exit") &&
 	       libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
 }
 

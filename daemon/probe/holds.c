@@ -1,5 +1,6 @@
 #include "daemon/probe/holds.h"
 
+#include "daemon/collect/kernel.h"
 #include "daemon/probe/links.h"
 #include "lib/base/clock.h"
 
@@ -30,9 +31,9 @@ static struct hold_bpf *load(struct method *method, bool all, bool at_birth)
 
 void holds_init(struct holds *holds, struct method *method, bool all)
 {
-	holds->bpf = links_forgo("sleepable-tracepoints") ? NULL : load(method, all, true);
+	holds->bpf = kernel_forgoes("sleepable-tracepoints") ? NULL : load(method, all, true);
 	holds->at_birth = holds->bpf;
-	if (!holds->bpf && all && !links_forgo("sleepable-uprobes"))
+	if (!holds->bpf && all && !kernel_forgoes("sleepable-uprobes"))
 		holds->bpf = load(method, all, false);
 }
 

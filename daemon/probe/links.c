@@ -1,4 +1,5 @@
 #include "daemon/probe/links.h"
+#include "daemon/collect/kernel.h"
 
 #include "lib/base/clock.h"
 #include "lib/base/io.h"
@@ -38,11 +39,6 @@ static struct {
 } removals;
 
 static void remove_some(void);
-
-bool links_forgo(const char *feature)
-{
-	return strstr(getenv("PROFD_WITHOUT") ?: "", feature);
-}
 
 static int link_multi(int program, const char *path, uint32_t pid, const struct probe_point *points,
 		      size_t count)
@@ -96,7 +92,7 @@ bool links_are_multi(void)
 	static int known = -1;
 
 	if (known < 0)
-		known = !links_forgo("multi-uprobes") && try_multi();
+		known = !kernel_forgoes("multi-uprobes") && try_multi();
 	return known;
 }
 

@@ -20,8 +20,6 @@ struct probe_point {
 
 typedef VEC(struct probe_point) point_list;
 
-/* Whether PROFD_WITHOUT names a feature of newer kernels, so that tests can take the older way. */
-bool links_forgo(const char *feature);
 /* Whether one link can hold many probes. */
 bool links_are_multi(void);
 /* The descriptor of a program that does nothing. */

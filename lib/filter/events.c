@@ -79,9 +79,11 @@ int event_choose(const struct profile *profile, const char *text, struct event_c
 		return refuse_event(profile, name, error);
 	if (!profile->events.len)
 		return 0;
-	event = event ?: profile->events.at;
-	ret->event = *event;
-	ret->takes[event - profile->events.at] = true;
+
+	size_t index = event ? event - profile->events.at : 0;
+
+	ret->event = profile->events.at[index];
+	ret->takes[index] = true;
 	if (is_wall) {
 		ret->event.name = WALL_EVENT;
 		ret->takes[event_find(profile, "waits") - profile->events.at] = true;

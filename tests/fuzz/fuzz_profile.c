@@ -45,7 +45,7 @@ static void check_copy(const struct profile *profile)
 
 static const char *view_at(size_t index)
 {
-	size_t count = 0;
+	size_t count = 1;
 
 	while (views[count])
 		count++;

@@ -54,13 +54,17 @@ def multitude(build, spawn):
 
 
 def test_100000_short_processes(daemon, multitude):
+    def make(count):
+        for _ in range(count // 10000):
+            multitude.ask("processes 10000")
+
     def in_a_session():
         session = daemon.attach(multitude.pid)
-        multitude.ask("processes 80000")
+        make(80000)
         source = daemon.detach(session)
         assert getppid_calls(source) == 80000 and summary(source)["lost_task_records"] == 0
 
-    assert_levels_off(daemon, lambda: multitude.ask("processes 20000"), in_a_session)
+    assert_levels_off(daemon, lambda: make(20000), in_a_session)
 
 
 def test_10000_threads(daemon, multitude):

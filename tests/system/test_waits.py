@@ -10,7 +10,7 @@ from harness import folded, summary, view
 @pytest.fixture(params=["new", "old"], autouse=True)
 def kernel(request, monkeypatch, plain_environment):
     if request.param == "old":
-        monkeypatch.setenv("PROFD_WITHOUT_SCHEDULER_EXIT", "1")
+        monkeypatch.setenv("PROFD_WITHOUT", "scheduler-exit")
     return request.param
 
 
