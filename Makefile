@@ -2,6 +2,7 @@
 # make demo       profile a real program through two phases, and print the summary (root)
 # make packages   install the Debian packages that building needs (root)
 # make test       lint, unit tests and system tests (root)
+# make fuzz       run each fuzzer for ten minutes (root)
 # make bench      measure profd beside its peers (root)
 # make test-guest the package under systemd, other kernels and arm64, in QEMU (root)
 # make deb        build a Debian package

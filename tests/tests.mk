@@ -30,7 +30,7 @@ test-packages: packages
 
 test: test-packages
 	@$(QUIET_MAKE) test-programs
-	@$(SANITIZED_MAKE) all unit-programs fuzzers
+	@$(SANITIZED_MAKE) all unit-programs fuzzers $(BUILD)/sanitized/make-profile
 	@$(QUIET_MAKE) BUILD=$(BUILD)/threads CFLAGS='-O1 -g' SANITIZE=-fsanitize=thread all
 	@PROFD_BUILD=$(BUILD) tests/run
 

@@ -147,3 +147,13 @@ void program_end_with_parent(void)
 	TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .fd = PROGRAM_CHANNEL_FD, .events = POLLIN }, 1, -1));
 	prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
 }
+
+#ifdef __SANITIZE_THREAD__
+const char *__tsan_default_suppressions(void);
+
+/* ThreadSanitizer does not know that a thread can have descriptors of its own. */
+const char *__tsan_default_suppressions(void)
+{
+	return "race:spawn_with_own_descriptors\n";
+}
+#endif
