@@ -8,7 +8,7 @@ import shlex
 import subprocess
 import tarfile
 
-from harness import BUILD, Child
+from harness import BUILD, Child, run
 
 FOLDER = BUILD / "guest"
 WANTED = os.environ.get("PROFD_GUESTS", "6.1 6.12 arm64").split()
@@ -28,8 +28,7 @@ MACHINES = {
 # With a thread for each CPU, Linux 6.1 hangs while BPF programs are attached. With one thread for both, it is
 # much faster to leave the second CPU offline until a test wants it.
 COMMON = """-accel tcg,thread=single -smp 2 -m 1024 -nodefaults -nic none -display none -no-reboot
--drive file={root},format=raw,if=none,id=root,snapshot=on -drive file={files},format=raw,if=none,id=files
--device nvme,serial=disk -device nvme-ns,drive=root -device nvme-ns,drive=files"""
+-drive file={root},format=raw,if=none,id=root,cache=unsafe -device nvme,serial=disk,drive=root"""
 
 
 class Guest:
@@ -41,11 +40,11 @@ class Guest:
             for path in files:
                 archive.add(path, path.name)
         machine, arguments = MACHINES[architecture]
-        paths = {
-            "console": self.console,
-            "root": FOLDER / architecture / "disk",
-            "files": folder / "files.tar",
-        }
+        # On one disk, because the kernel numbers two in no fixed order.
+        self.disk = folder / "disk"
+        run("cp", "--sparse=always", FOLDER / architecture / "disk", self.disk)
+        run("/usr/sbin/debugfs", "-w", "-R", "write files.tar files.tar", self.disk, cwd=folder)
+        paths = {"console": self.console, "root": self.disk}
         self.qemu = Child(
             *(word.format(**paths) for word in f"{machine} {COMMON}".split()),
             *("-kernel", FOLDER / f"kernel-{kernel}"),
@@ -55,14 +54,15 @@ class Guest:
     def __enter__(self):
         try:
             assert self.read_line() == "ready"
-            self.run("mkdir -p /opt; tar -xf /dev/nvme0n2 -C /opt")
+            self.run("mkdir -p /opt; tar -xf /files.tar -C /opt")
         except BaseException:
-            self.qemu.kill()
+            self.__exit__()
             raise
         return self
 
     def __exit__(self, *_):
         self.qemu.kill()
+        self.disk.unlink()
 
     def read_line(self):
         """QEMU exits quietly after a panic, so no answer is a failure."""
