@@ -11,6 +11,7 @@
 #define LONGEST_HOLD_NS 60000000000ull
 #define YIELD_INTERVAL_NS 500000
 #define MOST_TURNS (1 << 23) /* of one bpf_loop */
+#define MOST_ROUNDS 256
 
 const volatile bool holds_all = false; /* otherwise, only the children of processes that have probes */
 
@@ -52,6 +53,12 @@ static long take_turn(__u32 turn, struct wait *wait)
 	return 0;
 }
 
+/* In a plain loop, Linux 6.12's verifier would follow each round by itself, and run out of instructions. */
+static long take_turns(__u32 round, struct wait *wait)
+{
+	return bpf_loop(MOST_TURNS, take_turn, wait, 0) < MOST_TURNS;
+}
+
 static __always_inline void tell(const struct task_state *state, __u32 kind, __u64 time, __u64 weight)
 {
 	struct method_record record = { { RECORD_METHOD, 0, time, state->key, owner.consumer },
@@ -74,9 +81,7 @@ static __always_inline void hold(void)
 
 	state->muted |= owner.consumer;
 	tell(state, HOLD_BEGAN, wait.since, 0);
-	for (int i = 0; i < 256; i++)
-		if (bpf_loop(MOST_TURNS, take_turn, &wait, 0) < MOST_TURNS)
-			break;
+	bpf_loop(MOST_ROUNDS, take_turns, &wait, 0);
 	if (!wait.is_released)
 		daemon_is_silent = true;
 
