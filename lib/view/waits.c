@@ -18,16 +18,22 @@ struct row {
 	double waits;
 };
 
-/* The library's function that `own` called on the way to `leaf`, or NULL. */
+/* Between `own` and `leaf`, the way into the innermost library; or NULL. */
 static const char *find_call(const struct selection *selection, uint32_t own, uint32_t leaf)
 {
+	const struct module *library = NULL;
 	const char *call = NULL;
 
-	for (uint32_t node = leaf; node != own; node = selection->stacks.nodes.at[node].parent)
-		if (!stack_site(selection, node)->inlined &&
-		    code_module(&selection->code, selection->stacks.nodes.at[node].key)->kind !=
-			    MODULE_KERNEL)
+	for (uint32_t node = leaf; node != own; node = selection->stacks.nodes.at[node].parent) {
+		const struct module *module =
+			code_module(&selection->code, selection->stacks.nodes.at[node].key);
+
+		if (library && module != library)
+			break;
+		library = module->kind == MODULE_KERNEL ? NULL : module;
+		if (library && !stack_site(selection, node)->inlined)
 			call = stack_function(selection, node);
+	}
 	return call;
 }
 

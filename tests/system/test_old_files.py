@@ -25,6 +25,25 @@ def test_version_1():
     assert view(V1, "processes")[0]["cmdline"].startswith("workload alpha 600")
 
 
+def test_version_1_with_every_method():
+    source = V1.with_stem("v1-methods")
+    assert {row["event"]: row["total"] for row in view(source, "events")} == {
+        "cpu": 67067067,
+        "faults": 1000,
+        "syscalls": 260,
+        "waits": 95919605,
+        "alloc": 12882307,
+        "context-switches": 21,
+        "traced": 62015913,
+        "calls": 20,
+    }
+    heap = summary(source, "-v", "allocations")
+    assert (heap["peak_bytes"], heap["live_bytes"]) == (1386865, 393216)
+    assert summary(source, "-v", "waits")["sleep_ns"] == 50049221
+    assert [(row["function"], row["calls"]) for row in view(source, "calls")] == [("deflate", 20)]
+    assert "probes on the allocator" in profctl("report", source).stderr
+
+
 def test_a_later_version_is_refused_with_the_cure(scratch):
     data = V1.read_bytes()
     (scratch / "later.profd").write_bytes(data[:8] + b"\x63" + data[9:])
