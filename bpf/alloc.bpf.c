@@ -160,7 +160,7 @@ int profd_allocator(struct saved_registers *ctx)
 	if (roles & PLACE_EXIT && caller->sp == probed_sp(ctx)) {
 		/* calloc may end by jumping to memset, which returns its first argument. */
 		bool clears = roles & PLACE_LEAVES && caller->shape == SHAPE_COUNT_AND_SIZE && block &&
-			      !(__u32)probed_argument_2(ctx) && probed_argument_3(ctx) >= caller->size;
+			      !(__u32)probed_argument_2(ctx);
 
 		caller->has_left = roles & PLACE_LEAVES && !clears;
 		if (!caller->has_left)

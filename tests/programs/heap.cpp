@@ -45,6 +45,13 @@ SITE void leak(long count)
 		used(malloc(1000));
 }
 
+/* Where the heap grows, calloc clears only a part of the block. */
+SITE void zeroed(long count)
+{
+	for (long i = 0; i < count; i++)
+		used(calloc(1, 100000));
+}
+
 SITE void *hand_over(void)
 {
 	return used(calloc(10, 30));
@@ -137,6 +144,8 @@ static void obey(const char *line)
 		churn_large(count);
 	if (is("leak"))
 		leak(count);
+	if (is("zeroed"))
+		zeroed(count);
 	if (is("spike"))
 		spike(count);
 	if (is("keep"))

@@ -158,12 +158,13 @@ def test_attaching_samples_a_running_program(daemon, spawn, heap):
     child = spawn(heap)
     child.ask("keep")
     session = daemon.attach(child.pid, "-e", "alloc:32K")
-    for command in ("drop", "large 10000", "leak 5000", "spike 2"):
+    for command in ("drop", "large 10000", "leak 5000", "spike 2", "zeroed 50"):
         child.ask(command)
     found = allocations(daemon.detach(session))
     assert found["churn_large"] == pytest.approx((10000, 30e6, 0), rel=0.01)
     assert found["leak"] == pytest.approx((5000, 5e6, 5e6), rel=0.02)
     assert found["spike"] == (2, 2 << 20, 0) and "hand_over" not in found
+    assert found["zeroed"] == (50, 5e6, 5e6)
     assert child.ask("churn 1000") == "done"
 
 
