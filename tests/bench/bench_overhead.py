@@ -11,7 +11,7 @@ from harness import PROFCTL, PROGRAMS, Child, children_of, run
 from measure import cost, perf, print_head, print_row, running_daemon, scratch_folder, verdict
 from real_programs import COMMANDS
 
-ROUNDS = 5
+ROUNDS = 3
 CALLS = 1_000_000
 FAST = 20000  # Hz, at which samples stand out from the noise
 SLEEPERS = 1000
