@@ -45,7 +45,7 @@ static struct slice *sum_slices(const struct selection *selection, const struct 
 		uint64_t weight = (map_get(&weights, map_pair(index, routine)) ?: 1) + sample->weight;
 
 		map_put(&weights, map_pair(index, routine), weight);
-		usage_add_sample(&sums[index].usage, sample);
+		usage_add_sample(&sums[index].usage, selection, sample);
 		if (weight > sums[index].hottest_weight) {
 			sums[index].hottest = routine;
 			sums[index].hottest_weight = weight;
@@ -81,13 +81,16 @@ static int fill(const struct selection *selection, const struct query *query, st
 
 		table_add(
 			table, cell_uint(usage->weight), cell_uint(usage->samples),
-			selection_is_time(selection) ? cell_real((double)usage->weight / recorded)
-						     : cell_none(),
+			selection_is_cpu(selection) ? cell_real((double)usage->weight / recorded)
+						    : cell_none(),
 			cell_real((double)usage->weight / most), usage_kernel_percent(usage),
 			cell_text(usage->samples ? selection->code.routines.at[sums[i].hottest].name : NULL),
 			cell_text(phase_name(profile, phase_at(profile, moment_before(span.to)))),
 			cell_bool(!recorded));
 	}
+	/* For cpu, the cores say it better. */
+	if (!selection_is_cpu(selection))
+		table->columns.at[table_find_column(table, "value", error)].flags = 0;
 	return 0;
 }
 

@@ -1,7 +1,8 @@
 #include "lib/view/usage.h"
 
-void usage_add_sample(struct usage *usage, const struct sample *sample)
+void usage_add_sample(struct usage *usage, const struct selection *selection, const struct sample *sample)
 {
+	usage->lacks_split = !selection_is_cpu(selection);
 	usage->samples++;
 	usage->weight += sample->weight;
 	usage->kernel_weight += sample->in_kernel ? sample->weight : 0;
@@ -22,20 +23,12 @@ void usage_add(struct usage *usage, const struct usage *more)
 	usage_add_counts(usage, more->counts);
 }
 
-/* Only samples of the CPU's time tell how it was split between the program and the kernel. */
-static void usage_add_selected(struct usage *usage, const struct selection *selection,
-			       const struct sample *sample)
-{
-	usage_add_sample(usage, sample);
-	usage->lacks_split = !selection_is_cpu(selection);
-}
-
 struct usage *usage_by_task(const struct selection *selection)
 {
 	struct usage *usages = mem_zalloc(selection->profile->tasks.len, sizeof(*usages));
 
 	SAMPLES_EACH(sample, selection)
-		usage_add_selected(&usages[sample->task], selection, sample);
+		usage_add_sample(&usages[sample->task], selection, sample);
 	VEC_EACH(counts, &selection->profile->counts)
 		if (selection_has_counts(selection, counts->task, counts->time_ns))
 			usage_add_counts(&usages[counts->task], counts->values);
@@ -48,7 +41,7 @@ struct usage *usage_by_phase(const struct selection *selection)
 	struct usage *usages = mem_zalloc(phase_count(profile), sizeof(*usages));
 
 	SAMPLES_EACH(sample, selection)
-		usage_add_selected(&usages[phase_at(profile, sample->time_ns)], selection, sample);
+		usage_add_sample(&usages[phase_at(profile, sample->time_ns)], selection, sample);
 	VEC_EACH(counts, &profile->counts)
 		if (selection_has_counts(selection, counts->task, counts->time_ns))
 			usage_add_counts(&usages[phase_at(profile, moment_before(counts->time_ns))],

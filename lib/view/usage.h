@@ -9,7 +9,7 @@ struct usage {
 	bool lacks_split; /* between user and kernel */
 };
 
-void usage_add_sample(struct usage *usage, const struct sample *sample);
+void usage_add_sample(struct usage *usage, const struct selection *selection, const struct sample *sample);
 void usage_add_counts(struct usage *usage, const uint64_t values[COUNTER_COUNT]);
 void usage_add(struct usage *usage, const struct usage *more);
 

@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from harness import folded, one_line_error, profctl, run, summary, view
+from harness import ROOT, folded, one_line_error, profctl, run, summary, view
 from synthetic import Profile
 
 TOUCH_FILE = """
@@ -38,6 +38,14 @@ def test_sampled_faults_and_calls_add_up_to_the_exact_counts(record, workload):
     for event in ("faults", "syscalls"):
         assert summary(source, "-e", event)["whole_pct"] > 99
         assert sum(value for _, value in folded(source, "-e", event)) == totals[event]
+
+
+def test_only_cpu_has_cores_and_a_share_in_the_kernel():
+    source = ROOT / "tests/formats/v1-methods.profd"
+    for event, has_them in (("cpu", True), ("wall", False), ("alloc", False)):
+        busiest = max(view(source, "timeline", "-e", event), key=lambda row: row["samples"])
+        shares = [busiest["cores"], busiest["kernel_pct"], summary(source, "-e", event)["kernel_pct"]]
+        assert [share is not None for share in shares] == [has_them] * 3
 
 
 def test_sampling_does_not_fall_in_step_with_the_program(record):
