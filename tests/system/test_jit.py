@@ -7,6 +7,7 @@ import struct
 from pathlib import Path
 
 import pytest
+from file_reader import ProfileFile
 from harness import NOBODY, PROGRAMS, run, view
 from profiles import TRUNCATED, about, samples_in, user_stacks, whole_share
 from runtimes import advice, chains_to, in_order, own_perf_maps, split_error
@@ -205,7 +206,26 @@ def test_a_jitdump_gives_names_and_lines_as_it_grows(start_jit, scratch):
     assert rows == [("/src/inner.lua", 42)]
 
 
-def check_node(source):
+def mapped_code(source):
+    """The addresses that Node.js has put in its perf map."""
+    (process,) = view(source, "processes", "--focus", "^split$")
+    entries = (line.split() for line in Path(f"/tmp/perf-{process['pid']}.map").read_text().splitlines())
+    return [range(int(start, 16), int(start, 16) + int(size, 16)) for start, size, *_ in entries]
+
+
+def dumped_code(path):
+    """The addresses that a jitdump has loaded."""
+    data, at, code = path.read_bytes(), 40, []
+    while at < len(data):
+        kind, length = struct.unpack_from("<II", data, at)
+        if kind == 0:
+            start, size = struct.unpack_from("<QQ", data, at + 32)
+            code.append(range(start, start + size))
+        at += length
+    return code
+
+
+def check_node(source, logged):
     assert split_error(source) < 3
     assert whole_share(source, "--focus", "^(split|native)$") == 1
     chains = chains_to(source, "deflate", "--focus", "^native$")
@@ -213,14 +233,17 @@ def check_node(source):
     assert all(in_order(stack, "node::Start", "native", "squeeze", "deflate") for stack in chains)
     mine = chains_to(source, "sixty", "--just-my-code")
     assert mine[("(anonymous split.js:1)", "split", "sixty")] > 0.98 * sum(mine.values())
-    assert {row["unnamed_inclusive_pct"] for row in view(source, "symbols") if row["module"] == "[node]"} == {
-        0
-    }
+    # Node.js 18 never logs the stubs that it starts with, so a frame is named if, and only if, it was logged.
+    file = ProfileFile(source)
+    generated = {frame for sample in file.samples for frame in sample.frames if frame.path == "[node]"}
+    named = {frame for frame in generated if frame in file.names and file.names[frame].lines}
+    assert named and named == {frame for frame in generated if any(frame.offset in code for code in logged)}
     assert "node_flags" not in advice(source)
 
 
 def test_run_gives_node_its_flags(record, scratch):
-    check_node(record("sh", "-c", f"{NODE} {PROGRAMS}/split.js", cwd=scratch))
+    source = record("sh", "-c", f"{NODE} {PROGRAMS}/split.js", cwd=scratch)
+    check_node(source, mapped_code(source))
     assert [path.suffix for path in scratch.iterdir()] == [".profd"], "it leaves no log behind"
 
 
@@ -231,7 +254,7 @@ def test_a_log_that_was_asked_of_node_is_kept(record, scratch):
 
 def test_node_s_jitdump_serves_as_well(record, scratch):
     source = record(NODE, "--perf-prof", PROGRAMS / "split.js", cwd=scratch)
-    check_node(source)
+    check_node(source, dumped_code(*scratch.glob("jit-*.dump")))
     row = view(source, "lines", "--runtime-only")[0]
     assert (row["function"], row["file"]) == ("sixty", str(PROGRAMS / "split.js"))
     assert re.search(r"function sixty|sink \* 31", Path(row["file"]).read_text().split("\n")[row["line"] - 1])
