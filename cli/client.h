@@ -29,7 +29,8 @@ const char *client_address(const struct client *client);
 
 /*
  * `body` and `ret` may be NULL. Failures: -EHOSTUNREACH if no daemon answers; otherwise the daemon's own
- * words, with -EINVAL for a bad request, -EACCES for a wrong token, -ENOENT, -EBUSY for a conflict, or -EIO.
+ * words, with -EINVAL for a bad request, -EACCES for a wrong token, -ENOENT, -EBUSY for a conflict, -EAGAIN
+ * if it is busy or stopping, or -EIO.
  */
 int client_call(struct client *client, const char *method, const char *path, const json_t *body, json_t **ret,
 		struct error *error);

@@ -51,14 +51,6 @@ static int line_download(struct site_line *line, const char *path, struct error 
 	return fd;
 }
 
-static void url_add_parameter(struct buf *url, const char *name, const char *value)
-{
-	buf_add_char(url, strchr(buf_str(url), '?') ? '&' : '?');
-	url_add_escaped(url, name);
-	buf_add_char(url, '=');
-	url_add_escaped(url, value);
-}
-
 /* The call's path and parameters, as it was sent. */
 static void url_add_call(struct buf *url, const struct call *call)
 {

@@ -82,8 +82,7 @@ static void add_bound(struct buf *path, const char *name, const char *bound)
 {
 	AUTO(free) char *spelt = bound ? stretch_spell_for_others(bound) : NULL;
 
-	buf_printf(path, "&%s=", name);
-	url_add_escaped(path, spelt ?: "");
+	url_add_parameter(path, name, spelt ?: "");
 }
 
 static int open_history(const struct args *args, const char *since, const char *until, bool compact,
@@ -94,12 +93,9 @@ static int open_history(const struct args *args, const char *since, const char *
 	buf_printf(&path, "/v1/history/file?compact=%s", compact ? "true" : "false");
 	add_bound(&path, "since", since);
 	add_bound(&path, "until", until);
-	VEC_EACH(arg, &args->options) {
-		if (!match_option_picks_tasks(arg->name))
-			continue;
-		buf_printf(&path, "&%s=", arg->name);
-		url_add_escaped(&path, arg->value);
-	}
+	VEC_EACH(arg, &args->options)
+		if (match_option_picks_tasks(arg->name))
+			url_add_parameter(&path, arg->name, arg->value);
 
 	int err = fetch(args, path.data, "history", ret, error);
 

@@ -3,6 +3,7 @@
 #include "lib/base/io.h"
 #include "lib/base/parse.h"
 #include "lib/base/token.h"
+#include "lib/base/url.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -39,13 +40,6 @@ static int parse_address(const char *text, struct sockaddr_storage *ret)
 	return inet_pton(AF_INET, strcasecmp(host, "localhost") ? host : "127.0.0.1", &v4->sin_addr) == 1
 		       ? 0
 		       : -EINVAL;
-}
-
-static bool is_loopback(const struct sockaddr_storage *address)
-{
-	if (address->ss_family == AF_INET6)
-		return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
-	return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
 int pem_read(const char *path, const char *flag, char ret[PEM_SIZE], struct error *error)
@@ -101,7 +95,7 @@ int listeners_prepare(struct listeners *listeners, const struct config *config, 
 			"--listen needs --token-file; make one with '(umask 077; openssl rand -hex 32 > FILE)'");
 	if (!config->tls_cert != !config->tls_key)
 		return error_set(error, -EINVAL, "--tls-cert and --tls-key go together; give both");
-	if (!config->tls_cert && !is_loopback(&listeners->address))
+	if (!config->tls_cert && !url_host_is_loopback(config->listen))
 		return error_set(
 			error, -EINVAL,
 			"refusing to listen on '%s' without TLS, which would expose the token; add --tls-cert and "

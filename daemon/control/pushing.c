@@ -2,6 +2,7 @@
 
 #include "daemon/control/listeners.h"
 #include "lib/base/token.h"
+#include "lib/base/url.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -27,15 +28,6 @@ void pushing_describe(const struct config *config, char *out, size_t size)
 	snprintf(out, size, "%.*s%s", (int)(authority - url), url, host);
 }
 
-static bool is_loopback(const char *host)
-{
-	size_t len = strcspn(host, ":/");
-
-	return str_starts(host, "[::1]") ||
-	       (len == strlen("localhost") && strncasecmp(host, "localhost", len) == 0) ||
-	       (str_starts(host, "127.") && strspn(host, "0123456789.") == len);
-}
-
 static int set_url(struct push_setup *setup, const struct config *config, struct error *error)
 {
 	const char *url = config->push, *authority, *host = find_host(url, &authority);
@@ -49,7 +41,7 @@ static int set_url(struct push_setup *setup, const struct config *config, struct
 	    len > (int)sizeof(setup->url) / 2)
 		return error_set(error, -EINVAL,
 				 "cannot push to '%s'; give a URL such as https://pyroscope:4040", shown);
-	if (is_plain && !is_loopback(host) && (config->push_token_file || host != authority))
+	if (is_plain && !url_host_is_loopback(host) && (config->push_token_file || host != authority))
 		return error_set(error, -EINVAL,
 				 "pushing to '%s' would send the credentials in plain text; use https://",
 				 shown);

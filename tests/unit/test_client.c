@@ -1,13 +1,17 @@
-/* The parts of profctl that need no daemon: tokens, addresses, and top's arithmetic. */
+/* The parts of profctl that need no daemon: tokens, addresses, replies on the socket, and top's arithmetic. */
 #include "cli/activity.h"
 #include "cli/client.h"
 #include "lib/base/clock.h"
 #include "lib/base/io.h"
 #include "lib/base/token.h"
 
+#include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -66,6 +70,88 @@ static void test_a_token_goes_in_plain_text_only_to_loopback(void **state)
 	assert_int_equal(name_host("http://127.0.0.1.invalid"), -EINVAL);
 	assert_int_equal(name_host("http://127.0.0.1@db1.invalid"), -EINVAL);
 	assert_int_equal(name_host(""), -EINVAL);
+}
+
+static void test_only_an_address_or_localhost_is_loopback(void **state)
+{
+	static const char *const near[] = { "127.0.0.1", "127.9.9.9:1/x", "LocalHost/x", "[::1]:1", "[0::1]" };
+	static const char *const far[] = { "",	     "127.0.0.1.5", "127.999.0.1", "localhost.invalid",
+					   "[::1]x", "[::]:1",	    "[::1",	   "0.0.0.0:1" };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(near); i++)
+		assert_true(url_host_is_loopback(near[i]));
+	for (size_t i = 0; i < ARRAY_LEN(far); i++)
+		assert_false(url_host_is_loopback(far[i]));
+}
+
+struct stand_in {
+	int socket;
+	const char *const *replies; /* one for each connection, and then NULL */
+};
+
+/* Each byte is a write of its own, so that a reply may arrive in any pieces. */
+static void *give_replies(void *context)
+{
+	const struct stand_in *server = context;
+	char request[KIB];
+
+	for (const char *const *reply = server->replies; *reply; reply++) {
+		AUTO_FD int fd = accept(server->socket, NULL, NULL);
+
+		recv(fd, request, sizeof(request), 0);
+		for (const char *c = *reply; *c; c++)
+			send(fd, c, 1, MSG_NOSIGNAL);
+	}
+	return NULL;
+}
+
+/* Returns the reply's "n". */
+static int call_stand_in(const char *method, const char *const *replies)
+{
+	char folder[] = "/tmp/profd-test-XXXXXX";
+	AUTO(free) char *path = str_format("%s/sock", mkdtemp(folder));
+	AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+	AUTO(client_free) struct client *client = client_new_local(path);
+	AUTO(json_decref) json_t *reply = NULL;
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct stand_in server = { fd, replies };
+	pthread_t thread;
+
+	str_copy(address.sun_path, sizeof(address.sun_path), path);
+	assert_int_equal(bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, 1), 0);
+	assert_int_equal(pthread_create(&thread, NULL, give_replies, &server), 0);
+
+	int err = client_call(client, method, "/v1/x", NULL, &reply, &(struct error){ "" });
+
+	shutdown(fd, SHUT_RDWR);
+	pthread_join(thread, NULL);
+	unlink(path);
+	rmdir(folder);
+	return err ?: (int)json_get_uint(reply, "n");
+}
+
+#define CALL(method, ...) call_stand_in(method, (const char *const[]){ __VA_ARGS__, NULL })
+#define SEVEN "HTTP/1.1 200 OK\r\ncontent-length: 8\r\nX: y\r\n\r\n{\"n\": 7}"
+
+static void test_a_reply_on_the_socket_counts_only_if_it_is_whole(void **state)
+{
+	(void)state;
+	assert_int_equal(CALL("POST", SEVEN), 7);
+	assert_int_equal(CALL("GET", "HTTP/1.0 200 OK\r\n\r\n{\"n\": 7}"), 7);
+	assert_int_equal(CALL("GET", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{\"n\": 7}"), -EHOSTUNREACH);
+	assert_int_equal(CALL("GET", "HTTP/1.1 409 Conflict\r\n\r\n{\"error\": \"no\"}"), -EBUSY);
+	assert_int_equal(CALL("GET", "HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n{}"), -EPROTO);
+	assert_int_equal(CALL("GET", "HTTP/1.1\r\n\r\n{}"), -EPROTO);
+	assert_int_equal(CALL("GET", "SSH-2.0\r\n"), -EPROTO);
+}
+
+static void test_only_a_request_that_changes_nothing_is_repeated(void **state)
+{
+	(void)state;
+	assert_int_equal(CALL("GET", "", SEVEN), 7);
+	assert_int_equal(CALL("GET", "", "", SEVEN), -EHOSTUNREACH);
+	assert_int_equal(CALL("POST", "", SEVEN), -EHOSTUNREACH);
 }
 
 /* A tid of -1 makes it a process's row. */
@@ -129,6 +215,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_token_is_one_private_word),
 		cmocka_unit_test(test_a_token_goes_in_plain_text_only_to_loopback),
+		cmocka_unit_test(test_only_an_address_or_localhost_is_loopback),
+		cmocka_unit_test(test_a_reply_on_the_socket_counts_only_if_it_is_whole),
+		cmocka_unit_test(test_only_a_request_that_changes_nothing_is_repeated),
 		cmocka_unit_test(test_rates_tell_a_reused_pid_from_the_old_process),
 		cmocka_unit_test(test_an_exited_threads_past_is_not_new_work),
 	};

@@ -1,0 +1,44 @@
+#include "cli/exchange.h"
+
+#include "lib/base/io.h"
+
+#define MAX_JSON_SIZE (256 * MIB)
+#define MAX_DOWNLOAD_SIZE (2048 * MIB)
+
+void exchange_done(struct exchange *exchange)
+{
+	buf_done(&exchange->text);
+}
+
+int exchange_take(struct exchange *exchange, const char *data, size_t size, struct error *error)
+{
+	bool to_file = exchange->fd >= 0 && exchange->status / 100 == 2;
+	size_t limit = to_file ? MAX_DOWNLOAD_SIZE : MAX_JSON_SIZE;
+
+	exchange->size += size;
+	if (exchange->size > limit)
+		return error_set(error, -EFBIG, "the reply from '%s' is over %zu MiB, the limit; ask for less",
+				 exchange->address, limit / MIB);
+	if (!to_file)
+		buf_add(&exchange->text, data, size);
+
+	int err = to_file ? io_write(exchange->fd, data, size) : 0;
+
+	return err ? error_set(error, err, "cannot take the reply from '%s': %s", exchange->address,
+			       strerror(-err))
+		   : 0;
+}
+
+int exchange_fail(const struct exchange *exchange, const char *cause, const char *cure, struct error *error)
+{
+	return error_set(error, -EHOSTUNREACH, "cannot reach profd at '%s': %s; %s", exchange->address, cause,
+			 cure ?: "see 'journalctl -u profd' there, and try again");
+}
+
+int exchange_refuse_stranger(const struct exchange *exchange, struct error *error)
+{
+	AUTO(free) char *status = exchange->status ? str_format(" (HTTP %ld)", exchange->status) : NULL;
+
+	return error_set(error, -EPROTO, "'%s' does not answer as profd does%s; check the address",
+			 exchange->address, status ?: "");
+}

@@ -1,0 +1,10 @@
+/*
+ * The way to a daemon on its Unix socket: HTTP/1.0, with a connection for each request. It does without
+ * libcurl, because loading that takes several times as long as all the rest of `profctl mark`.
+ */
+#pragma once
+
+#include "cli/exchange.h"
+
+/* The exchange's address is the socket's path. */
+int local_exchange(struct exchange *exchange, struct error *error);
