@@ -192,14 +192,11 @@ static bool has_v8(struct binary *binary)
 {
 	struct dynamic dynamic;
 	GElf_Sym symbol;
-	const char *name;
 
-	if (!is_first_use(binary, PART_V8))
-		return binary->has_v8;
-	dynamic_read(binary->file, &dynamic);
-	for (size_t i = 0, count = dynamic_symbol_count(&dynamic);
-	     i < count && !binary->has_v8 && (name = dynamic_symbol(&dynamic, i, &symbol)); i++)
-		binary->has_v8 = symbol.st_shndx != SHN_UNDEF && str_equal(name, "_ZN2v87Isolate5EnterEv");
+	if (is_first_use(binary, PART_V8)) {
+		dynamic_read(binary->file, &dynamic);
+		binary->has_v8 = dynamic_find_export(&dynamic, "_ZN2v87Isolate5EnterEv", &symbol);
+	}
 	return binary->has_v8;
 }
 

@@ -89,9 +89,15 @@ static void scan_entries(struct cfi_index *index)
 
 	if (!data || !data->d_buf || !gelf_getshdr(index->section, &header))
 		return;
-	for (Dwarf_Off offset = 0, next;
-	     !dwarf_next_cfi(index->file->header.e_ident, data, index->is_eh_frame, offset, &next, &entry);
-	     offset = next) {
+	for (Dwarf_Off offset = 0, next = 0;; offset = next) {
+		int status = dwarf_next_cfi(index->file->header.e_ident, data, index->is_eh_frame, offset,
+					    &next, &entry);
+
+		if (status > 0 || next <= offset)
+			break;
+		/* libdw's own search also goes on past an entry that it cannot read. */
+		if (status < 0)
+			continue;
 		if (dwarf_cfi_cie_p(&entry)) {
 			map_put(&encodings, offset, 1 + address_encoding(index->file, &entry.cie));
 			continue;

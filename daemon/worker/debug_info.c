@@ -42,6 +42,7 @@ enum search_depth {
 
 struct unit {
 	Dwarf_Die die;
+	Dwarf_Die scope; /* that holds its functions: the same, unless it is split */
 	struct line_table *lines;
 	enum search_depth searched;
 	VEC(struct function) functions;
@@ -154,7 +155,7 @@ static struct function *unit_find_function(struct unit *unit, uint64_t address)
 			return NULL;
 		unit_forget_functions(unit);
 		unit->searched++;
-		find_functions(unit, &unit->die, 0);
+		find_functions(unit, &unit->scope, 0);
 		vec_sort(&unit->ranges, range_compare);
 	}
 
@@ -195,7 +196,7 @@ static void unit_join_split(struct debug_info *info, struct unit *unit, const ch
 	dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
 	sandbox_lend(-1);
 	if (split.addr)
-		unit->die = split;
+		unit->scope = split;
 	else if (fd >= 0)
 		error_format(
 			info->problem,
@@ -326,7 +327,7 @@ struct debug_info *debug_info_open(int channel, struct elf_file *file, struct er
 	for (Dwarf_CU *unit = NULL;
 	     !(status = dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL));) {
 		if (die.addr && ranges_add(&info->ranges, &die, info->units.len))
-			vec_push(&info->units, (struct unit){ .die = die });
+			vec_push(&info->units, (struct unit){ .die = die, .scope = die });
 	}
 	if (status < 0 || !info->units.len)
 		error_format(problem, "its debug info is corrupt, or describes no code");

@@ -22,16 +22,26 @@ static void output_add(const char *text, size_t len, void *context)
 		longjmp(output->full, 1);
 }
 
-static bool demangle_with(demangler_fn *demangler, const char *symbol, struct buf *out)
+static bool demangle_with(demangler_fn *demangler, int options, const char *symbol, struct buf *out)
 {
 	struct output output = { .text = out };
 
 	buf_truncate(out, 0);
 	if (setjmp(output.full))
 		return true;
-	/* The limit on recursion refuses any symbol over 1,024 bytes. Ours keeps the stack in bounds. */
-	return demangler(symbol, DMGL_ANSI | (strlen(symbol) < 4 * LONGEST_NAME ? DMGL_NO_RECURSE_LIMIT : 0),
-			 output_add, &output);
+	return demangler(symbol, DMGL_ANSI | options, output_add, &output);
+}
+
+/*
+ * Rust goes first, because its older mangling is also valid C++. It needs the limit on recursion, since a
+ * symbol can refer to itself. For C++ that limit refuses any symbol over 1,024 bytes, and the length alone
+ * keeps the stack in bounds.
+ */
+static bool demangle(const char *symbol, struct buf *out)
+{
+	return demangle_with(rust_demangle_callback, 0, symbol, out) ||
+	       demangle_with(cplus_demangle_v3_callback,
+			     strlen(symbol) < 4 * LONGEST_NAME ? DMGL_NO_RECURSE_LIMIT : 0, symbol, out);
 }
 
 /* Whether the text after a dot is "cold", "isra.0" or the like. */
@@ -65,9 +75,7 @@ const char *symbol_demangle(const char *symbol, struct buf *out)
 
 	if (*bare)
 		drop_suffixes(bare);
-	/* Rust goes first, because its older mangling is also valid C++. */
-	if (*bare != '_' || (!demangle_with(rust_demangle_callback, bare, out) &&
-			     !demangle_with(cplus_demangle_v3_callback, bare, out))) {
+	if (*bare != '_' || !demangle(bare, out)) {
 		buf_truncate(out, 0);
 		buf_add_str(out, bare);
 	}

@@ -43,31 +43,48 @@ void dynamic_read(const struct elf_file *file, struct dynamic *ret)
 	ret->relocations[1] = table_at(ret, DT_RELA, DT_RELASZ);
 }
 
-/* The last symbol is at the end of the chain of the last bucket in use. */
-static size_t count_by_gnu_hash(struct cursor table)
+/* A bucket holds its first symbol. Each symbol from `first` on has its hash, odd if it ends a bucket. */
+struct gnu_table {
+	size_t bucket_count, first;
+	struct cursor buckets, hashes;
+};
+
+static struct gnu_table gnu_table_read(const struct dynamic *dynamic)
 {
-	size_t buckets = cursor_uint(&table, 4), first = cursor_uint(&table, 4),
-	       filter_words = cursor_uint(&table, 4);
+	struct cursor bytes = elf_file_at(dynamic->file, dynamic->gnu_hash);
+	size_t bucket_count = cursor_uint(&bytes, 4), first = cursor_uint(&bytes, 4),
+	       filter_words = cursor_uint(&bytes, 4);
+
+	cursor_bytes(&bytes, 4 + filter_words * WORD);
+
+	struct gnu_table table = { bucket_count, first, bytes, bytes };
+
+	cursor_bytes(&table.hashes, 4 * bucket_count);
+	return table;
+}
+
+/* The last symbol is at the end of the last bucket in use. */
+static size_t count_by_gnu_hash(struct gnu_table table)
+{
 	size_t last = 0;
 
-	cursor_bytes(&table, 4 + filter_words * WORD);
-	while (buckets-- && !table.failed) {
-		size_t start = cursor_uint(&table, 4);
+	while (table.bucket_count-- && !table.hashes.failed) {
+		size_t start = cursor_uint(&table.buckets, 4);
 
 		last = MAX(last, start);
 	}
-	if (last < first)
+	if (last < table.first)
 		return 0;
-	cursor_bytes(&table, 4 * (last - first));
-	while (!(cursor_uint(&table, 4) & 1) && !table.failed)
+	cursor_bytes(&table.hashes, 4 * (last - table.first));
+	while (!(cursor_uint(&table.hashes, 4) & 1) && !table.hashes.failed)
 		last++;
-	return table.failed ? 0 : last + 1;
+	return table.hashes.failed ? 0 : last + 1;
 }
 
 size_t dynamic_symbol_count(const struct dynamic *dynamic)
 {
 	if (dynamic->gnu_hash)
-		return count_by_gnu_hash(elf_file_at(dynamic->file, dynamic->gnu_hash));
+		return count_by_gnu_hash(gnu_table_read(dynamic));
 	if (!dynamic->tags[DT_HASH])
 		return 0;
 
@@ -85,6 +102,55 @@ const char *dynamic_symbol(const struct dynamic *dynamic, size_t index, GElf_Sym
 		return NULL;
 	cursor_bytes(&names, ret->st_name);
 	return cursor_cstr(&names);
+}
+
+static bool is_export(const struct dynamic *dynamic, size_t index, const char *wanted, GElf_Sym *ret)
+{
+	GElf_Sym symbol;
+	const char *name = dynamic_symbol(dynamic, index, &symbol);
+
+	if (!name || symbol.st_shndx == SHN_UNDEF || !str_equal(name, wanted))
+		return false;
+	*ret = symbol;
+	return true;
+}
+
+static bool find_by_gnu_hash(const struct dynamic *dynamic, const char *name, GElf_Sym *ret)
+{
+	struct gnu_table table = gnu_table_read(dynamic);
+	uint32_t hash = 5381;
+
+	if (!table.bucket_count)
+		return false;
+	for (const char *letter = name; *letter; letter++)
+		hash = 33 * hash + (uint8_t)*letter;
+	cursor_bytes(&table.buckets, 4 * (hash % table.bucket_count));
+
+	size_t index = cursor_uint(&table.buckets, 4);
+
+	if (!index || index < table.first)
+		return false;
+	cursor_bytes(&table.hashes, 4 * (index - table.first));
+	for (uint32_t listed = 0; !(listed & 1) && !table.hashes.failed; index++) {
+		listed = cursor_uint(&table.hashes, 4);
+		if ((listed | 1) == (hash | 1) && is_export(dynamic, index, name, ret))
+			return true;
+	}
+	return false;
+}
+
+bool dynamic_find_export(const struct dynamic *dynamic, const char *name, GElf_Sym *ret)
+{
+	if (dynamic->gnu_hash)
+		return find_by_gnu_hash(dynamic, name, ret);
+
+	size_t count = MIN(dynamic_symbol_count(dynamic), dynamic->file->size / sizeof(*ret));
+
+	for (size_t i = 0; i < count; i++) {
+		if (is_export(dynamic, i, name, ret))
+			return true;
+	}
+	return false;
 }
 
 bool dynamic_next_relocation(struct dynamic *dynamic, GElf_Rela *ret)

@@ -16,6 +16,8 @@ void dynamic_read(const struct elf_file *file, struct dynamic *ret);
 size_t dynamic_symbol_count(const struct dynamic *dynamic);
 /* Returns its name, or NULL if there is no such symbol. */
 const char *dynamic_symbol(const struct dynamic *dynamic, size_t index, GElf_Sym *ret);
+/* Whether the file defines a symbol of that name for others. */
+bool dynamic_find_export(const struct dynamic *dynamic, const char *name, GElf_Sym *ret);
 
 /* Yields each relocation once. Work on a copy to go through them again. */
 bool dynamic_next_relocation(struct dynamic *dynamic, GElf_Rela *ret);

@@ -87,13 +87,11 @@ static void find_exports(const struct elf_file *file, GElf_Sym *ret)
 
 	dynamic_read(file, &dynamic);
 
-	size_t count = dynamic_symbol_count(&dynamic);
-	Elf_Scn *table = count > 1 ? NULL : elf_file_section(file, ".symtab", &header);
-	Elf_Data *symbols = table ? elf_getdata(table, NULL) : NULL;
-	const char *name;
+	Elf_Scn *table = elf_file_section(file, ".symtab", &header);
+	Elf_Data *symbols = table && dynamic_symbol_count(&dynamic) <= 1 ? elf_getdata(table, NULL) : NULL;
 
-	for (size_t i = 0; i < count && (name = dynamic_symbol(&dynamic, i, &symbol)); i++)
-		note_export(ret, name, &symbol);
+	for (size_t i = 0; i < EXPORT_COUNT; i++)
+		dynamic_find_export(&dynamic, export_names[i], &ret[i]);
 	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
 		note_export(ret, elf_strptr(file->elf, header.sh_link, symbol.st_name), &symbol);
 }

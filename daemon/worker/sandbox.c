@@ -80,7 +80,13 @@ static int filter_allow(scmp_filter_ctx filter)
 static int filter_load(void)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-	int err = filter ? filter_allow(filter) ?: seccomp_load(filter) : -ENOMEM;
+
+	if (!filter)
+		return -ENOMEM;
+	/* Without this, every refusal by the kernel is ECANCELED. */
+	seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
+
+	int err = filter_allow(filter) ?: seccomp_load(filter);
 
 	seccomp_release(filter);
 	return err;

@@ -19,25 +19,24 @@
 #include <unistd.h>
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
+#define MOST_TRIES 8
 
-struct place {
+struct candidate {
 	const char *folder; /* one of ours, or NULL for the target's root */
 	char *path;
 };
 
-struct places {
-	VEC(struct place) all;
-};
+typedef VEC(struct candidate) candidate_list;
 
-static void places_done(struct places *places)
+static void candidates_done(candidate_list *list)
 {
-	VEC_EACH(place, &places->all)
-		free(place->path);
-	vec_done(&places->all);
+	VEC_EACH(candidate, list)
+		free(candidate->path);
+	vec_done(list);
 }
 
-#define places_add(places, folder, ...) \
-	vec_push(&(places)->all, (struct place){ folder, str_format(__VA_ARGS__) })
+#define candidates_add(list, folder, ...) \
+	vec_push(list, (struct candidate){ folder, str_format(__VA_ARGS__) })
 
 static bool climbs(const char *path)
 {
@@ -45,62 +44,62 @@ static bool climbs(const char *path)
 }
 
 /* What a folder of debug files may hold, under `prefix`. */
-static void add_debug_folder(struct places *places, const struct debug_search *search, const char *folder,
+static void add_debug_folder(candidate_list *list, const struct debug_search *search, const char *folder,
 			     const char *prefix, const char *home)
 {
 	const char *id = search->build_id;
 
 	if (*id)
-		places_add(places, folder, "%s/.build-id/%.2s/%s.debug", prefix, id, id + 2);
+		candidates_add(list, folder, "%s/.build-id/%.2s/%s.debug", prefix, id, id + 2);
 	if (search->kind == SEARCH_DEBUG_FILE && *search->name && !climbs(home))
-		places_add(places, folder, "%s%s%s", prefix, home, search->name);
+		candidates_add(list, folder, "%s%s%s", prefix, home, search->name);
 	if (search->kind == SEARCH_SUPPLEMENT && str_starts(search->name, SYSTEM_FOLDER "/") &&
 	    !climbs(search->name))
-		places_add(places, folder, "%s%s", prefix, search->name + strlen(SYSTEM_FOLDER));
+		candidates_add(list, folder, "%s%s", prefix, search->name + strlen(SYSTEM_FOLDER));
 }
 
-static void add_target_root(struct places *places, const struct debug_search *search, const char *home)
+static void add_target_root(candidate_list *list, const struct debug_search *search, const char *home)
 {
-	add_debug_folder(places, search, NULL, SYSTEM_FOLDER, home);
+	add_debug_folder(list, search, NULL, SYSTEM_FOLDER, home);
 	if (*search->name) {
-		places_add(places, NULL, "%s%s", *search->name == '/' ? "" : home, search->name);
-		places_add(places, NULL, "%s.debug/%s", home, path_base(search->name));
+		candidates_add(list, NULL, "%s%s", *search->name == '/' ? "" : home, search->name);
+		candidates_add(list, NULL, "%s.debug/%s", home, path_base(search->name));
 	}
 	if (search->kind == SEARCH_SUPPLEMENT)
-		places_add(places, NULL, "%s%s", home, path_base(search->name));
+		candidates_add(list, NULL, "%s%s", home, path_base(search->name));
 	/* A module that is known only by its build id may still be where it was. */
 	else if (search->module->fd < 0 && search->module->path)
-		places_add(places, NULL, "%s", search->module->path);
+		candidates_add(list, NULL, "%s", search->module->path);
 }
 
-static void add_search_folder(struct places *places, const struct debug_search *search, const char *folder,
+static void add_search_folder(candidate_list *list, const struct debug_search *search, const char *folder,
 			      const char *home)
 {
 	const char *module = search->module->path ?: "";
 
-	add_debug_folder(places, search, folder, "", home);
+	add_debug_folder(list, search, folder, "", home);
 	if (*search->build_id)
-		places_add(places, folder, "/%s/debuginfo", search->build_id);
+		candidates_add(list, folder, "/%s/debuginfo", search->build_id);
 	if (*search->name)
-		places_add(places, folder, "/%s", path_base(search->name));
+		candidates_add(list, folder, "/%s", path_base(search->name));
 	if (search->kind == SEARCH_DEBUG_FILE && *search->build_id && *module == '/' && !climbs(module)) {
-		places_add(places, folder, "/%s.debug", path_base(module));
-		places_add(places, folder, "/%s", path_base(module));
-		places_add(places, folder, "%s%s.debug", home, path_base(module));
-		places_add(places, folder, "%s", module);
+		candidates_add(list, folder, "/%s.debug", path_base(module));
+		candidates_add(list, folder, "/%s", path_base(module));
+		candidates_add(list, folder, "%s%s.debug", home, path_base(module));
+		candidates_add(list, folder, "%s", module);
 	}
 }
 
-static void places_list(struct places *places, const struct debug_search *search)
+static void candidates_gather(candidate_list *list, const struct debug_search *search)
 {
 	const char *module = search->module->path ?: "";
 	AUTO(free) char *home = str_format("%.*s", (int)(path_base(module) - module), module);
 
 	for (const char *const *folder = search->search_path; folder && *folder; folder++)
-		add_search_folder(places, search, *folder, *home == '/' ? home : "/");
+		add_search_folder(list, search, *folder, *home == '/' ? home : "/");
 	if (search->module->root_fd >= 0)
-		add_target_root(places, search, *home == '/' ? home : "/");
-	add_debug_folder(places, search, SYSTEM_FOLDER, "", *home == '/' ? home : "/");
+		add_target_root(list, search, *home == '/' ? home : "/");
+	add_debug_folder(list, search, SYSTEM_FOLDER, "", *home == '/' ? home : "/");
 }
 
 /* A thread's own rights. The system calls are made directly, because libc's would change every thread. */
@@ -151,11 +150,23 @@ static int rights_borrow(struct rights *saved, uid_t uid, gid_t gid)
 	return 0;
 }
 
+/* Within a root, ".." fails with EAGAIN if anything on the machine is renamed at that moment. */
+static int open_handle(int folder, const char *path, uint64_t resolve)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = resolve | RESOLVE_NO_MAGICLINKS };
+
+	for (int tries = 1;; tries++) {
+		int handle = syscall(SYS_openat2, folder, path + strspn(path, "/"), &how, sizeof(how));
+
+		if (handle >= 0 || errno != EAGAIN || tries == MOST_TRIES)
+			return handle;
+	}
+}
+
 /* Looks before it opens, because merely opening a FIFO or a device has effects. */
 static int open_elf(int folder, const char *path, uint64_t resolve)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = resolve | RESOLVE_NO_MAGICLINKS };
-	AUTO_FD int handle = syscall(SYS_openat2, folder, path + strspn(path, "/"), &how, sizeof(how));
+	AUTO_FD int handle = open_handle(folder, path, resolve);
 	struct stat status;
 
 	if (handle < 0 || fstat(handle, &status))
@@ -176,33 +187,34 @@ static int open_elf(int folder, const char *path, uint64_t resolve)
 	return take_fd(&fd);
 }
 
-static int place_open(const struct place *place, const struct symbol_file *module)
+static int candidate_open(const struct candidate *candidate, const struct symbol_file *module)
 {
-	AUTO_FD int folder = place->folder ? open(place->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+	AUTO_FD int folder =
+		candidate->folder ? open(candidate->folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 	AUTO_DONE(rights_restore) struct rights saved = { 0 };
 
-	if (place->folder && folder < 0)
+	if (candidate->folder && folder < 0)
 		return last_error();
 	return rights_borrow(&saved, module->uid, module->gid)
-		       ?: open_elf(place->folder ? folder : module->root_fd, place->path,
-				   place->folder ? 0 : RESOLVE_IN_ROOT);
+		       ?: open_elf(candidate->folder ? folder : module->root_fd, candidate->path,
+				   candidate->folder ? 0 : RESOLVE_IN_ROOT);
 }
 
 int debug_search_next(struct debug_search *search, struct buf *path)
 {
-	AUTO_DONE(places_done) struct places places = { 0 };
+	AUTO_DONE(candidates_done) candidate_list list = { 0 };
 
 	if (!build_id_is_valid(search->build_id))
 		return -ENOENT;
 	if (search->kind == SEARCH_DEBUG_FILE)
 		search->name = path_base(search->name);
-	places_list(&places, search);
-	while (search->skip < places.all.len) {
-		const struct place *place = &places.all.at[search->skip++];
-		int fd = place_open(place, search->module);
+	candidates_gather(&list, search);
+	while (search->skip < list.len) {
+		const struct candidate *candidate = &list.at[search->skip++];
+		int fd = candidate_open(candidate, search->module);
 
 		if (fd != -ENOENT && fd != -ENOTDIR && fd != -ENAMETOOLONG) {
-			buf_printf(path, "%s%s", place->folder ?: "", place->path);
+			buf_printf(path, "%s%s", candidate->folder ?: "", candidate->path);
 			return fd;
 		}
 	}

@@ -34,6 +34,7 @@ def test_symbols_are_demangled_without_parameters_hashes_or_suffixes(scratch):
         "_ZN5names4work5Mixer4stir17hfedcba9876543210E.llvm.12345": "names::work::Mixer::stir",
         "_ZN32_$LT$a..part..B$u20$as$u20$C$GT$1f17h0123456789abcdefE": "<a::part::B as C>::f",
         "_RNvNtCs1234abcd_5names4work6square": "names::work::square",
+        "_RNvB_4self": "_RNvB_4self",
         "parse.constprop.0.isra.0": "parse",
         "main.particle": "main.particle",
         "_Z": "_Z",
