@@ -6,9 +6,7 @@
 #pragma once
 
 #include "bpf/shared.h"
-
-#define USUAL_STACK_LIMIT (8ul << 20)
-#define UNKNOWN_STACK_COPY (64 * 1024ul) /* for fibres and other stacks that a program made for itself */
+#include "bpf/stack_sizes.h"
 
 /* Offsets in Go's runtime.g and runtime.m. Only that of m.curg differs between versions. */
 #define GO_G_M 48

@@ -17,7 +17,8 @@ int exchange_take(struct exchange *exchange, const char *data, size_t size, stru
 
 	exchange->size += size;
 	if (exchange->size > limit)
-		return error_set(error, -EFBIG, "the reply from '%s' is over %zu MiB, the limit; ask for less",
+		return error_set(error, -EFBIG,
+				 "the reply from '%s' is over %zu MiB, the limit; ask for less",
 				 exchange->address, limit / MIB);
 	if (!to_file)
 		buf_add(&exchange->text, data, size);

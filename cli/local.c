@@ -135,7 +135,9 @@ static int receive_reply(int fd, struct exchange *exchange, struct error *error)
 		ssize_t got = first.len > MAX_HEAD_SIZE ? 0 : receive(fd, exchange, &first, error);
 
 		if (got <= 0)
-			return got ? (int)got : first.len ? exchange_refuse_stranger(exchange, error) : NO_ANSWER;
+			return got	   ? (int)got
+			       : first.len ? exchange_refuse_stranger(exchange, error)
+					   : NO_ANSWER;
 	}
 	*end = '\0';
 	if (!parse_head(first.data, &exchange->status, &length))

@@ -14,9 +14,10 @@ struct counting {
 	uint8_t event;
 };
 
+/* A note covers all the time since the last, so --only-within cannot part it. */
 static void on_record(struct method *method, struct thread *thread, const struct method_record *record)
 {
-	if (method_takes(method, thread))
+	if (collector_takers_of(method->collector, thread) & consumer_bit(method->consumer))
 		recorder_add(method->recorder,
 			     (struct sample){ .time_ns = record->header.time,
 					      .weight = record->note.weight,
@@ -51,7 +52,7 @@ static void on_done(struct method *method)
 	counting_bpf__destroy(counting->bpf);
 }
 
-/* The list lacks CPUs that are offline, and the kernel takes an event only for reading on its own. */
+/* The list lacks the CPUs that are offline, which are those where the program cannot be run. */
 static void give_counters(const struct counting *counting)
 {
 	size_t next = 0;

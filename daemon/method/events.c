@@ -5,8 +5,6 @@
 
 #include "events.skel.h"
 
-#define SHORTEST_PERIOD 10000 /* of a clock or a hardware counter. The kernel would throttle less */
-
 struct events {
 	struct method method;
 	struct events_bpf *bpf;
@@ -91,10 +89,6 @@ int perf_sampling_start(const struct method_order *order, struct error *error)
 	bool is_discrete = perf_event_is_discrete(event);
 	struct events *events;
 
-	if (!is_discrete && order->period < SHORTEST_PERIOD)
-		return error_set(error, -EINVAL,
-				 "'%s' needs a period of at least %d; the default is %" PRIu64, event->name,
-				 SHORTEST_PERIOD, event->period);
 	return events_new(order, perf_event_unit(event), (uint32_t[]){ is_discrete ? order->period : 0, 0 },
 			  &events, error)
 		       ?: events_attach(events, event->name, is_discrete ? 1 : order->period, 0, error);

@@ -15,7 +15,8 @@ struct event_type {
 	int (*start)(const struct method_order *order, struct error *error); /* NULL for the timer */
 	int (*parse_period)(const char *text, uint64_t *ret);
 	uint64_t period;
-	const char *example; /* of a period */
+	const char *example;	       /* of a period */
+	const struct perf_event *perf; /* or NULL */
 };
 
 struct choice {
@@ -31,11 +32,11 @@ static int parse_count(const char *text, uint64_t *ret)
 }
 
 static const struct event_type event_types[] = {
-	{ "cpu", NULL, NULL, 0, NULL },
-	{ "faults", faults_start, parse_count, 100, "10" },
-	{ "syscalls", syscalls_start, parse_count, 100, "10" },
-	{ "waits", waits_start, parse_duration, MILLISECOND, "100us" },
-	{ "alloc", alloc_start, parse_size, SAMPLER_DEFAULT_PERIOD, "64K" },
+	{ .name = "cpu" },
+	{ "faults", faults_start, parse_count, 100, .example = "10" },
+	{ "syscalls", syscalls_start, parse_count, 100, .example = "10" },
+	{ "waits", waits_start, parse_duration, MILLISECOND, .example = "100us" },
+	{ "alloc", alloc_start, parse_size, SAMPLER_DEFAULT_PERIOD, .example = "64K" },
 };
 
 #define LISTED_PERF_EVENTS 13
@@ -47,7 +48,8 @@ static int find_type(const char *name, bool counted, struct event_type *ret, str
 
 	if (event) {
 		*ret = (struct event_type){ event->name, counted ? counting_start : perf_sampling_start,
-					    parse_count, event->period, "100000" };
+					    parse_count, event->period,
+					    "100000",	 event };
 		return 0;
 	}
 	for (size_t i = 0; i < ARRAY_LEN(event_types) && !counted; i++) {
@@ -84,7 +86,7 @@ static int choose(const char *typed, bool counted, struct choice *ret, struct er
 		return error_set(error, -EINVAL,
 				 "bad period in '%s'; give one from 1 to %" PRIu64 ", such as %s:%s", typed,
 				 MAX_PERIOD, ret->type.name, ret->type.example);
-	return 0;
+	return ret->type.perf && !counted ? perf_event_check_period(ret->type.perf, ret->period, error) : 0;
 }
 
 static int choose_from(const char (*list)[EVENT_SIZE], bool counted, choices *chosen, struct error *error)

@@ -1,5 +1,9 @@
 #include "daemon/method/perf_events.h"
 
+#include "daemon/collect/kernel.h"
+#include "daemon/control.h"
+#include "lib/base/clock.h"
+
 #include <strings.h>
 #include <unistd.h>
 
@@ -12,6 +16,8 @@
 /* Primes, so that no loop keeps step with them. */
 #define COMMON 2000003
 #define RARE 20011
+
+#define SHORTEST_HARDWARE_PERIOD 10000
 
 const struct perf_event perf_events[] = {
 	{ "cycles", "cpu-cycles", HARDWARE(CPU_CYCLES), COMMON },
@@ -69,11 +75,24 @@ bool perf_event_is_discrete(const struct perf_event *event)
 	return event->type == PERF_TYPE_SOFTWARE && !is_clock(event);
 }
 
+int perf_event_check_period(const struct perf_event *event, uint64_t period, struct error *error)
+{
+	uint64_t shortest = is_clock(event) ? SECOND / MAX_FREQUENCY : SHORTEST_HARDWARE_PERIOD;
+
+	if (period < shortest && !perf_event_is_discrete(event))
+		return error_set(error, -EINVAL,
+				 "'%s' needs a period of at least %" PRIu64 "; the default is %" PRIu64,
+				 event->name, shortest, event->period);
+	return is_clock(event) ? kernel_check_frequency(SECOND / period, error) : 0;
+}
+
+/* An idle CPU has no ticks, so its samples would add up until the kernel throttled the clock. */
 int perf_event_open(const struct perf_event *event, uint64_t period, fd_list *ret, struct error *error)
 {
 	struct perf_event_attr attr = { .type = event->type,
 					.config = event->config,
 					.sample_period = period,
+					.exclude_idle = is_clock(event),
 					.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED |
 						       PERF_FORMAT_TOTAL_TIME_RUNNING };
 	int err = perf_open_everywhere(&attr, ret, error);

@@ -20,6 +20,8 @@ const struct perf_event *perf_event_find(const char *name);
 const char *perf_event_unit(const struct perf_event *event);
 /* Whether the kernel can call a program each time that it happens. */
 bool perf_event_is_discrete(const struct perf_event *event);
+/* Refuses a period at which the kernel would drop samples without a word. */
+int perf_event_check_period(const struct perf_event *event, uint64_t period, struct error *error);
 /* Opens it on every CPU. With a period of 0 it only counts. */
 int perf_event_open(const struct perf_event *event, uint64_t period, fd_list *ret, struct error *error);
 /* Adds a notice if the events had to take turns with others for the hardware. */

@@ -33,6 +33,7 @@ struct sdk {
 	struct map levels[2]; /* by enum profd_scope; then by pid, or by a thread's key */
 	struct watch sweep;
 	uint64_t next_sweep;
+	bool has_counted_events;
 };
 
 static int get_program(struct method *method, struct error *error)
@@ -70,6 +71,14 @@ static void cut_counts(struct sdk *sdk, struct thread *thread, const struct thre
 	watch_fire_by(&sdk->sweep, sdk->next_sweep);
 }
 
+static void note_uncut_events(struct sdk *sdk)
+{
+	if (sdk->has_counted_events)
+		recorder_add_notice(
+			sdk->method.recorder,
+			"--count is read once a second, so its totals do not part exactly at profd.h's marks and switches; use 'profctl mark' and 'pause', or sample the event with -e");
+}
+
 static char *name_of(const struct process *process)
 {
 	return str_format("%s (%u)", process->comm, process->identity.pid);
@@ -81,6 +90,7 @@ static void mark(struct sdk *sdk, struct thread *asker, uint64_t time, const cha
 
 	MAP_EACH(entry, &sdk->method.collector->tasks.threads)
 		cut_counts(sdk, entry->pointer, asker, time);
+	note_uncut_events(sdk);
 	trace_cut(sdk->method.collector, sdk->method.consumer, time);
 	recorder_add_mark(sdk->method.recorder, (struct mark){ time, text, who });
 }
@@ -104,6 +114,7 @@ static void record_switch(struct sdk *sdk, struct thread *asker, enum profd_scop
 			       who };
 	struct thread *thread;
 
+	note_uncut_events(sdk);
 	recorder_add_pause(sdk->method.recorder, pause);
 	if (scope == PROFD_PROCESS)
 		LIST_FOREACH(thread, &asker->process->threads, link)
@@ -231,6 +242,7 @@ void sdk_start(const struct method_order *order)
 	static const struct want probe = { WANT_USDT, "profd:request", .with_exits = false };
 	struct sdk *sdk = method_new(order->collector, order->consumer, &hooks, sizeof(*sdk));
 
+	sdk->has_counted_events = *order->request->attach.counted[0];
 	watch_init_timer(&sdk->sweep, on_sweep, sdk);
 	placer_start(&sdk->method, &(struct placer_options){ "profd.h", &probe, 1, .program = get_program });
 }

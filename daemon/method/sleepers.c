@@ -1,29 +1,18 @@
 #include "daemon/method/sleepers.h"
 
+#include "bpf/stack_sizes.h"
 #include "daemon/unwind/arch.h"
 
 #include <sys/uio.h>
-
-/* As in bpf/stacks.h */
-#define USUAL_STACK_LIMIT (8 * MIB)
-#define UNKNOWN_STACK_COPY (64 * KIB)
-
-static uint64_t stack_size(const struct wait_report *report)
-{
-	uint64_t sp = report->record.registers[arch.sp];
-
-	if (report->record.first_sp - sp < USUAL_STACK_LIMIT)
-		return report->record.first_sp + 16 - sp;
-	return report->thread_pointer - sp < USUAL_STACK_LIMIT ? report->thread_pointer - sp
-							       : UNKNOWN_STACK_COPY;
-}
 
 /* A thread that was preempted may have data in the red zone. The kernel stops reading at the first hole. */
 static void copy_stack(const struct sleepers *sleepers, struct sleeper *sleeper)
 {
 	const uint64_t red_zone = 128;
-	uint64_t base = sleeper->report->record.registers[arch.sp] - red_zone;
-	size_t size = MIN(stack_size(sleeper->report) + red_zone, (size_t)MAX_STACK_COPY);
+	uint64_t sp = sleeper->report->record.registers[arch.sp], base = sp - red_zone;
+	size_t above =
+		usual_stack_size(sp, sleeper->report->record.first_sp, sleeper->report->thread_pointer);
+	size_t size = MIN(above + red_zone, (size_t)MAX_STACK_COPY);
 
 	sleeper->report = mem_resize(sleeper->report, sizeof(*sleeper->report) + size, 1);
 

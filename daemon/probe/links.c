@@ -1,6 +1,6 @@
 #include "daemon/probe/links.h"
-#include "daemon/collect/kernel.h"
 
+#include "daemon/collect/kernel.h"
 #include "lib/base/clock.h"
 #include "lib/base/io.h"
 
@@ -102,9 +102,10 @@ void links_prepare(struct bpf_program *program)
 		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
 }
 
+/* Of an instruction. x86-64 has the first and the third for that, and arm64 the others. */
 static bool is_refusal(int err)
 {
-	return err == -KERNEL_ENOTSUPP || err == -EOPNOTSUPP || err == -ENOEXEC;
+	return err == -KERNEL_ENOTSUPP || err == -EOPNOTSUPP || err == -ENOEXEC || err == -EINVAL;
 }
 
 /* One instruction that the kernel refuses fails the whole link, so it is found by halving. */

@@ -92,9 +92,9 @@ static void note_result(struct placer *placer, const struct placement *placement
 			"%s covers nothing in '%s': it needs %zu probes, and on this kernel the limit is %d; narrow the pattern",
 			what, path, placement->points.len, MAX_SINGLE_PROBES);
 	else if (placement->result && placement->result != -ESRCH)
-		recorder_add_notice(
-			recorder, "%s cannot place probes in '%s': %s; the kernel needs CONFIG_UPROBE_EVENTS",
-			what, path, strerror(-placement->result));
+		recorder_add_notice(recorder, "%s cannot place probes in '%s': %s", what, path,
+				    placement->result == -ENOSYS ? "the kernel needs CONFIG_UPROBE_EVENTS"
+								 : strerror(-placement->result));
 	else if (placement->set == FOR_OWNER && placer->is_ready && !placement->probed->held_since &&
 		 !placement->is_covered)
 		note_lateness(placer);

@@ -8,12 +8,11 @@
  *	};
  *
  *	links_prepare(bpf->progs.on_probe);		(SEC("uprobe"), before method_load)
- *	placer_start(&mine->method, &(struct placer_options){ "alloc", wants, 2, .is_exact = true, .program =
- *... });
+ *	placer_start(&mine->method, &(struct placer_options){ "alloc", wants, 2, .program = ... });
  *
  * One instruction can be both an entry and an exit, so one program serves all. It reads
  * bpf_get_attach_cookie(ctx) with COOKIE_NUMBER and COOKIE_ROLES, from bpf/probed.h and lib/symbols/roles.h.
- *An exit may be shared by several functions, so it is matched to its entry by sp, not by number.
+ * An exit may be shared by several functions, so it is matched to its entry by sp, not by number.
  *
  * The placer is a method of its own. It makes the attach wait, reports what went wrong as notices, and ends
  * with the session. No hook is called after the session has stopped.

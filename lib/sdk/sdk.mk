@@ -4,7 +4,7 @@
 SAMPLER_CFLAGS = -fPIC -fvisibility=hidden -fno-builtin -fno-plt -fasynchronous-unwind-tables \
 	$(if $(filter x86_64,$(ARCH)),-fcf-protection=none,-mbranch-protection=none)
 
-$(BUILD)/libprofd-alloc.so: lib/sdk/sampler.c lib/sdk/tell.c $(wildcard lib/sdk/*.h)
+$(BUILD)/libprofd-alloc.so: lib/sdk/sampler.c lib/sdk/tell.c $(wildcard lib/sdk/*.h) bpf/records.h bpf/stack_sizes.h
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -O2 $(SAMPLER_CFLAGS) -shared -Wl,-z,relro,-z,now $(LDFLAGS) \
 		-o $@ $(filter %.c,$^)

@@ -1,5 +1,8 @@
 #include "lib/sdk/tell.h"
 
+#include "bpf/records.h"
+#include "bpf/stack_sizes.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -18,9 +21,6 @@
 /* What records take of the ring, as in bpf/capture.h, with some to spare. */
 #define NOTE_BYTES 128
 #define SAMPLE_BYTES 4096
-#define USUAL_STACK_LIMIT (8 << 20)
-#define UNKNOWN_STACK_BYTES (64 << 10)
-#define MOST_STACK_BYTES (512 << 10)
 
 extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier): the loader's name */
 
@@ -97,13 +97,10 @@ uint64_t tell_seed(void)
 
 static size_t stack_bytes(void)
 {
-	uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
-	size_t to_main = (uintptr_t)__libc_stack_end - sp, to_thread = (uintptr_t)pthread_self() - sp;
-	size_t size = to_main < USUAL_STACK_LIMIT     ? to_main
-		      : to_thread < USUAL_STACK_LIMIT ? to_thread
-						      : UNKNOWN_STACK_BYTES;
+	size_t size = usual_stack_size((uintptr_t)__builtin_frame_address(0), (uintptr_t)__libc_stack_end,
+				       (uintptr_t)pthread_self());
 
-	return size < MOST_STACK_BYTES / 2 ? 2 * size : MOST_STACK_BYTES;
+	return size < MAX_STACK_COPY / 2 ? 2 * size : MAX_STACK_COPY;
 }
 
 static void await_room(size_t bytes)

@@ -244,6 +244,23 @@ static long executed(long count)
 	return wait_for(child);
 }
 
+static void *exec_self(void *command)
+{
+	execl(program, program, command, NULL);
+	exit(1);
+}
+
+/* The thread that execs takes the first one's place. */
+static long usurped(long count)
+{
+	char command[32];
+	pthread_t other;
+
+	snprintf(command, sizeof(command), "repeat=%ld", count);
+	pthread_create(&other, NULL, exec_self, command);
+	return pthread_join(other, NULL);
+}
+
 /* The library is this same source. */
 static long loaded(long count)
 {
@@ -359,7 +376,7 @@ static void obey(const char *command)
 		{ "shapes", shapes },	  { "indirect", indirect }, { "fork", forked },
 		{ "exec", executed },	  { "load", loaded },	    { "leaps", leaps },
 		{ "switches", switches }, { "confined", confined }, { "blocks", blocks },
-		{ "leave", leave },
+		{ "leave", leave },	  { "usurp", usurped },
 	};
 	size_t len = strcspn(command, "=\n");
 

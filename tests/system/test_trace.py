@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, folded, one_line_error, profctl, view, wait_until
+from harness import PROGRAMS, folded, one_line_error, profctl, summary, view, wait_until
 from tracing import MS, calls, counts, samples_in, tracing, warnings
 
 BUILDS = {
@@ -136,6 +136,13 @@ def test_children_programs_and_libraries_are_traced_from_their_first_call(record
     assert counts(path) == {"exit": 4} and warnings(path) == ""
 
 
+@pytest.mark.parametrize("without", ["", "multi-uprobes"])
+def test_probes_outlast_an_exec_by_another_thread_than_the_first(record, traced, monkeypatch, without):
+    monkeypatch.setenv("PROFD_WITHOUT", without)
+    path = record(traced, "repeat=5", "usurp=30", flags=tracing("tiny"))
+    assert counts(path) == {"tiny": 35} and warnings(path) == ""
+
+
 def test_no_children_leaves_them_out(record, traced):
     path = record(traced, "repeat=5", "fork=100", flags=["--no-children", *tracing("tiny")])
     assert counts(path) == {"tiny": 5}
@@ -207,12 +214,15 @@ def test_only_within_collects_nothing_outside(record, traced):
         "inner",
         "--only-within",
         "with_cold_part",
+        "--count",
+        "task-clock",
         *tracing("tiny"),
     ]
     path = record(traced, "spin=50", "timed", "repeat=100", "shapes=4", "spin=50", flags=flags)
     assert samples_in(path, "in_inner") == pytest.approx(100, rel=0.25)
     assert all({"inner", "with_cold_part", "with_cold_part_[i]"} & set(frames) for frames, _ in folded(path))
     assert counts(path) == {"tiny": 4}
+    assert summary(path, "-e", "task-clock")["total"] == pytest.approx(summary(path)["cpu_ns"], rel=0.1)
     assert (
         samples_in(path, "inner", "-e", "syscalls")
         == sum(value for _, value in folded(path, "-e", "syscalls"))

@@ -1,4 +1,5 @@
-/* The parts of profctl that need no daemon: tokens, addresses, replies on the socket, and top's arithmetic. */
+/* The parts of profctl that need no daemon: tokens, addresses, replies on the socket, and top's arithmetic.
+ */
 #include "cli/activity.h"
 #include "cli/client.h"
 #include "lib/base/clock.h"
@@ -74,7 +75,8 @@ static void test_a_token_goes_in_plain_text_only_to_loopback(void **state)
 
 static void test_only_an_address_or_localhost_is_loopback(void **state)
 {
-	static const char *const near[] = { "127.0.0.1", "127.9.9.9:1/x", "LocalHost/x", "[::1]:1", "[0::1]" };
+	static const char *const near[] = { "127.0.0.1", "127.9.9.9:1/x", "LocalHost/x", "[::1]:1",
+					    "[0::1]" };
 	static const char *const far[] = { "",	     "127.0.0.1.5", "127.999.0.1", "localhost.invalid",
 					   "[::1]x", "[::]:1",	    "[::1",	   "0.0.0.0:1" };
 
@@ -139,7 +141,8 @@ static void test_a_reply_on_the_socket_counts_only_if_it_is_whole(void **state)
 	(void)state;
 	assert_int_equal(CALL("POST", SEVEN), 7);
 	assert_int_equal(CALL("GET", "HTTP/1.0 200 OK\r\n\r\n{\"n\": 7}"), 7);
-	assert_int_equal(CALL("GET", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{\"n\": 7}"), -EHOSTUNREACH);
+	assert_int_equal(CALL("GET", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{\"n\": 7}"),
+			 -EHOSTUNREACH);
 	assert_int_equal(CALL("GET", "HTTP/1.1 409 Conflict\r\n\r\n{\"error\": \"no\"}"), -EBUSY);
 	assert_int_equal(CALL("GET", "HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n{}"), -EPROTO);
 	assert_int_equal(CALL("GET", "HTTP/1.1\r\n\r\n{}"), -EPROTO);
