@@ -36,7 +36,7 @@ cli_FOLDERS := cli
 
 collector_LIBS := -lbpf -lsystemd
 server_LIBS := -lmicrohttpd -lgnutls
-worker_LIBS := -ldw -lelf -lseccomp -liberty -llzma -lzstd
+worker_LIBS := -ldw -lelf -lseccomp -liberty -ldeflate -llzma -lzstd
 cli_LIBS := -lncursesw -ltinfo
 lib_LIBS := -linih -ljansson -lprotobuf-c -lz -lm
 

@@ -1,7 +1,7 @@
 #include "daemon/worker/debug_file.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
-#include <zlib.h>
 
 #define MINI_DEBUG_INFO_LIMIT (256 * MIB)
 
@@ -64,7 +64,8 @@ static int check_match(const struct debug_query *query, const struct elf_file *f
 	if (*query->build_id && !str_equal(query->build_id, file->build_id))
 		return error_set(error, -ESTALE, "it is from another build (%s, not %s)",
 				 *file->build_id ? file->build_id : "no build id", query->build_id);
-	if (!*query->build_id && (!query->has_crc || crc32_z(0, file->bytes, file->size) != query->crc))
+	if (!*query->build_id &&
+	    (!query->has_crc || libdeflate_crc32(0, file->bytes, file->size) != query->crc))
 		return error_set(error, -ESTALE,
 				 "it is from another build (its checksum differs from the debug link's)");
 	if (elf_file_lost_sections(file))

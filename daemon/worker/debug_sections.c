@@ -1,5 +1,6 @@
 #include "daemon/worker/debug_sections.h"
 
+#include <libdeflate.h>
 #include <zstd.h>
 
 #define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
@@ -37,34 +38,47 @@ static bool part_needs(enum debug_part part, const char *name)
 	return false;
 }
 
-static bool unpack_zstd(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header, size_t size)
+static bool decompress(const GElf_Chdr *packing, const void *packed, size_t size, void *plain)
 {
-	Elf_Data *data = elf_getdata(section, NULL);
-	size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-	AUTO(free) void *plain = malloc(MAX(size, 1));
+	if (packing->ch_type == COMPRESSED_BY_ZSTD)
+		return ZSTD_decompress(plain, packing->ch_size, packed, size) == packing->ch_size;
 
-	if (!plain || !data || data->d_size < skipped ||
-	    ZSTD_decompress(plain, size, (const char *)data->d_buf + skipped, data->d_size - skipped) != size)
+	struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+	bool is_whole = state && packing->ch_type == ELFCOMPRESS_ZLIB &&
+			libdeflate_zlib_decompress(state, packed, size, plain, packing->ch_size, NULL) ==
+				LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(state);
+	return is_whole;
+}
+
+/* Older versions of libdw take a section's converted data, and newer ones its raw data. */
+static bool unpack_here(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
+{
+	Elf_Data *raw = elf_rawdata(section, NULL), *converted = elf_getdata(section, NULL);
+	size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+	GElf_Chdr packing;
+
+	if (!raw || !converted || raw->d_size < skipped || !gelf_getchdr(section, &packing))
 		return false;
-	data->d_buf = plain;
-	data->d_size = size;
-	data->d_type = ELF_T_BYTE;
+
+	AUTO(free) void *plain = malloc(MAX(packing.ch_size, 1));
+
+	if (!plain || !decompress(&packing, (const char *)raw->d_buf + skipped, raw->d_size - skipped, plain))
+		return false;
+	raw->d_buf = converted->d_buf = plain;
+	raw->d_size = converted->d_size = packing.ch_size;
+	raw->d_type = converted->d_type = ELF_T_BYTE;
 	vec_push(&file->owned, take(plain));
 	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 	return gelf_update_shdr(section, header);
 }
 
+/* libelf is much slower, but it also takes several zlib streams in a row. */
 static bool unpack(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
 {
-	GElf_Chdr packing;
-
-	if (!(header->sh_flags & SHF_COMPRESSED))
-		return true;
-	if (!gelf_getchdr(section, &packing))
-		return false;
-	if (packing.ch_type == COMPRESSED_BY_ZSTD)
-		return unpack_zstd(file, section, header, packing.ch_size);
-	return elf_compress(section, 0, 0) >= 0;
+	return !(header->sh_flags & SHF_COMPRESSED) || unpack_here(file, section, header) ||
+	       elf_compress(section, 0, 0) >= 0;
 }
 
 Dwarf *debug_sections_open(struct elf_file *file, enum debug_part part, struct error *error)

@@ -1,5 +1,7 @@
-/* Hands a file's DWARF to libdw. Left alone, that unpacks sections that we never read, and does not know
- * zstd. */
+/*
+ * Hands a file's DWARF to libdw. Left alone, that unpacks sections that we never read, is slow at zlib, and
+ * does not know zstd.
+ */
 #pragma once
 
 #include "daemon/worker/elf_file.h"

@@ -10,6 +10,7 @@
 #include "lib/base/vec.h"
 
 #define BLOCK_SYMBOLS 64
+#define ADDRESS_DIGITS 16
 #define NAME_SIZE 512 /* the kernel's own limit */
 /* The list gives no sizes. Outside the kernel's own text, gaps may hold code that it does not list. */
 #define LONGEST_LOADED_FUNCTION (64 * KIB)
@@ -52,8 +53,7 @@ struct reading {
 	struct buf names;
 };
 
-/* The kernel lists the best of several aliases first, but for these. Of two at one offset, the last is found.
- */
+/* The kernel lists the best alias first, but for these. Of two at one offset, the last is found. */
 static bool is_poor_alias(const char *name)
 {
 	return str_starts(name, "__ia32_") || str_ends(name, "_text_start") || str_ends(name, "_text_end");
@@ -63,7 +63,8 @@ static void table_add(struct table *table, uint64_t offset, const char *name)
 {
 	size_t shared = 0;
 
-	if (table->count && offset < table->last.offset + !is_poor_alias(table->last.name))
+	if (table->count && offset <= table->last.offset &&
+	    (offset < table->last.offset || !is_poor_alias(table->last.name)))
 		return;
 	if (table->count++ % BLOCK_SYMBOLS == 0) {
 		vec_push(&table->blocks, (struct block){ offset, table->packed.len });
@@ -75,7 +76,7 @@ static void table_add(struct table *table, uint64_t offset, const char *name)
 	buf_add_varint(&table->packed, shared);
 	buf_add_cstr(&table->packed, name + shared);
 	table->last.offset = offset;
-	str_copy(table->last.name, NAME_SIZE, name);
+	str_copy(table->last.name + shared, NAME_SIZE - shared, name + shared);
 }
 
 /* The last symbol at or before `offset`. */
@@ -109,18 +110,28 @@ static void table_clear(struct table *table)
 	table->count = 0;
 }
 
+/* There are a hundred thousand or more, and strtoull would take a third of our time. */
+static uint64_t read_address(const char *digits)
+{
+	uint64_t address = 0;
+
+	for (size_t i = 0; i < ADDRESS_DIGITS; i++)
+		address = address << 4 | ((digits[i] & 0xf) + 9 * (digits[i] >> 6 & 1));
+	return address;
+}
+
 /* "ffffffffc0201000 t name\t[module]" */
-static void read_line(struct reading *reading, char *line)
+static void read_line(struct reading *reading, char *line, size_t len)
 {
 	struct kallsyms *kallsyms = reading->kallsyms;
-	char *rest;
-	uint64_t address = strtoull(line, &rest, 16);
+	uint64_t address = len > ADDRESS_DIGITS + 3 ? read_address(line) : 0;
 
-	if (!address || strnlen(rest, 4) < 4)
+	if (!address)
 		return;
 
-	char *name = rest + 3, *name_end = strchrnul(name, '\t');
-	bool is_code = strchr("tTwW", rest[1]), is_loaded = *name_end;
+	char type = line[ADDRESS_DIGITS + 1], *name = line + ADDRESS_DIGITS + 3,
+	     *name_end = strchrnul(name, '\t');
+	bool is_loaded = *name_end;
 
 	*name_end = '\0';
 	if (!kallsyms->text_start && str_equal(name, "_stext"))
@@ -138,7 +149,7 @@ static void read_line(struct reading *reading, char *line)
 		table_add(&kallsyms->core, offset, name);
 	} else if (is_loaded) {
 		vec_push(&reading->loose, (struct loose_symbol){ offset, reading->names.len });
-		buf_add_cstr(&reading->names, is_code ? name : "");
+		buf_add_cstr(&reading->names, strchr("tTwW", type) ? name : "");
 	}
 }
 
@@ -154,7 +165,7 @@ static int read_lines(struct reading *reading, int fd)
 
 		for (char *newline; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
 			*newline = '\0';
-			read_line(reading, line);
+			read_line(reading, line, newline - line);
 		}
 		kept = end - line;
 		memmove(text, line, kept);

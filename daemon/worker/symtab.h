@@ -8,9 +8,9 @@ struct elf_symbol {
 	const char *name; /* mangled, and in the file's memory */
 	uint32_t size;
 	bool size_is_known; /* if not, it reaches to the next symbol or the end of its section */
-	bool is_old_version;
-	bool is_function; /* rather than a label without a type */
-	bool is_indirect; /* an IFUNC: this code only chooses the implementation */
+	bool is_hidden;	    /* by the table of versions */
+	bool is_function;   /* rather than a label without a type */
+	bool is_indirect;   /* an IFUNC: this code only chooses the implementation */
 	uint8_t binding;
 };
 

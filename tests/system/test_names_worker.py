@@ -136,13 +136,15 @@ def test_a_file_that_is_not_elf(scratch, contents):
     assert answer == {"error": "it is not an ELF file", "errno": "ENOEXEC"}
 
 
-def test_a_section_that_claims_to_unpack_to_a_terabyte_costs_only_the_lines(spawn, program):
-    run("objcopy", "--compress-debug-sections=zstd", program)
+@pytest.mark.parametrize("kind", ["zlib", "zstd"])
+@pytest.mark.parametrize("size", [1, 2**20, 2**40])
+def test_a_section_that_lies_about_its_unpacked_size_costs_only_the_lines(spawn, program, kind, size):
+    run("objcopy", f"--compress-debug-sections={kind}", program)
     offset = int(re.search(r"\.debug_info +\w+ +\w+ (\w+)", run("readelf", "-SW", program).stdout)[1], 16)
     client = Client(spawn, program)
     with open(program, "r+b") as file:
         file.seek(offset + 8)
-        file.write((2**40).to_bytes(8, "little"))
+        file.write(size.to_bytes(8, "little"))
     answer = client.ask()
     assert functions(answer) == ["hidden"] and ".debug_info is corrupt, or too large" in answer["problem"]
 
