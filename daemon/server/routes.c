@@ -20,8 +20,11 @@ struct route {
 
 static int reply_status(struct call *call, struct findings *found, struct error *error)
 {
+	json_t *status = describe_status(found);
+
 	(void)error;
-	call_reply(call, describe_status(found));
+	json_set_bool(status, "read_only", call->read_only);
+	call_reply(call, status);
 	return 0;
 }
 

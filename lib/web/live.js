@@ -71,7 +71,7 @@ function sessionEntry(session) {
     { class: "session", "data-id": id },
     div("heading", span(`dot ${state}`), el("a", { href }, printable(`${name || id}: ${targets}`))),
     div("dim", `${state} · ${humanDuration(duration_ns)} · ${humanCount(samples)} samples${lost}`),
-    live && div("actions", ...sessionButtons(session)),
+    live && !sources.readOnly && div("actions", ...sessionButtons(session)),
   );
 }
 
@@ -79,7 +79,8 @@ function sessionEntry(session) {
 function pauseEntry({ scope, session, pid, tid, who, age_ns }) {
   const what = scope === "all" ? "All collection" : `The ${scope} ${session ?? pid ?? tid}`;
   const text = printable(`${what} was paused by ${who} ${humanDuration(age_ns)} ago.`);
-  return div("banner", span("", text), scope !== "all" && pauseButton(true, { session, pid, tid }));
+  const mayResume = scope !== "all" && !sources.readOnly;
+  return div("banner", span("", text), mayResume && pauseButton(true, { session, pid, tid }));
 }
 
 export class LivePage {
@@ -95,11 +96,16 @@ export class LivePage {
     this.everything = div("actions");
     this.processes = el("div", { class: "slot", "aria-busy": "true" });
     this.sessions = div("sessions");
+    const controls = sources.readOnly
+      ? [div("part", el("p", { class: "dim" }, "This token may look but not control."))]
+      : [
+          div("part", el("h2", {}, "Start a session"), this.attach.element),
+          div("part", el("h2", {}, "All collection"), div("actions", markForm(), this.everything)),
+        ];
     const panel = el(
       "aside",
       { class: "panel" },
-      div("part", el("h2", {}, "Start a session"), this.attach.element),
-      div("part", el("h2", {}, "All collection"), div("actions", markForm(), this.everything)),
+      ...controls,
       div("part", el("h2", {}, "Sessions"), this.sessions),
     );
     this.element = div("split live", div("column", this.figures, this.processes), panel);

@@ -17,6 +17,7 @@ import {
   openingOf,
   sessionOf,
   sourceChoices,
+  sources,
 } from "./sources.js";
 import { partOf, rowsOf } from "./table.js";
 import { Timeline } from "./timeline.js";
@@ -180,8 +181,9 @@ export class ProfilePage {
       now.start && button("Zoom out", () => change({ start: "", end: "" })),
     );
     refill(this.saveBar, !offline && savePicker(pick(now, [...SOURCE_KEYS, ...FILTER_KEYS])));
-    this.marker.hidden = !session?.live;
-    const controls = session?.live ? sessionButtons(session) : [];
+    const isSteered = session?.live && !sources.readOnly;
+    this.marker.hidden = !isSteered;
+    const controls = isSteered ? sessionButtons(session) : [];
     const state = session?.paused ? "paused" : "recording";
     refill(
       this.sessionBar,

@@ -13,6 +13,8 @@ export const sources = {
   sessions: [],
   /** The daemon's address, or "" if there are only files. */
   daemon: "",
+  /** Whether the token may look but not control. */
+  readOnly: false,
 };
 
 /** @type {import("./dom.js").Choice[]} in minutes */
@@ -31,7 +33,8 @@ export async function loadSessions() {
 
 export async function loadSources() {
   Object.assign(sources, embedded.local ? await request("GET", "sources") : { daemon: location.host });
-  await loadSessions();
+  const [status] = await Promise.all([sources.daemon && request("GET", "status"), loadSessions()]);
+  Object.assign(sources, { readOnly: Boolean(status?.read_only) });
 }
 
 /** @param {string | undefined} source */

@@ -7,6 +7,9 @@ import pytest
 from browser import Opened
 from harness import profctl, summary, view, wait_until
 
+VISIBLE_BUTTONS = """return [...document.querySelectorAll("button")]
+    .filter((each) => each.offsetParent).map((each) => each.textContent)"""
+
 with_history = pytest.mark.parametrize("listening", [49], indirect=True)
 
 
@@ -128,10 +131,29 @@ def test_the_daemon_asks_for_its_token_and_forgets_it(browser, listening):
     browser.shows(".warning", "Wrong token")
     browser.type("Token", "only-looks\n")
     browser.shows(".rows", "profd-server")
-    browser.click("Pause all")
-    browser.shows(".toast", "may look but not control")
     browser.click("Sign out")
     browser.shows(".state", "Sign in to profd")
+
+
+def test_a_read_only_token_gets_no_controls(browser, listening, busy):
+    listening.ctl("pause", "--session", listening.attach(busy().pid))
+    controls = {"Attach", "Mark", "Pause all", "Resume", "Detach"}
+
+    def controls_shown():
+        browser.shows(".banner", "The session s1 was paused")
+        live = set(browser.script(VISIBLE_BUTTONS))
+        browser.click(None, ".session a")
+        browser.shows("button", "Refresh")
+        return controls & live, controls & set(browser.script(VISIBLE_BUTTONS))
+
+    with Opened(
+        "-H", listening.origin, "--token-file", listening.token_file.with_name("read-token")
+    ) as opened:
+        browser.visit(opened.url)
+        assert controls_shown() == (set(), set())
+        browser.leave()
+    browser.sign_in(listening)
+    assert controls_shown() == (controls, {"Mark", "Resume", "Detach"})
 
 
 def test_other_events_get_their_lanes_and_views(browser, record, workload, scratch):
