@@ -90,6 +90,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
                 status = 400
         self.send_response(status)
         self.send_header("Content-Length", "0")
+        if status == 503:  # as from a server whose clock is behind
+            self.send_header("Retry-After", self.date_time_string(time.time() - 30))
         self.end_headers()
 
     def log_message(self, *args):

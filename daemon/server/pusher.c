@@ -21,6 +21,7 @@
 #define MAX_LAG (50 * MINUTE)
 #define FIRST_BACK_OFF SECOND
 #define MAX_BACK_OFF MINUTE
+#define MAX_ASKED_SECONDS 300
 #define CONNECT_SECONDS 10L
 #define REQUEST_SECONDS 30L
 #define QUOTED_REPLY 200
@@ -49,17 +50,23 @@ static void sleep_until(uint64_t time)
 }
 
 /* A fleet that lost its server together must not all come back in the same second. */
-static void back_off(struct pusher *p)
+static void back_off(struct pusher *p, uint64_t at_least)
 {
 	uint32_t dice = 0;
-	curl_off_t asked_seconds = 0;
 
 	p->back_off = MIN(MAX(2 * p->back_off, FIRST_BACK_OFF), MAX_BACK_OFF);
 	if (getrandom(&dice, sizeof(dice), GRND_NONBLOCK) < 0)
 		dice = getpid();
-	libcurl.easy_getinfo(p->curl, CURLINFO_RETRY_AFTER, &asked_seconds);
-	sleep_until(since_boot() + MAX(p->back_off - p->back_off / 4000 * (dice % 1000),
-				       MIN((uint64_t)asked_seconds, 5 * MAX_BACK_OFF / SECOND) * SECOND));
+	sleep_until(since_boot() + MAX(p->back_off - p->back_off / 4000 * (dice % 1000), at_least));
+}
+
+/* The latest reply's Retry-After, which libcurl makes negative for a date that has passed. */
+static uint64_t asked_wait(const struct pusher *p)
+{
+	curl_off_t seconds = 0;
+
+	libcurl.easy_getinfo(p->curl, CURLINFO_RETRY_AFTER, &seconds);
+	return seconds > 0 ? MIN(seconds, MAX_ASKED_SECONDS) * SECOND : 0;
 }
 
 /* The answer says how far an earlier pusher came. */
@@ -191,7 +198,7 @@ static bool deliver(struct pusher *p, const struct parcel *parcel)
 			return true;
 		}
 		tell_collector(p);
-		back_off(p);
+		back_off(p, asked_wait(p));
 	}
 	return false;
 }
@@ -243,7 +250,7 @@ static void push_next(struct pusher *p)
 	if (make_parcels(p, from, to, &parcels, &error)) {
 		str_copy(p->news.problem, sizeof(p->news.problem), error.text);
 		p->news.failures++;
-		back_off(p);
+		back_off(p, 0);
 		return;
 	}
 	malloc_trim(0);
