@@ -4,6 +4,7 @@
 #include "cli/print.h"
 #include "cli/remote.h"
 #include "lib/base/io.h"
+#include "lib/http/limits.h"
 
 #include <strings.h>
 #include <sys/un.h>
@@ -134,6 +135,9 @@ static int explain_status(const struct exchange *exchange, struct error *error)
 	AUTO(json_decref) json_t *body = json_loads(buf_str(&exchange->text), 0, NULL);
 	const char *text = json_string_value(json_object_get(body, "error"));
 
+	/* libmicrohttpd gives these in its own words. */
+	if (exchange->status == 414 || exchange->status == 431)
+		return error_set(error, -EINVAL, LONG_HEAD_FORMAT, MAX_HEAD_SIZE / KIB);
 	if (!text)
 		return exchange_refuse_stranger(exchange, error);
 	error_format(error, "%s", text);

@@ -1,13 +1,13 @@
 #include "cli/local.h"
 
 #include "lib/base/parse.h"
+#include "lib/http/limits.h"
 
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#define MAX_HEAD_SIZE (32 * KIB)
 #define END_OF_HEAD "\r\n\r\n"
 #define UNTIL_CLOSED UINT64_MAX
 #define NO_ANSWER 1
@@ -140,10 +140,10 @@ static int receive_reply(int fd, struct exchange *exchange, struct error *error)
 					   : NO_ANSWER;
 	}
 	*end = '\0';
-	if (!parse_head(first.data, &exchange->status, &length))
+	if (!parse_head(buf_str(&first), &exchange->status, &length))
 		return exchange_refuse_stranger(exchange, error);
 	end += strlen(END_OF_HEAD);
-	return exchange_take(exchange, end, first.data + first.len - end, error)
+	return exchange_take(exchange, end, buf_str(&first) + first.len - end, error)
 		       ?: receive_body(fd, exchange, length, error);
 }
 
@@ -165,6 +165,7 @@ int local_exchange(struct exchange *exchange, struct error *error)
 	if (result == NO_ANSWER && str_equal(exchange->method, "GET"))
 		result = try_once(exchange, error);
 	if (result == NO_ANSWER)
-		return exchange_fail(exchange, "it closed the connection without a reply", NULL, error);
+		return exchange_fail(exchange, "it closed the connection without a reply",
+				     "it may be restarting or have too many clients, so try again", error);
 	return result;
 }

@@ -15,7 +15,6 @@
 
 #define CONNECTIONS 64
 #define IDLE_SECONDS 60
-#define MAX_BODY_SIZE (64 * KIB)
 
 /* Threads of the listener use these until the process ends. */
 static struct website site;
@@ -170,7 +169,6 @@ static int serve_until_stopped(const struct args *args, const char *state, struc
 	static struct listener listener = { .name = "127.0.0.1",
 					    .connections = CONNECTIONS,
 					    .idle_seconds = IDLE_SECONDS,
-					    .max_body_size = MAX_BODY_SIZE,
 					    .admit = admit,
 					    .serve = serve };
 	const char *browser = find_browser(args);

@@ -136,6 +136,9 @@ static void set_request(const struct remote *remote, struct transfer *transfer)
 	libcurl.easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, exchange->stall_seconds);
 	libcurl.easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
 	libcurl.easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+	/* libcurl sends a request again if a kept connection closes without a reply, though it may have been
+	 * obeyed. */
+	libcurl.easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)!str_equal(exchange->method, "GET"));
 	if (exchange->body) {
 		libcurl.easy_setopt(curl, CURLOPT_POSTFIELDS, exchange->body);
 		libcurl.easy_setopt(curl, CURLOPT_HTTPHEADER, remote->headers);
@@ -149,7 +152,9 @@ static int explain(const struct remote *remote, const struct exchange *exchange,
 	const char *cure = NULL;
 	long os_error = 0;
 
-	libcurl.easy_getinfo(remote->curl, CURLINFO_OS_ERRNO, &os_error);
+	/* libcurl never clears it, so after any other failure it may be an earlier request's. */
+	if (code == CURLE_COULDNT_CONNECT)
+		libcurl.easy_getinfo(remote->curl, CURLINFO_OS_ERRNO, &os_error);
 	if (code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST) {
 		cause = os_error ? strerror(os_error) : cause;
 		cure = "check the host and port, and that profd runs there with --listen";
@@ -158,9 +163,9 @@ static int explain(const struct remote *remote, const struct exchange *exchange,
 	} else if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
 		cure = "give its certificate with --ca-file, and use the host name that is in it";
 	} else if (code == CURLE_SSL_CONNECT_ERROR) {
-		cure = "if it listens without TLS, use http://";
+		cure = "if it listens without TLS, use http://; if it has too many clients, try again";
 	} else if (strncasecmp(remote->url, "http:", 5) == 0) {
-		cure = "if it listens with TLS, use https://";
+		cure = "if it listens with TLS, use https://; if it has too many clients, try again";
 	}
 	return exchange_fail(exchange, cause, cure, error);
 }

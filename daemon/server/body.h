@@ -4,7 +4,6 @@
 #include "daemon/control.h"
 #include "lib/base/buf.h"
 
-#define MAX_BODY_SIZE (64 * KIB)
 #define MAX_BODY_DEPTH 8
 /* In a path, it stands for the caller's latest session. So none may have this name. */
 #define LATEST_SESSION "@latest"

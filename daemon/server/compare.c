@@ -16,6 +16,7 @@ static int fetch_side(struct call *call, const struct side_source *side)
 
 	inner->method = "GET";
 	inner->path = path;
+	inner->socket = call->socket;
 	inner->remote = call->remote;
 	str_copy(inner->who, sizeof(inner->who), call->who);
 	if (!side->session) {

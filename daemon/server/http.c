@@ -1,6 +1,5 @@
 #include "daemon/server/http.h"
 
-#include "daemon/server/body.h"
 #include "daemon/server/call.h"
 #include "daemon/server/compare.h"
 #include "lib/http/listener.h"
@@ -140,7 +139,6 @@ static int start_remote(const struct server_setup *setup, int socket, struct err
 		.connections = REMOTE_CONNECTIONS,
 		.connections_per_address = REMOTE_CONNECTIONS_PER_ADDRESS,
 		.idle_seconds = REMOTE_IDLE_SECONDS,
-		.max_body_size = MAX_BODY_SIZE,
 		.tls_cert = *setup->tls_cert ? setup->tls_cert : NULL,
 		.tls_key = setup->tls_key,
 		.admit = admit_remote,
@@ -159,7 +157,6 @@ static int start_local(int socket, struct error *error)
 		.name = "the socket",
 		.connections = LOCAL_CONNECTIONS,
 		.idle_seconds = LOCAL_IDLE_SECONDS,
-		.max_body_size = MAX_BODY_SIZE,
 		.admit = admit_local,
 		.serve = serve,
 	};

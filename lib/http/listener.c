@@ -1,17 +1,23 @@
 #include "lib/http/listener.h"
 
+#include "lib/base/clock.h"
 #include "lib/base/io.h"
 #include "lib/base/parse.h"
+#include "lib/http/connections.h"
+#include "lib/http/limits.h"
 #include "lib/http/microhttpd.h"
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <pthread.h>
+#include <unistd.h>
 
-#define CONNECTION_MEMORY (32 * KIB) /* bounds a request's line and headers */
+/* A request's head shares this with its reply's, and must not leave too little to answer it. */
+#define CONNECTION_MEMORY (MAX_HEAD_SIZE + 16 * KIB)
+/* A connection that has given way still counts for libmicrohttpd until its thread has ended. */
+#define SPARE_CONNECTIONS 8
 #define THREAD_STACK_SIZE (512 * KIB)
 #define INERT_POLICY "default-src 'none'; frame-ancestors 'none'"
-#define FINISH_SECONDS 2
+#define FINISH_TIME (2 * SECOND)
 /* Most clients read no reply until they have sent all, so this much of a refused body is read and dropped. */
 #define MAX_DRAINED (64 * MIB)
 
@@ -21,20 +27,16 @@ struct exchange {
 	bool replied;
 };
 
-static struct {
-	pthread_mutex_t lock;
-	pthread_cond_t changed;
-	size_t count;
-} under_way = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0 };
-
 static VEC(struct MHD_Daemon *) started;
 
-static void count_under_way(int change)
+static struct connection *connection_of(struct MHD_Connection *connection)
 {
-	pthread_mutex_lock(&under_way.lock);
-	under_way.count += change;
-	pthread_cond_signal(&under_way.changed);
-	pthread_mutex_unlock(&under_way.lock);
+	return mhd.get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+static int socket_of(struct MHD_Connection *connection)
+{
+	return mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
 static const char *header(struct MHD_Connection *connection, const char *name)
@@ -42,12 +44,11 @@ static const char *header(struct MHD_Connection *connection, const char *name)
 	return mhd.lookup_connection_value(connection, MHD_HEADER_KIND, name) ?: "";
 }
 
-static void check_size(const struct listener *listener, struct call *call, uint64_t size)
+static void check_size(struct call *call, uint64_t size)
 {
-	if (size > listener->max_body_size && !call->status)
+	if (size > MAX_BODY_SIZE && !call->status)
 		call_fail(call, MHD_HTTP_CONTENT_TOO_LARGE,
-			  "the request's body is over %zu KiB, the limit; send less",
-			  listener->max_body_size / KIB);
+			  "the request's body is over %zu KiB, the limit; send less", MAX_BODY_SIZE / KIB);
 }
 
 /* Returns whether to read the body. */
@@ -55,13 +56,18 @@ static bool admit(const struct listener *listener, struct MHD_Connection *connec
 {
 	uint64_t declared = 0;
 
-	call->socket = mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+	call->socket = socket_of(connection);
 	call->authorization = header(connection, MHD_HTTP_HEADER_AUTHORIZATION);
 	call->host = header(connection, MHD_HTTP_HEADER_HOST);
 	call->origin = header(connection, MHD_HTTP_HEADER_ORIGIN);
-	listener->admit(call, listener->context);
+	if (mhd.get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
+	    MAX_HEAD_SIZE)
+		call_fail(call, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE, LONG_HEAD_FORMAT,
+			  MAX_HEAD_SIZE / KIB);
+	else
+		listener->admit(call, listener->context);
 	parse_uint(header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH), 0, UINT64_MAX, &declared);
-	check_size(listener, call, declared);
+	check_size(call, declared);
 	return !call->status || (declared <= MAX_DRAINED && !*header(connection, MHD_HTTP_HEADER_EXPECT));
 }
 
@@ -120,11 +126,10 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, struct exch
 	return result;
 }
 
-static enum MHD_Result take_body(const struct listener *listener, struct exchange *exchange, const char *data,
-				 size_t *size)
+static enum MHD_Result take_body(struct exchange *exchange, const char *data, size_t *size)
 {
 	exchange->received += *size;
-	check_size(listener, exchange->call, exchange->received);
+	check_size(exchange->call, exchange->received);
 	if (!exchange->call->status)
 		buf_add(&exchange->call->body, data, *size);
 	*size = 0;
@@ -145,16 +150,17 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		exchange->call = call_new();
 		exchange->call->method = str_equal(method, "HEAD") ? "GET" : method;
 		exchange->call->path = path;
-		count_under_way(1);
 		return admit(listener, connection, exchange->call) ? MHD_YES
 								   : send_reply(connection, exchange);
 	}
 	if (*size || exchange->replied)
-		return take_body(listener, exchange, data, size);
+		return take_body(exchange, data, size);
 
 	struct call *call = exchange->call;
 
 	if (!call->status) {
+		if (!connection_begin_serving(connection_of(connection)))
+			return MHD_NO;
 		mhd.get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, call);
 		listener->serve(call, listener->context);
 	}
@@ -166,14 +172,30 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 {
 	struct exchange *exchange = take(*state);
 
-	(void)context, (void)connection, (void)why;
+	(void)context, (void)why;
+	connection_end_request(connection_of(connection));
 	if (!exchange)
 		return;
 	call_free(exchange->call);
 	free(exchange);
-	count_under_way(-1);
 	/* After a crowd of connections, the holes that it left would stay resident. */
 	malloc_trim(0);
+}
+
+static void on_connection(void *listener, struct MHD_Connection *connection, void **state,
+			  enum MHD_ConnectionNotificationCode change)
+{
+	if (change == MHD_CONNECTION_NOTIFY_STARTED)
+		*state = connection_new(listener, socket_of(connection));
+	else
+		connection_free(take(*state));
+}
+
+/* A NUL would cut a path or a value short, and so name something else. Left escaped, it names nothing. */
+static size_t unescape(void *context, struct MHD_Connection *connection, char *text)
+{
+	(void)context, (void)connection;
+	return strstr(text, "%00") ? strlen(text) : mhd.http_unescape(text);
 }
 
 int listener_start(const struct listener *listener, struct error *error)
@@ -181,7 +203,7 @@ int listener_start(const struct listener *listener, struct error *error)
 	bool tls = listener->tls_cert;
 	struct MHD_OptionItem options[] = {
 		{ MHD_OPTION_LISTEN_SOCKET, listener->socket, NULL },
-		{ MHD_OPTION_CONNECTION_LIMIT, listener->connections, NULL },
+		{ MHD_OPTION_CONNECTION_LIMIT, listener->connections + SPARE_CONNECTIONS, NULL },
 		{ MHD_OPTION_PER_IP_CONNECTION_LIMIT, listener->connections_per_address, NULL },
 		{ MHD_OPTION_CONNECTION_TIMEOUT, listener->idle_seconds, NULL },
 		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL },
@@ -200,6 +222,8 @@ int listener_start(const struct listener *listener, struct error *error)
 	if (fcntl(listener->socket, F_SETFL, O_NONBLOCK) ||
 	    !*vec_push(&started, mhd.start_daemon(flags, 0, NULL, NULL, on_request, (void *)listener,
 						  MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
+						  MHD_OPTION_NOTIFY_CONNECTION, on_connection, listener,
+						  MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL,
 						  MHD_OPTION_ARRAY, options, MHD_OPTION_END)))
 		return error_set(error, last_error(), "cannot serve HTTP on %s: %m", listener->name);
 	return 0;
@@ -207,17 +231,12 @@ int listener_start(const struct listener *listener, struct error *error)
 
 void listeners_finish(void)
 {
-	struct timespec deadline;
+	uint64_t deadline = clock_now() + FINISH_TIME;
 
 	/* A successor may be serving the same sockets already. */
 	VEC_EACH(daemon, &started)
 		if (*daemon)
 			mhd.quiesce_daemon(*daemon);
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_sec += FINISH_SECONDS;
-	pthread_mutex_lock(&under_way.lock);
-	while (under_way.count &&
-	       pthread_cond_clockwait(&under_way.changed, &under_way.lock, CLOCK_MONOTONIC, &deadline) == 0)
-		;
-	pthread_mutex_unlock(&under_way.lock);
+	while (connections_are_busy() && clock_now() < deadline)
+		usleep(500);
 }

@@ -8,7 +8,6 @@ struct listener {
 	const char *name;			       /* for messages */
 	unsigned connections, connections_per_address; /* the second may be 0, for no limit */
 	unsigned idle_seconds;
-	size_t max_body_size;
 	const char *tls_cert, *tls_key; /* PEM, or NULL */
 
 	/* Sees the call before its body or parameters are read, and refuses it by giving it a reply. */

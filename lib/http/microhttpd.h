@@ -9,8 +9,8 @@
 // clang-format off
 #define MICROHTTPD_FUNCTIONS(F) \
 	F(add_response_header) F(create_response_from_callback) F(destroy_response) F(get_connection_info) \
-	F(get_connection_values) F(lookup_connection_value) F(queue_response) F(quiesce_daemon) \
-	F(start_daemon)
+	F(get_connection_values) F(http_unescape) F(lookup_connection_value) F(queue_response) \
+	F(quiesce_daemon) F(start_daemon)
 // clang-format on
 
 #define MICROHTTPD_MEMBER(name) typeof(MHD_##name) *name;

@@ -2,17 +2,23 @@
 
 import contextlib
 import http.client
+import http.server
 import json
 import os
+import select
 import signal
 import socket
 import ssl
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from fleet import TOKEN, call, connect_locally, free_port, make_certificate, private_file, send
 from harness import PATIENCE, PROFD, one_line_error, profctl, run, view, wait_until
+
+UNFINISHED_MARK = b'POST /v1/marks HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n{"te'
+UNFINISHED_TLS = b"\x16\x03\x01\x02"
 
 
 @pytest.fixture
@@ -70,6 +76,8 @@ def test_curl_needs_no_body_or_content_type(daemon):
 BAD_REQUESTS = [
     ("GET", "/", None, 404, "/v1/status"),
     ("GET", "/v1/status/%ff%0a", None, 404, "no route"),
+    ("POST", "/v1/pause%00x", None, 404, "no route"),
+    ("POST", "/v1/pause?" + "x" * 33000, None, 431, "32 KiB"),
     ("GET", "/v1/sessions/s7", None, 404, "s7"),
     ("GET", "/v1/sessions/" + "x" * 5000, None, 404, "profctl list"),
     ("GET", "/v1/sessions/../file", None, 404, ".."),
@@ -255,10 +263,76 @@ def test_plain_http_works_on_loopback_through_the_environment(start_daemon, scra
     )
 
 
-def test_idle_remote_connections_cannot_starve_the_socket(remote):
+def assert_status_and_mark_answer(remote):
+    for flags in ["--socket", remote.socket], remote.access:
+        profctl(*flags, "mark", "still here")
+        assert json.loads(profctl(*flags, "status", "--json").stdout)["pid"] == remote.pid
+
+
+def test_slow_clients_that_fill_both_listeners_give_way_and_then_vanish(remote):
+    threads = server_of(remote) / "task"
+    resting = len(os.listdir(threads))
     with contextlib.ExitStack() as held:
-        for i in range(200):
-            source = (f"127.0.0.{2 + i % 10}", 0)
-            held.enter_context(socket.create_connection(("127.0.0.1", remote.port), PATIENCE, source))
-        assert remote.json("pause")["paused"] is True
-        assert len(os.listdir(server_of(remote) / "task")) < 60
+        local = [held.enter_context(connect_locally(remote).sock) for _ in range(530)]
+        distant = [
+            held.enter_context(
+                socket.create_connection(("127.0.0.1", remote.port), PATIENCE, (f"127.0.0.{2 + i % 10}", 0))
+            )
+            for i in range(200)
+        ]
+        closed = select.poll()
+        for client in local + distant:
+            closed.register(client, select.POLLRDHUP)
+            with contextlib.suppress(ConnectionError):
+                client.send(UNFINISHED_MARK if client in local else UNFINISHED_TLS)
+        wait_until(lambda: len(closed.poll(0)) >= 530 - 512 + 200 - 48, "those over the limits to be closed")
+        wait_until(lambda: len(os.listdir(threads)) <= resting + 512 + 48, "their threads to end")
+        assert_status_and_mark_answer(remote)
+        assert len(closed.poll(0)) < 200
+    wait_until(lambda: len(os.listdir(threads)) <= resting, "the server to let go of them")
+    assert_status_and_mark_answer(remote)
+
+
+def test_status_and_mark_answer_during_oversized_and_nested_requests(remote):
+    kinds = [(b" " * 2**20, 413), ("[" * 60000, 400), ('{"a":' * 12000, 400), ([b" " * 40000] * 3, 413)]
+    done = threading.Event()
+
+    def pester(body, status):
+        call(remote, "POST", "/v1/marks", body, status)
+        while not done.wait(0.02):
+            call(remote, "POST", "/v1/marks", body, status)
+
+    with ThreadPoolExecutor(8) as pool:
+        pests = [pool.submit(pester, *kind) for kind in kinds * 2]
+        try:
+            assert_status_and_mark_answer(remote)
+        finally:
+            done.set()
+    assert [pest.exception() for pest in pests] == [None] * 8
+
+
+def test_a_request_with_long_headers_is_either_answered_or_not_obeyed(daemon):
+    for size in range(31000, 34000, 100):
+        reply = send(connect_locally(daemon), "POST", "/v1/marks", {"text": f"n{size}"}, X="x" * size)
+        assert reply.status == (200 if size <= 32600 else 431)
+        assert (f"'n{size}'" in daemon.log.read_text()) == (reply.status == 200)
+    one_line_error(daemon.ctl("report", "x" * 70000, status=2), "32 KiB")
+
+
+def test_a_change_whose_reply_is_lost_is_not_sent_again():
+    paths = []
+
+    class Forgetful(http.server.BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_DELETE(self):
+            paths.append(self.path)
+            self.close_connection = len(paths) > 1
+            if not self.close_connection:
+                self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}")
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Forgetful) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        profctl("-H", f"http://127.0.0.1:{server.server_port}", "rm", "s1", "s2", status=3)
+        server.shutdown()
+    assert paths == ["/v1/sessions/s1", "/v1/sessions/s2"]
