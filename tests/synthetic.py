@@ -55,10 +55,11 @@ class Profile:
         fields = (pid, tid or pid, parent[0], born, comm, thread or comm, parent[1], exe, *labels)
         return self.once("task", fields, *fields)
 
-    def module(self, name, path=None, build_id=None, level=3, problem=""):
+    def module(self, name, path=None, build_id=None, level=3, problem="", anonymous=False):
         path = path or MODULES.get(name, name)
         build_id = build_id or os.fsencode(name).hex()
-        return self.once("module", name, path, path == "[kernel]", build_id, level, problem)
+        kind = 3 if anonymous else path == "[kernel]"
+        return self.once("module", name, path, kind, build_id, level, problem)
 
     def frame(self, *lines, module="app", address=None, entry=None):
         """Each line is (function, file, line)."""

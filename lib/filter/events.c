@@ -72,7 +72,7 @@ int event_choose(const struct profile *profile, const char *text, struct event_c
 	char *kind = copy;
 	const char *name = str_trim(strsep(&kind, ":"));
 	bool is_wall = strcasecmp(name, WALL_EVENT) == 0 && has_wall(profile);
-	const struct event *event = event_find(profile, is_wall ? "cpu" : name);
+	const struct event *event = event_find(profile, is_wall ? "cpu" : event_usual_name(name));
 
 	*ret = (struct event_choice){ .event = { "cpu", "ns", 1 } };
 	if (!event && text)

@@ -1,5 +1,26 @@
 #include "lib/profile/model.h"
 
+#include <strings.h>
+
+const char *event_usual_name(const char *name)
+{
+	static const struct {
+		const char *alias, *name;
+	} aliases[] = {
+		{ "cpu-cycles", "cycles" },
+		{ "branch-instructions", "branches" },
+		{ "cs", "context-switches" },
+		{ "migrations", "cpu-migrations" },
+		{ "idle-cycles-frontend", "stalled-cycles-frontend" },
+		{ "idle-cycles-backend", "stalled-cycles-backend" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(aliases); i++)
+		if (strcasecmp(name, aliases[i].alias) == 0)
+			return aliases[i].name;
+	return name;
+}
+
 const char *const ending_names[ENDING_COUNT] = {
 	[ENDING_NONE] = "none",
 	[ENDING_DETACHED] = "detached",

@@ -11,6 +11,8 @@
 
 /* The most frames that the unwinder takes from a user stack. */
 #define MAX_USER_FRAMES 8192
+/* The most in a file's stack, which leaves room for the kernel's frames and an interpreter's. */
+#define MAX_STACK_DEPTH 16384
 
 /* Said once, at the start. */
 struct recording {
@@ -53,6 +55,9 @@ struct event {
 	const char *unit; /* of weights: "ns", "count" or "bytes" */
 	uint64_t period;  /* the weight of a sample at the recording's highest rate */
 };
+
+/* The name that an event is recorded under, given one of perf's other names for it. Otherwise `name`. */
+const char *event_usual_name(const char *name);
 
 /*
  * A thread, as it was labelled for a stretch of its life. A rename, an exec or a new title starts another

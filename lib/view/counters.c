@@ -61,6 +61,15 @@ static uint64_t *find_first_signs(const struct profile *profile, const uint32_t 
 	return first;
 }
 
+/* No count straddles a mark, a pause or a resumption. */
+static uint64_t last_barrier(const struct profile *profile, uint64_t time)
+{
+	size_t pauses = vec_count_up_to(&profile->pauses, time_ns, time);
+	uint64_t mark = phase_span(profile, phase_at(profile, time)).from;
+
+	return MAX(mark, pauses ? profile->pauses.at[pauses - 1].time_ns : 0);
+}
+
 static void add_counts(struct slice *sums, const struct slices *slices, const struct selection *selection)
 {
 	const struct profile *profile = selection->profile;
@@ -69,10 +78,10 @@ static void add_counts(struct slice *sums, const struct slices *slices, const st
 
 	VEC_EACH(counts, &profile->counts) {
 		uint64_t *previous = &since[threads[counts->task]], end = counts->time_ns;
-		uint64_t phase_start = phase_span(profile, phase_at(profile, moment_before(end))).from;
+		uint64_t barrier = last_barrier(profile, moment_before(end));
 		uint64_t start = MIN(*previous, end - MIN(end, counts->values[COUNTER_CPU_NS]));
 
-		start = MAX(MAX(start, phase_start), end - MIN(end, COUNTING_INTERVAL));
+		start = MAX(MAX(start, barrier), end - MIN(end, COUNTING_INTERVAL));
 		*previous = end;
 		if (selection_has_counts(selection, counts->task, end))
 			spread(sums, slices, (struct span){ start, end }, counts->values);

@@ -112,7 +112,7 @@ static int add_ipc_by_function(struct table *table, const struct selection *sele
 				  cell_text(routine->name),
 				  cell_text(cycles->code.modules.at[routine->module].name));
 	}
-	table_limit(part, USUAL_LIMIT);
+	table_limit(part, query->limit ?: USUAL_LIMIT);
 	return 0;
 }
 

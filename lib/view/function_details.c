@@ -123,6 +123,23 @@ static const struct sampled_line *add_file(struct listing *listing, const struct
 	return at;
 }
 
+/* Keeps the first `most` of each relation, so that callers cannot crowd out callees. */
+static void limit_relatives(struct table *table, size_t most)
+{
+	size_t rows = table_rows(table), kept = 0, rank = 0;
+	const char *relation = NULL;
+
+	for (size_t row = 0; row < rows; row++) {
+		rank = table_cell(table, row, 0)->text == relation ? rank + 1 : 0;
+		relation = table_cell(table, row, 0)->text;
+		if (rank < most)
+			memmove(table_cell(table, kept++, 0), table_cell(table, row, 0),
+				table->columns.len * sizeof(struct cell));
+	}
+	/* This drops what is left over at the end, and says so. */
+	table_limit(table, kept);
+}
+
 static int add_relatives(const struct listing *listing, struct error *error)
 {
 	struct table *relatives;
@@ -132,6 +149,7 @@ static int add_relatives(const struct listing *listing, struct error *error)
 		return err;
 	relatives->name = "calls";
 	relatives->intro.len = 0;
+	limit_relatives(relatives, listing->query->limit ?: SIZE_MAX);
 	vec_push(&listing->table->parts, relatives);
 	return 0;
 }

@@ -47,7 +47,7 @@ static int fill(const struct selection *selection, const struct query *query, st
 		usage_add_cells(table, &usages[i]);
 		table_add(table, cell_text(i ? profile->marks.at[i - 1].who : ""));
 	}
-	vec_push(&table->parts, list_pauses(profile));
+	table_limit(*vec_push(&table->parts, list_pauses(profile)), query->limit);
 	view_describe_counts(table, query);
 	return 0;
 }

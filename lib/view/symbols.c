@@ -10,12 +10,14 @@ static const struct column columns[] = {
 	{ "problem", "PROBLEM", TYPE_TEXT, COLUMN_DETAIL },
 };
 
-static const char *find_problem(const struct module *module)
+static const char *find_problem(const struct module *module, const struct tally *unnamed)
 {
 	if (*module->symbols.problem)
 		return module->symbols.problem;
-	if (module->kind == MODULE_ANONYMOUS)
-		return "code that no file backs, as a JIT compiler makes, has no symbols";
+	if (module->kind == MODULE_ANONYMOUS && unnamed->inclusive.samples)
+		return module->symbols.level == SYMBOLS_NONE
+			       ? "code that no file backs, as a JIT compiler makes, has no symbols"
+			       : "its perf map or jitdump was read, but does not cover all of its code";
 	return module->kind == MODULE_UNKNOWN ? "the addresses lay in no known mapping" : "";
 }
 
@@ -35,16 +37,16 @@ static int fill(const struct selection *selection, const struct query *query, st
 	view_describe_weights(table, selection, query);
 	VEC_EACH(row, &rows) {
 		const struct module *module = &code->modules.at[*row];
+		const char *problem = find_problem(module, &unnamed[*row]);
 
 		if (*row == NO_MODULE)
 			continue;
 		table_add(table, cell_percent(unnamed[*row].exclusive.weight, selection->total.weight),
 			  cell_percent(unnamed[*row].inclusive.weight, selection->total.weight),
 			  cell_text(module->name), cell_text(symbol_level_names[module->symbols.level]),
-			  cell_text(module->symbols.build_id), cell_text(module->path),
-			  cell_text(find_problem(module)));
-		if (*find_problem(module))
-			table_add_note(table, "%s: %s", module->name, find_problem(module));
+			  cell_text(module->symbols.build_id), cell_text(module->path), cell_text(problem));
+		if (*problem)
+			table_add_note(table, "%s: %s", module->name, problem);
 	}
 	naming_add_note(table, selection, query);
 	return table_sort(table, "unnamed_pct,unnamed_inclusive_pct", error);

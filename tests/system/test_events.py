@@ -120,6 +120,7 @@ def test_software_events_are_sampled_and_counted_by_perfs_names(record, workload
     source = record(workload, "nap 300", "alpha 400", "touch 2000", flags=flags)
     totals, counts = event_totals(source), summary(source)
     assert inclusive(source, "usleep", "-e", "context-switches") == pytest.approx(300, abs=15)
+    assert summary(source, "-e", "CS")["total"] == summary(source, "-e", "context-switches")["total"]
     assert inclusive(source, "alpha", "-e", "cpu-clock") == pytest.approx(400e6, rel=0.1)
     assert totals["task-clock"] == pytest.approx(counts["cpu_ns"], rel=0.1)
     assert 2000 < totals["minor-faults"] <= counts["minor_faults"]

@@ -68,6 +68,17 @@ def test_symbols_gives_each_module_s_share_and_problem(scratch):
     ]
 
 
+@pytest.mark.parametrize(
+    "level, leaf, problem",
+    [(0, "0x40", "has no symbols"), (2, "0x40", "does not cover all of its code"), (2, "work", "")],
+)
+def test_symbols_tells_a_missing_perf_map_from_a_gap_in_one(scratch, level, leaf, problem):
+    profile = Profile()
+    profile.module("[node]", level=level, anonymous=True)
+    (row,) = view(profile.sample(f"[node]!{leaf}").save(scratch / "a.profd"), "symbols")
+    assert row["problem"].endswith(problem) and bool(row["problem"]) == bool(problem)
+
+
 def test_samples_without_frames_are_kept_under_stand_ins(scratch):
     profile = Profile().sample("main", 4, kernel=True).sample("", 3, end="no_user_stack")
     path = profile.sample("", 2, end="no_mapping").sample("main", 1).save(scratch / "a.profd")
@@ -346,6 +357,25 @@ def test_counters_share_a_count_among_the_seconds_that_it_covers(scratch):
         (500 * MS, 51, 0, 8192),
     ]
     assert pick(rows, "machine_cpu_pct", "machine_memory_bytes", "machine_load")[0] == (25, 10**9, 1.5)
+
+
+@pytest.mark.parametrize("scope, id", [("session", 0), ("process", 100)])
+def test_counters_put_nothing_into_a_pause(scratch, scope, id):
+    profile = Profile().sample("main", 200).counts(cpu_ns=200 * MS)
+    profile.pause(400 * MS, scope, id)
+    path = profile.sample("main", 200).counts(cpu_ns=200 * MS).save(scratch / "a.profd")
+    rows = view(path, "counters", "--interval", "200ms")
+    assert [row["cpu_ns"] for row in rows] == [200 * MS, 0, 0, 200 * MS]
+
+
+def test_limit_reaches_the_lists_below_a_view(scratch):
+    profile = Profile()
+    for n in range(1, 5):
+        profile.sample(f"from{n};work;to{n}", n).pause(MS)
+    path = profile.save(scratch / "a.profd")
+    calls = report(path, "-v", "function-details", "--focus", "work", "-n", 2)["calls"]
+    assert [row["function"] for row in calls] == ["from4", "from3", "work", "to4", "to3"]
+    assert len(report(path, "-v", "marks", "-n", 2)["pauses"]) == 2
 
 
 def test_summary_totals(scratch):

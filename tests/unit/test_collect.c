@@ -1,6 +1,7 @@
 #include "daemon/collect/cgroups.h"
 #include "daemon/collect/kernel.h"
 #include "daemon/collect/space.h"
+#include "daemon/method/perf_events.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -123,9 +124,17 @@ static void test_units_and_containers_are_read_from_a_cgroups_path(void **state)
 	}
 }
 
+static void test_reports_know_each_alias_that_a_session_takes(void **state)
+{
+	(void)state;
+	for (const struct perf_event *event = perf_events; event->name; event++)
+		assert_string_equal(event_usual_name(event->alias ?: event->name), event->name);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_reports_know_each_alias_that_a_session_takes),
 		cmocka_unit_test(test_new_mappings_cover_old_ones_but_not_in_a_copy),
 		cmocka_unit_test(test_a_mapping_does_not_serve_samples_from_before_it_was_known),
 		cmocka_unit_test(test_kernels_that_can_freeze_are_recognised),
