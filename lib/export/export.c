@@ -1,7 +1,10 @@
 #include "lib/export/export.h"
 
+#include "lib/profile/allowance.h"
 #include "lib/view/choice.h"
 #include "lib/view/view.h"
+
+#define MAX_SIZE (1024 * MIB)
 
 struct exporter {
 	const char *name;
@@ -43,12 +46,20 @@ int export_check(const struct query *query, struct error *error)
 	return MIN(found, 0);
 }
 
+size_t export_size_limit(void)
+{
+	/* The stacks that it is made from need the other half. */
+	size_t affordable = allowance_bytes() / 2;
+
+	return MIN(MAX_SIZE, affordable);
+}
+
 int export_refuse_size(struct error *error)
 {
 	return error_set(
 		error, -EFBIG,
 		"the export would be larger than %zu MiB, the limit; narrow it with --phase, --pid or --focus",
-		MAX_EXPORT_SIZE / MIB);
+		export_size_limit() / MIB);
 }
 
 int export_answer(const struct profile *profile, const struct query *query, struct answer *answer,

@@ -4,10 +4,10 @@
 #include "lib/filter/selection.h"
 #include "lib/view/query.h"
 
-/* The most that an export may come to, before compression. */
-#define MAX_EXPORT_SIZE (1024 * MIB)
+/* The most that an export may come to, before compression: 1 GiB, or what there is memory for. */
+size_t export_size_limit(void);
 
-/* Returns 0, or -EFBIG as soon as it passes MAX_EXPORT_SIZE or MAX_TREE_NODES. */
+/* Returns 0, or -EFBIG as soon as it passes export_size_limit() or tree_node_limit(). */
 typedef int export_fn(const struct selection *selection, const struct query *query, struct buf *out);
 
 export_fn export_folded, export_pprof, export_speedscope, export_firefox, export_svg;

@@ -186,6 +186,7 @@ static void write_thread(struct buf *out, const struct thread *thread, const str
 static int add_thread(struct buf *out, const struct lanes *lanes, const struct lane *lane, bool first)
 {
 	AUTO_DONE(thread_done) struct thread thread = { .lanes = lanes };
+	size_t most = export_size_limit();
 
 	VEC_EACH(each, &lane->samples) {
 		const struct sample *sample = *each;
@@ -196,7 +197,7 @@ static int add_thread(struct buf *out, const struct lanes *lanes, const struct l
 		for (long i = 0; i < MAX(repeats, 1); i++)
 			buf_printf(next_row(&thread.samples), "[%u, %.3f, 0]", stack,
 				   milliseconds(sample->time_ns));
-		if (out->len + thread.samples.len + thread.stacks.len > MAX_EXPORT_SIZE)
+		if (out->len + thread.samples.len + thread.stacks.len > most)
 			return -EFBIG;
 	}
 	if (first)

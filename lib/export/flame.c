@@ -59,6 +59,7 @@ int flame_add_processes(struct flame *flame, const struct selection *selection)
 	AUTO(free) uint32_t *roots = mem_zalloc(profile->tasks.len, sizeof(*roots));
 	AUTO_DONE(map_done) struct map copies = { 0 };
 	AUTO_DONE(vec_done) VEC(uint32_t) pending = { 0 };
+	size_t most = tree_node_limit();
 
 	SAMPLES_EACH(sample, selection) {
 		const char *comm = profile->tasks.at[sample->task].comm;
@@ -76,7 +77,7 @@ int flame_add_processes(struct flame *flame, const struct selection *selection)
 			map_put(&copies, map_pair(*root, stack), node);
 		}
 		cost_add_sample(&flame->tree.nodes.at[node].self, sample->weight);
-		if (copies.len > MAX_TREE_NODES)
+		if (copies.len > most)
 			return -EFBIG;
 	}
 	tree_sum(&flame->tree);

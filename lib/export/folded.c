@@ -29,6 +29,7 @@ int export_folded(const struct selection *selection, const struct query *query, 
 	AUTO_DONE(buf_done) struct buf line = { 0 };
 	AUTO_DONE(vec_done) VEC(size_t) ends = { 0 };
 	uint64_t unit = value_unit(selection);
+	size_t most = export_size_limit();
 
 	(void)query;
 	flame_init(&flame);
@@ -46,7 +47,7 @@ int export_folded(const struct selection *selection, const struct query *query, 
 		buf_add_str(&line, visit->depth ? ";" : "");
 		add_frame(&line, &flame.labels.at[node->key]);
 		vec_push(&ends, line.len);
-		if (out->len + line.len > MAX_EXPORT_SIZE)
+		if (out->len + line.len > most)
 			return -EFBIG;
 		if (node->self.samples) {
 			buf_add(out, line.data, line.len);

@@ -239,9 +239,11 @@ static void group_sample(struct encoder *encoder, const struct sample *sample)
 
 static int add_groups(struct encoder *encoder)
 {
+	size_t most = export_size_limit();
+
 	VEC_EACH(group, &encoder->groups) {
 		add_sample(encoder, group);
-		if (encoder->gzip.total_in > MAX_EXPORT_SIZE)
+		if (encoder->gzip.total_in > most)
 			return -EFBIG;
 	}
 	compress_batch(encoder, Z_FINISH);

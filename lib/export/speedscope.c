@@ -88,6 +88,7 @@ static int add_thread(struct document *document, const struct lane *lane)
 	char *name = str_format("%s (pid %u), %s (tid %u)", lane->task->comm, lane->task->pid,
 				lane->task->thread_name, lane->task->tid);
 	uint64_t weight = 0;
+	size_t most = export_size_limit();
 
 	open_profile(document, name, lane->weight);
 	for (size_t i = 0; i < lane->samples.len; i++) {
@@ -99,7 +100,7 @@ static int add_thread(struct document *document, const struct lane *lane)
 			continue;
 		add_stack(document, leaf, weight);
 		weight = 0;
-		if (document->out->len > MAX_EXPORT_SIZE)
+		if (document->out->len > most)
 			return -EFBIG;
 	}
 	close_profile(document);

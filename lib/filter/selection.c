@@ -11,6 +11,7 @@ enum stack_flag {
 	HAS_IGNORED = 1 << 1,
 	ENDS_IN_MODULE = 1 << 2,
 	ENDS_IN_KERNEL = 1 << 3,
+	INHERITED = HAS_FOCUS | HAS_IGNORED, /* by longer stacks */
 };
 
 /* What has been worked out about a node of the profile's own tree. */
@@ -26,6 +27,7 @@ struct sieve {
 	uint8_t *routine_flags;
 	struct known_stack *known;
 	VEC(uint32_t) pending;
+	size_t node_limit;
 };
 
 static void sieve_done(struct sieve *sieve)
@@ -60,7 +62,7 @@ static uint8_t extend_flags(const struct sieve *sieve, uint8_t flags, uint32_t s
 {
 	const struct code *code = &sieve->selection->code;
 
-	return (flags & (HAS_FOCUS | HAS_IGNORED)) | sieve->routine_flags[code->sites.at[site].routine];
+	return (flags & INHERITED) | sieve->routine_flags[code->sites.at[site].routine];
 }
 
 static int flag_stacks(struct sieve *sieve, struct error *error)
@@ -83,13 +85,17 @@ static int flag_stacks(struct sieve *sieve, struct error *error)
 			(sieve->selection->modules[module] ? ENDS_IN_MODULE : 0) |
 			(code->modules.at[module].kind == MODULE_KERNEL ? ENDS_IN_KERNEL : 0);
 	}
+
+	AUTO(free) uint8_t *frame_flags = mem_zalloc(profile->frames.len, 1);
+
+	for (size_t i = 0; i < profile->frames.len; i++)
+		for (uint32_t j = 0; j < profile->frames.at[i].depth; j++)
+			frame_flags[i] = extend_flags(sieve, frame_flags[i], code->first_site[i] + j);
 	for (size_t i = NO_STACK + 1; i < profile->stacks.len; i++) {
 		const struct stack_node *node = &profile->stacks.at[i];
-		uint8_t flags = sieve->known[node->parent].flags;
 
-		for (uint32_t j = 0; j < profile->frames.at[node->frame].depth; j++)
-			flags = extend_flags(sieve, flags, code->first_site[node->frame] + j);
-		sieve->known[i].flags = flags;
+		sieve->known[i].flags =
+			(sieve->known[node->parent].flags & INHERITED) | frame_flags[node->frame];
 	}
 	return err;
 }
@@ -105,7 +111,7 @@ static bool stack_passes(const struct sieve *sieve, const struct sample *sample)
 		sample->stack ? sieve->known[sample->stack].flags : extend_flags(sieve, 0, STAND_IN_NO_STACK);
 
 	if (walk_is_truncated(sample->end))
-		flags |= sieve->routine_flags[STAND_IN_TRUNCATED] & (HAS_FOCUS | HAS_IGNORED);
+		flags |= sieve->routine_flags[STAND_IN_TRUNCATED] & INHERITED;
 	if (lacks_kernel_frames(sieve, sample))
 		flags = extend_flags(sieve, flags, STAND_IN_KERNEL);
 	return (flags & ~ENDS_IN_KERNEL) == (HAS_FOCUS | ENDS_IN_MODULE);
@@ -141,7 +147,7 @@ static uint32_t find_node(struct sieve *sieve, uint32_t stack, bool truncated)
 			: truncated	  ? tree_child(tree, TREE_ROOT, STAND_IN_TRUNCATED)
 					  : TREE_ROOT;
 
-	while (sieve->pending.len && tree->nodes.len <= MAX_TREE_NODES) {
+	while (sieve->pending.len && tree->nodes.len <= sieve->node_limit) {
 		stack = sieve->pending.at[--sieve->pending.len];
 		node = add_frame(sieve, node, stacks[stack].frame);
 		sieve->known[stack].nodes[truncated] = node + 1;
@@ -207,11 +213,11 @@ static int add_samples(struct sieve *sieve, struct error *error)
 		if (selection->tasks[sample->task] && period_holds(&selection->period, sample->time_ns) &&
 		    stack_passes(sieve, sample))
 			add_sample(sieve, sample);
-		if (selection->stacks.nodes.len > MAX_TREE_NODES)
+		if (selection->stacks.nodes.len > sieve->node_limit)
 			return error_set(
 				error, -EFBIG,
-				"the stacks have more than %d distinct frames, the limit; narrow them with --phase, --pid or --no-inline",
-				MAX_TREE_NODES);
+				"the stacks have more than %zu distinct frames, the limit; narrow them with --phase, --pid or --no-inline",
+				sieve->node_limit);
 	}
 	/* After this check, no sum of weights can overflow. */
 	if (selection->unfiltered_weight > INT64_MAX)
@@ -227,7 +233,8 @@ int selection_new(const struct profile *profile, const struct filter *filter, st
 		  struct error *error)
 {
 	AUTO(selection_free) struct selection *selection = NEW(struct selection);
-	AUTO_DONE(sieve_done) struct sieve sieve = { .selection = selection, .filter = filter };
+	AUTO_DONE(sieve_done)
+	struct sieve sieve = { .selection = selection, .filter = filter, .node_limit = tree_node_limit() };
 
 	selection->profile = profile;
 	code_init(&selection->code, profile);

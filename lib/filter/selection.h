@@ -8,9 +8,6 @@
 #include "lib/filter/period.h"
 #include "lib/filter/tree.h"
 
-/* The most nodes in a tree of stacks, inlined functions included. */
-#define MAX_TREE_NODES (50 * 1000 * 1000)
-
 struct selection {
 	const struct profile *profile;
 	struct event event;

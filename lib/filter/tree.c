@@ -1,5 +1,16 @@
 #include "lib/filter/tree.h"
 
+#include "lib/profile/allowance.h"
+
+#define MAX_NODES ((size_t)50 * 1000 * 1000)
+
+size_t tree_node_limit(void)
+{
+	size_t affordable = allowance_bytes() / sizeof(struct tree_node);
+
+	return MIN(MAX_NODES, affordable);
+}
+
 void tree_init(struct tree *tree)
 {
 	*tree = (struct tree){ 0 };

@@ -39,6 +39,9 @@ struct tree {
 	struct map children;
 };
 
+/* The most nodes that a tree may be given: 50 million, or what there is memory for. */
+size_t tree_node_limit(void);
+
 /* Adds the root, whose key is NO_KEY. */
 void tree_init(struct tree *tree);
 void tree_done(struct tree *tree);

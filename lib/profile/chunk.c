@@ -153,6 +153,11 @@ void chunk_reader_done(struct chunk_reader *reader)
 	buf_done(&reader->inflated);
 }
 
+void chunk_rewind(struct chunk_reader *reader)
+{
+	reader->offset = FILE_HEADER_SIZE;
+}
+
 static int read_exactly(const struct chunk_reader *reader, void *data, size_t size, uint64_t offset)
 {
 	ssize_t got = offset + size > reader->size ? 0 : io_read_at(reader->fd, data, size, offset);

@@ -11,6 +11,8 @@
 #define FILE_HEADER_SIZE 12
 /* The most that a chunk may inflate to. */
 #define CHUNK_MAX_SIZE (16 * MIB)
+#define MAX_LEAD_UP_SIZE (16 * MIB)
+#define MAX_STRING_SIZE (64 * KIB)
 
 /* A writer flushes in this order, so that a record comes after those that it refers to. */
 enum chunk_type {
@@ -80,6 +82,8 @@ struct chunk_reader {
 int chunk_reader_init(struct chunk_reader *reader, int fd, uint64_t size, const char *name,
 		      struct error *error);
 void chunk_reader_done(struct chunk_reader *reader);
+/* The next chunk is then the first. */
+void chunk_rewind(struct chunk_reader *reader);
 /* 1 for a chunk, 0 at the end of the file, -ENODATA if it is cut, -EBADMSG if it is damaged. */
 int chunk_next(struct chunk_reader *reader);
 /* The current chunk's contents, good until the next call. The cursor has failed if they do not inflate. */

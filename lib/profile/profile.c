@@ -59,15 +59,18 @@ void profile_describe_module(struct profile *profile, uint32_t module, const str
 	};
 }
 
+/* `name` is the profile's own string. Two functions with one key take consecutive keys. */
 static uint32_t function_find(struct profile *profile, uint32_t module, const char *name, bool named)
 {
-	uint32_t string = intern_add_str(&profile->strings, name);
-	uint64_t key = map_pair(module, string), found = map_get(&profile->function_by_name, key);
+	uint64_t key = (uintptr_t)name + module * UINT64_C(0x9e3779b97f4a7c15);
 
-	if (found)
-		return found - 1;
-	vec_push(&profile->functions,
-		 (struct function){ intern_at(&profile->strings, string), module, named });
+	for (uint64_t found; (found = map_get(&profile->function_by_name, key)); key++) {
+		const struct function *function = &profile->functions.at[found - 1];
+
+		if (function->name == name && function->module == module)
+			return found - 1;
+	}
+	vec_push(&profile->functions, (struct function){ name, module, named });
 	map_put(&profile->function_by_name, key, profile->functions.len);
 	return profile->functions.len - 1;
 }
@@ -82,12 +85,13 @@ static uint32_t function_find_unnamed(struct profile *profile, const struct fram
 
 	AUTO(free) char *name = str_format("%s+0x%" PRIx64, module->name, frame->entry ?: frame->address ?: frame->offset);
 
-	return function_find(profile, frame->module, name, false);
+	return function_find(profile, frame->module, profile_string(profile, name), false);
 }
 
-void profile_name_frame(struct profile *profile, uint32_t index, const struct frame_name *name)
+void profile_name_frame_interned(struct profile *profile, uint32_t index, const struct frame_name *name)
 {
-	static const struct source_line nothing = { .function = "", .file = "" };
+	const struct source_line nothing = { .function = "",
+					     .file = name->depth ? NULL : profile_string(profile, "") };
 	struct frame *frame = &profile->frames.at[index];
 
 	frame->address = name->address;
@@ -100,9 +104,20 @@ void profile_name_frame(struct profile *profile, uint32_t index, const struct fr
 					    ? function_find(profile, frame->module, line->function, true)
 					    : function_find_unnamed(profile, frame);
 
-		vec_push(&profile->locations,
-			 (struct location){ function, line->line, profile_string(profile, line->file) });
+		vec_push(&profile->locations, (struct location){ function, line->line, line->file });
 	}
+}
+
+void profile_name_frame(struct profile *profile, uint32_t index, const struct frame_name *name)
+{
+	struct source_line lines[MAX_INLINE_DEPTH];
+	struct frame_name own = { name->address, name->entry, name->depth, lines };
+
+	for (uint32_t i = 0; i < name->depth; i++)
+		lines[i] = (struct source_line){ profile_string(profile, name->lines[i].function),
+						 profile_string(profile, name->lines[i].file),
+						 name->lines[i].line };
+	profile_name_frame_interned(profile, index, &own);
 }
 
 struct frame_name profile_frame_name(const struct profile *profile, const struct frame *frame,

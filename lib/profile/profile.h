@@ -98,6 +98,8 @@ uint32_t profile_add_module(struct profile *profile, const char *path, enum modu
 void profile_describe_module(struct profile *profile, uint32_t module, const struct module_symbols *symbols);
 /* Gives a frame its locations, in place of those it had. Functions that lose all their frames stay listed. */
 void profile_name_frame(struct profile *profile, uint32_t frame, const struct frame_name *name);
+/* The same, and faster, for a name whose strings are the profile's own. */
+void profile_name_frame_interned(struct profile *profile, uint32_t frame, const struct frame_name *name);
 /* What a frame is called, as a writer takes it. The result points into `lines`. */
 struct frame_name profile_frame_name(const struct profile *profile, const struct frame *frame,
 				     struct source_line lines[MAX_INLINE_DEPTH]);

@@ -1,13 +1,10 @@
 /*
  * Reads .profd files. One that is cut or damaged opens up to its last good record, and `damage` says so. One
- * with nothing to show is an error.
+ * with nothing to show is an error, and one beyond the limits in docs/format.md is -EFBIG.
  */
 #pragma once
 
 #include "lib/profile/profile.h"
-
-/* The most that one file's chunks may inflate to. */
-#define PROFILE_MAX_INFLATED (1024 * MIB)
 
 /* Also reads pipes. */
 int profile_open(const char *path, struct profile **ret, struct error *error);

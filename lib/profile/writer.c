@@ -10,7 +10,6 @@
 #define SPILL_SIZE (1 * MIB)
 /* At this many stack nodes the writer forgets them, and spells stacks anew. */
 #define MAX_KNOWN_NODES 1500000
-#define MAX_STRING (64 * KIB)
 
 /* Fields that are stored as the difference from the record before. They start at zero in each chunk. */
 struct previous {
@@ -108,7 +107,7 @@ static void end_sized(struct writer *writer, enum chunk_type type)
 
 static uint32_t string_id(struct writer *writer, const char *text)
 {
-	size_t len = strnlen(text, MAX_STRING);
+	size_t len = strnlen(text, MAX_STRING_SIZE);
 	uint32_t known = intern_count(&writer->strings), id = intern_add(&writer->strings, text, len);
 
 	if (id == known)

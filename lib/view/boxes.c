@@ -82,7 +82,7 @@ uint32_t *boxes_orient(struct flame *flame, const struct query *query, struct ta
 {
 	bool cut = false;
 	uint32_t *moved =
-		query->inverted ? flame_invert(flame, MIN(most_boxes(query), MAX_TREE_NODES), &cut) : NULL;
+		query->inverted ? flame_invert(flame, MIN(most_boxes(query), tree_node_limit()), &cut) : NULL;
 
 	if (cut)
 		table_add_note(
@@ -107,8 +107,8 @@ static int fill(const struct selection *selection, const struct query *query, st
 	if (flame_add_processes(&flame, selection))
 		return error_set(
 			error, -EFBIG,
-			"the flame graph has over %d boxes, the limit; narrow it with --phase, --pid or --focus",
-			MAX_TREE_NODES);
+			"the flame graph has over %zu boxes, the limit; narrow it with --phase, --pid or --focus",
+			tree_node_limit());
 	view_describe_weights(table, selection, query);
 	free(boxes_orient(&flame, query, table));
 	boxes_add(table, &flame, query, describe_cost, &flame);

@@ -125,8 +125,8 @@ int calls_bottom_up(struct tree *tree, const struct selection *selection, const 
 
 	AUTO_DONE(vec_done) climbers all = find_climbers(&calls, roots);
 
-	for (size_t climbs = 0; all.len; climbs += all.len) {
-		if (climbs > MAX_CLIMBS || tree->nodes.len > MAX_TREE_NODES)
+	for (size_t climbs = 0, most = tree_node_limit(); all.len; climbs += all.len) {
+		if (climbs > MAX_CLIMBS || tree->nodes.len > most)
 			return error_set(
 				error, -EFBIG,
 				"the inverted tree is too large; narrow it with --min-percent, --root or --focus");

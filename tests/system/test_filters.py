@@ -223,10 +223,10 @@ def test_parts_sum_to_the_whole(scratch, seed):
     assert sum(row["duration_ns"] for row in view(path, "marks")) == profile.now
 
 
-def test_a_stack_of_any_depth_is_read_without_recursion(scratch):
+def test_the_deepest_stack_is_read_without_recursion(scratch):
     profile = Profile()
-    pair = [profile.parse_frame("ping"), profile.parse_frame("pong")]
-    path = profile.sample(pair * 100_000).save(scratch / "a.profd")
+    pair = [profile.parse_frame(">".join([name, "helper"] * 7)) for name in ("ping", "pong")]
+    path = profile.sample(pair * 8192).save(scratch / "a.profd")
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_STACK, (2**19, 2**19))}
     profctl(
         "report",
@@ -240,4 +240,4 @@ def test_a_stack_of_any_depth_is_read_without_recursion(scratch):
     )
     for name in ("folded", "pprof", "speedscope", "firefox", "svg"):
         profctl("export", path, "-f", name, "-o", scratch / "out", **limit)
-    assert len(folded(path)[0][0]) == 200_001
+    assert len(folded(path)[0][0]) == 1 + 16384 * 14

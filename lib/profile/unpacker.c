@@ -1,0 +1,648 @@
+#include "lib/profile/unpacker.h"
+
+#include "lib/base/clock.h"
+
+/* No record may claim a later time. It keeps sums of times far from overflow. */
+#define MAX_TIME (HOUR * 24 * 3660)
+/* The most that an entry takes in a hash map, and a string beside its bytes. */
+#define MAP_ENTRY_BYTES (3 * sizeof(struct map_entry))
+#define STRING_BYTES (MAP_ENTRY_BYTES + 48)
+
+_Static_assert(MAX_STACK_DEPTH <= UINT16_MAX, "depths are kept in 16 bits");
+
+/* A file's numbers are its own. Those of tasks, frames and stacks only need a base added. */
+struct unpacker {
+	struct profile *profile;
+	struct cursor *c;
+	bool began;
+	const char *host;
+	struct progress progress;
+	uint64_t time_base, latest;
+	uint32_t task_base, frame_base, node_base;
+	uint32_t fresh_frame;
+	VEC(const char *) strings;
+	VEC(uint32_t) modules;
+	VEC(struct event_ref {
+		uint8_t index;
+		uint64_t period;
+	}) events;
+	struct map details; /* by id, as a sample has it: those whose sample or whose fate is still to come */
+	VEC(uint16_t) depths; /* of its stack nodes */
+	uint64_t previous[3]; /* the current chunk's delta fields */
+	size_t room;	      /* the bytes of memory that further records may take */
+	enum excess excess;
+};
+
+struct unpacker *unpacker_new(struct profile *profile, size_t room)
+{
+	struct unpacker *u = NEW(struct unpacker);
+
+	*u = (struct unpacker){
+		.profile = profile,
+		.task_base = profile->tasks.len,
+		.frame_base = profile->frames.len,
+		.node_base = profile->stacks.len - 1,
+		.room = room,
+	};
+	vec_push(&u->depths, 0);
+	return u;
+}
+
+void unpacker_free(struct unpacker *u)
+{
+	if (!u)
+		return;
+	vec_done(&u->strings);
+	vec_done(&u->modules);
+	vec_done(&u->events);
+	vec_done(&u->depths);
+	map_done(&u->details);
+	free(u);
+}
+
+/* Returns whether the record is sound so far, and has `amount` within `limit`. */
+static bool is_within(struct unpacker *u, uint64_t amount, uint64_t limit, enum excess excess)
+{
+	if (!u->c->failed && amount > limit) {
+		u->c->failed = true;
+		u->excess = excess;
+	}
+	return !u->c->failed;
+}
+
+/* Returns whether the record is sound so far, and has been granted that much memory. */
+static bool afford(struct unpacker *u, size_t bytes)
+{
+	if (!is_within(u, bytes, u->room, EXCESS_MEMORY))
+		return false;
+	u->room -= bytes;
+	return true;
+}
+
+/* Appends the record, if it is sound and there is room. */
+#define keep(u, vec, ...)                           \
+	do {                                        \
+		if (afford(u, sizeof(*(vec)->at)))  \
+			vec_push(vec, __VA_ARGS__); \
+	} while (0)
+
+static const char *take_string(struct unpacker *u)
+{
+	uint64_t id = cursor_below(u->c, u->strings.len);
+
+	return u->c->failed ? "" : u->strings.at[id];
+}
+
+static uint64_t take_delta(struct unpacker *u, size_t field)
+{
+	return u->previous[field] += (uint64_t)cursor_signed(u->c);
+}
+
+static uint32_t take_task(struct unpacker *u)
+{
+	return u->task_base + cursor_below(u->c, u->profile->tasks.len - u->task_base);
+}
+
+static uint32_t take_node(struct unpacker *u)
+{
+	uint32_t node = cursor_below(u->c, u->profile->stacks.len - u->node_base);
+
+	return node == NO_STACK ? NO_STACK : u->node_base + node;
+}
+
+static uint32_t take_module(struct unpacker *u)
+{
+	uint64_t id = cursor_below(u->c, u->modules.len);
+
+	return u->c->failed ? 0 : u->modules.at[id];
+}
+
+static uint64_t place_time(struct unpacker *u, uint64_t time, uint64_t unit)
+{
+	if (u->c->failed || time > MAX_TIME / unit) {
+		u->c->failed = true;
+		return 0;
+	}
+	time = u->time_base + time * unit;
+	u->latest = MAX(u->latest, time);
+	return time;
+}
+
+static uint64_t take_time(struct unpacker *u)
+{
+	return place_time(u, cursor_varint(u->c), 1);
+}
+
+static void read_string(struct unpacker *u)
+{
+	const char *text = cursor_cstr(u->c);
+	size_t len = strlen(text);
+
+	if (is_within(u, len, MAX_STRING_SIZE, EXCESS_STRING) && afford(u, STRING_BYTES + len))
+		vec_push(&u->strings, profile_string(u->profile, text));
+}
+
+static void read_event(struct unpacker *u)
+{
+	struct profile *profile = u->profile;
+	struct event event;
+	size_t index = 0;
+
+	event.name = take_string(u);
+	event.unit = take_string(u);
+	event.period = cursor_varint(u->c);
+	while (index < profile->events.len && profile->events.at[index].name != event.name)
+		index++;
+	u->c->failed |= !event.period || index > UINT8_MAX;
+	if (u->c->failed)
+		return;
+	if (index == profile->events.len)
+		vec_push(&profile->events, event);
+	profile->events.at[index].period = MIN(profile->events.at[index].period, event.period);
+	keep(u, &u->events, (struct event_ref){ index, event.period });
+}
+
+static void read_task(struct unpacker *u)
+{
+	struct task task;
+	const char **labels[] = { &task.comm,	&task.thread_name, &task.parent_comm, &task.exe,
+				  &task.cgroup, &task.unit,	   &task.container,   &task.cmdline };
+
+	task.pid = cursor_below(u->c, INT32_MAX);
+	task.tid = task.pid + (uint32_t)cursor_signed(u->c);
+	task.parent_pid = cursor_below(u->c, INT32_MAX);
+	task.process_start = cursor_varint(u->c);
+	task.thread_start = task.process_start + (uint64_t)cursor_signed(u->c);
+	task.parent_start = cursor_varint(u->c);
+	for (size_t i = 0; i < ARRAY_LEN(labels); i++)
+		*labels[i] = take_string(u);
+	task.host = cursor_left(u->c) ? take_string(u) : "";
+	task.host = *task.host ? task.host : u->host;
+	keep(u, &u->profile->tasks, task);
+}
+
+static void read_module(struct unpacker *u)
+{
+	const char *path = take_string(u);
+	uint64_t kind = cursor_varint(u->c);
+
+	if (afford(u, sizeof(struct module) + STRING_BYTES + strlen(path)))
+		vec_push(&u->modules, profile_add_module(u->profile, path,
+							 kind < MODULE_KIND_COUNT ? kind : MODULE_UNKNOWN));
+}
+
+static void read_module_symbols(struct unpacker *u)
+{
+	uint32_t module = take_module(u);
+	struct module_symbols symbols;
+
+	symbols.build_id = take_string(u);
+	symbols.level = cursor_below(u->c, SYMBOL_LEVEL_COUNT);
+	symbols.problem = take_string(u);
+	if (!u->c->failed)
+		u->profile->modules.at[module].symbols = symbols;
+}
+
+/* A frame without a name is given one that begins with its module's. */
+static size_t made_name_bytes(const struct unpacker *u, uint32_t module)
+{
+	return sizeof(struct location) + strlen(u->profile->modules.at[module].name);
+}
+
+static void read_frame(struct unpacker *u)
+{
+	struct frame frame = { .module = take_module(u) };
+
+	frame.offset = cursor_varint(u->c);
+	if (!u->c->failed && afford(u, made_name_bytes(u, frame.module)))
+		keep(u, &u->profile->frames, frame);
+}
+
+static void read_name(struct unpacker *u)
+{
+	struct source_line lines[MAX_INLINE_DEPTH];
+	struct frame_name name = { .lines = lines };
+	uint64_t frame = take_delta(u, 0);
+
+	name.address = take_delta(u, 1);
+	name.entry = take_delta(u, 2);
+	name.depth = cursor_below(u->c, UINT32_MAX);
+	if (!is_within(u, name.depth, MAX_INLINE_DEPTH, EXCESS_INLINING))
+		return;
+	for (uint32_t i = 0; i < name.depth; i++) {
+		lines[i].function = take_string(u);
+		lines[i].file = take_string(u);
+		lines[i].line = cursor_below(u->c, UINT32_MAX + UINT64_C(1));
+	}
+	u->c->failed |= frame >= u->profile->frames.len - u->frame_base;
+	if (u->c->failed)
+		return;
+
+	uint32_t module = u->profile->frames.at[u->frame_base + frame].module;
+	size_t functions = u->profile->functions.len, bytes = name.depth ? 0 : made_name_bytes(u, module);
+
+	for (uint32_t i = 0; i < name.depth; i++)
+		bytes += *lines[i].function ? sizeof(struct location) : made_name_bytes(u, module);
+	profile_name_frame_interned(u->profile, u->frame_base + frame, &name);
+	functions = u->profile->functions.len - functions;
+	afford(u, bytes + functions * (sizeof(struct function) + MAP_ENTRY_BYTES));
+}
+
+static void read_twin(struct unpacker *u)
+{
+	size_t count = u->profile->frames.len - u->frame_base;
+	uint64_t number = take_delta(u, 0), twin_number = cursor_below(u->c, count);
+
+	u->c->failed |= number >= count;
+	if (u->c->failed)
+		return;
+
+	struct frame *frame = &u->profile->frames.at[u->frame_base + number];
+	struct frame twin = u->profile->frames.at[u->frame_base + twin_number];
+
+	u->c->failed |= twin.module != frame->module;
+	/* Twins share their locations here, but no longer in a report. */
+	if (!afford(u, twin.depth * sizeof(struct location)))
+		return;
+	twin.address += twin.address ? frame->offset - twin.offset : 0;
+	twin.offset = frame->offset;
+	*frame = twin;
+}
+
+static void read_stack(struct unpacker *u)
+{
+	struct profile *profile = u->profile;
+	size_t frames = profile->frames.len - u->frame_base;
+	uint32_t parent = take_node(u);
+	uint16_t depth = u->depths.at[parent == NO_STACK ? 0 : parent - u->node_base];
+	uint64_t count = cursor_varint(u->c);
+
+	if (!is_within(u, count, MAX_STACK_DEPTH - depth, EXCESS_DEPTH) ||
+	    !afford(u, count * (sizeof(struct stack_node) + sizeof(depth))))
+		return;
+	for (uint64_t left = count; left; left--) {
+		uint64_t code = cursor_varint(u->c), frame = code ? code - 1 : u->fresh_frame;
+
+		u->c->failed |= frame >= frames;
+		if (u->c->failed)
+			return;
+		u->fresh_frame = MAX(u->fresh_frame, frame + 1);
+		vec_push(&profile->stacks, (struct stack_node){ parent, u->frame_base + frame });
+		vec_push(&u->depths, ++depth);
+		parent = profile->stacks.len - 1;
+	}
+}
+
+static void read_mark(struct unpacker *u)
+{
+	struct mark mark = { .time_ns = take_time(u) };
+	typeof(u->profile->marks) *marks = &u->profile->marks;
+
+	mark.text = take_string(u);
+	mark.who = take_string(u);
+	if (marks->len)
+		mark.time_ns = MAX(mark.time_ns, marks->at[marks->len - 1].time_ns);
+	keep(u, marks, mark);
+}
+
+static void read_pause(struct unpacker *u)
+{
+	struct pause pause = { .time_ns = take_time(u) };
+	typeof(u->profile->pauses) *pauses = &u->profile->pauses;
+	uint64_t scope = cursor_varint(u->c);
+
+	pause.scope = scope;
+	pause.id = cursor_below(u->c, INT32_MAX);
+	pause.resumed = cursor_varint(u->c);
+	pause.who = take_string(u);
+	if (pauses->len)
+		pause.time_ns = MAX(pause.time_ns, pauses->at[pauses->len - 1].time_ns);
+	if (scope < PAUSE_SCOPE_COUNT)
+		keep(u, pauses, pause);
+}
+
+static void read_loss(struct unpacker *u)
+{
+	uint64_t time = take_time(u), kind = cursor_varint(u->c), count = cursor_varint(u->c);
+
+	if (u->c->failed)
+		return;
+	/* A kind from a later version must still be shown. */
+	keep(u, &u->profile->losses, (struct loss){ time, MIN(kind, LOSS_SKIPPED_EVENTS), count });
+	if (kind == LOSS_SAMPLES)
+		u->profile->progress.lost_samples += count;
+}
+
+static void apply_flags(const struct unpacker *u, struct sample *sample, uint64_t flags)
+{
+	const struct event_ref *event = &u->events.at[flags >> 7];
+
+	sample->event = event->index;
+	sample->weight = event->period;
+	sample->in_kernel = flags & 0x20;
+	sample->end = (flags & 0x1f) < WALK_END_COUNT ? flags & 0x1f : WALK_NO_RULE;
+}
+
+static struct sample take_sample(struct unpacker *u, uint64_t time_unit)
+{
+	struct sample sample = { .time_ns = place_time(u, take_delta(u, 0), time_unit) };
+	uint64_t flags = cursor_below(u->c, u->events.len << 7);
+
+	sample.task = take_task(u);
+	sample.stack = take_node(u);
+	if (u->c->failed)
+		return sample;
+	apply_flags(u, &sample, flags);
+	if (flags & 0x40)
+		sample.weight = cursor_varint(u->c);
+	return sample;
+}
+
+static void read_sample(struct unpacker *u)
+{
+	struct sample sample = take_sample(u, MICROSECOND);
+
+	keep(u, &u->profile->samples, sample);
+}
+
+/* Each column fills in its part of every sample. None is kept unless all are sound. */
+static void read_coarse_samples(struct unpacker *u)
+{
+	typeof(u->profile->samples) *all = &u->profile->samples;
+	size_t count = cursor_below(u->c, cursor_left(u->c) / COARSE_COLUMN_COUNT + 1);
+	uint64_t nodes = u->profile->stacks.len - u->node_base, highest = 0;
+
+	if (!afford(u, count * sizeof(*all->at)))
+		return;
+	vec_reserve(all, all->len + count);
+
+	struct sample *samples = all->at + all->len;
+
+	for (size_t i = 0; i < count; i++)
+		samples[i] = (struct sample){ .time_ns = place_time(u, take_delta(u, 0), MILLISECOND) };
+	for (size_t i = 0; i < count; i++) {
+		uint64_t flags = cursor_below(u->c, u->events.len << 7);
+
+		samples[i].task = take_task(u);
+		if (u->c->failed)
+			return;
+		apply_flags(u, &samples[i], flags);
+		samples[i].stack = flags >> 6 & 1;
+	}
+	for (size_t i = 0; i < count; i++) {
+		uint64_t base = samples[i].stack ? highest : 0,
+			 node = base + cursor_below(u->c, nodes - base);
+
+		samples[i].stack = node == NO_STACK ? NO_STACK : u->node_base + node;
+		highest = MAX(highest, node);
+	}
+	all->len += u->c->failed ? 0 : count;
+}
+
+/* A sample and its fate come in either order, and the first adds their detail. Returns its index plus one. */
+static uint32_t pair_detail(struct unpacker *u, uint64_t id)
+{
+	uint32_t waiting = map_get(&u->details, id);
+
+	if (waiting) {
+		map_remove(&u->details, id);
+		u->room += MAP_ENTRY_BYTES;
+		return waiting;
+	}
+	afford(u, sizeof(struct detail) + (id ? MAP_ENTRY_BYTES : 0));
+	vec_push(&u->profile->details, (struct detail){ .kind = "" });
+	if (id)
+		map_put(&u->details, id, u->profile->details.len);
+	return u->profile->details.len;
+}
+
+static void read_detailed_sample(struct unpacker *u)
+{
+	struct sample sample = take_sample(u, 1);
+	const char *kind = take_string(u);
+	uint64_t size = cursor_varint(u->c), lock = cursor_varint(u->c);
+	uint32_t waker = cursor_below(u->c, u->profile->tasks.len - u->task_base + 1);
+	uint64_t flags = cursor_varint(u->c), id = flags & 2 ? take_delta(u, 1) : 0;
+
+	if (!afford(u, sizeof(sample)))
+		return;
+	sample.detail = pair_detail(u, id);
+	vec_push(&u->profile->samples, sample);
+
+	struct detail *detail = &u->profile->details.at[sample.detail - 1];
+
+	*detail = (struct detail){
+		kind,	      size,	lock, detail->lifetime_ns, waker ? u->task_base + waker : 0,
+		detail->fate, flags & 1
+	};
+}
+
+static void read_fate(struct unpacker *u)
+{
+	uint64_t id = take_delta(u, 0), fate = cursor_varint(u->c), lifetime = cursor_below(u->c, MAX_TIME);
+
+	if (u->c->failed || !id || fate >= FATE_COUNT)
+		return;
+
+	uint32_t index = pair_detail(u, id) - 1;
+
+	u->profile->details.at[index].fate = fate;
+	u->profile->details.at[index].lifetime_ns = lifetime;
+}
+
+static void read_notice(struct unpacker *u)
+{
+	struct notice notice = { .time_ns = take_time(u) };
+
+	notice.text = take_string(u);
+	keep(u, &u->profile->notices, notice);
+}
+
+static void read_counts(struct unpacker *u)
+{
+	struct counts counts = { .time_ns = place_time(u, take_delta(u, 0), 1) };
+
+	counts.task = take_task(u);
+	for (uint64_t i = 0, stored = cursor_varint(u->c); i < stored && !u->c->failed; i++) {
+		uint64_t value = cursor_varint(u->c);
+
+		if (i < COUNTER_COUNT)
+			counts.values[i] = value;
+	}
+	keep(u, &u->profile->counts, counts);
+	for (uint64_t left = cursor_varint(u->c); left && !u->c->failed; left--) {
+		struct syscall_count call = { counts.time_ns, counts.task, take_string(u), 0 };
+
+		call.count = cursor_varint(u->c);
+		keep(u, &u->profile->syscalls, call);
+	}
+}
+
+static void read_calls(struct unpacker *u)
+{
+	struct call_times times = { .time_ns = take_time(u) };
+	uint32_t task = cursor_below(u->c, u->profile->tasks.len - u->task_base + 1);
+
+	times.task = task ? u->task_base + task - 1 : NO_TASK;
+	times.function = take_string(u);
+	times.module = take_string(u);
+	call_times_read(u->c, &times);
+	for (size_t i = 0; i < CALL_MEASURE_COUNT; i++)
+		afford(u, times.measures[i].buckets.cap * sizeof(struct bucket));
+	if (afford(u, sizeof(times)))
+		vec_push(&u->profile->calls, times);
+	else
+		call_times_done(&times);
+}
+
+static void read_gauge(struct unpacker *u)
+{
+	struct gauge gauge = { .time_ns = place_time(u, take_delta(u, 0), 1) };
+	uint64_t kind = cursor_varint(u->c);
+
+	gauge.kind = kind;
+	if (kind == GAUGE_RESIDENT_BYTES)
+		gauge.task = take_task(u);
+	else
+		cursor_varint(u->c);
+	gauge.value = cursor_varint(u->c);
+	if (kind < GAUGE_KIND_COUNT)
+		keep(u, &u->profile->gauges, gauge);
+}
+
+static void read_recording(struct unpacker *u)
+{
+	struct recording recording, *kept = &u->profile->recording;
+	const char **texts[] = { &kept->id,   &kept->name,   &kept->owner, &kept->targets,
+				 &kept->host, &kept->kernel, &kept->arch,  &kept->version };
+
+	chunk_read_recording(u->c, &recording);
+	if (u->c->failed)
+		return;
+	u->began = true;
+	u->host = profile_string(u->profile, recording.host);
+	if (kept->start_wall_ns) {
+		uint64_t later = recording.start_wall_ns - MIN(recording.start_wall_ns, kept->start_wall_ns);
+
+		u->time_base = MIN(later, MAX_TIME);
+		return;
+	}
+	*kept = recording;
+	u->time_base = u->profile->lead_up_ns;
+	kept->start_wall_ns -= MIN(kept->start_wall_ns, u->time_base);
+	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+		*texts[i] = profile_string(u->profile, *texts[i]);
+}
+
+static void read_progress(struct unpacker *u)
+{
+	struct progress progress;
+
+	chunk_read_progress(u->c, &progress);
+	place_time(u, progress.duration_ns, 1);
+	if (!u->c->failed)
+		u->progress = progress;
+}
+
+enum layout {
+	LAYOUT_PACKED, /* records follow each other */
+	LAYOUT_SIZED,  /* each has its length first, and may have fields that we do not know */
+	LAYOUT_SINGLE, /* one record, likewise */
+};
+
+static const struct {
+	void (*read)(struct unpacker *u);
+	enum layout layout;
+} chunk_types[CHUNK_TYPE_COUNT] = {
+	[CHUNK_RECORDING] = { read_recording, LAYOUT_SINGLE },
+	[CHUNK_STRINGS] = { read_string, LAYOUT_PACKED },
+	[CHUNK_EVENTS] = { read_event, LAYOUT_SIZED },
+	[CHUNK_TASKS] = { read_task, LAYOUT_SIZED },
+	[CHUNK_MODULES] = { read_module, LAYOUT_SIZED },
+	[CHUNK_MODULE_SYMBOLS] = { read_module_symbols, LAYOUT_SIZED },
+	[CHUNK_FRAMES] = { read_frame, LAYOUT_PACKED },
+	[CHUNK_NAMES] = { read_name, LAYOUT_PACKED },
+	[CHUNK_STACKS] = { read_stack, LAYOUT_PACKED },
+	[CHUNK_MARKS] = { read_mark, LAYOUT_SIZED },
+	[CHUNK_PAUSES] = { read_pause, LAYOUT_SIZED },
+	[CHUNK_LOSSES] = { read_loss, LAYOUT_SIZED },
+	[CHUNK_SAMPLES] = { read_sample, LAYOUT_PACKED },
+	[CHUNK_COUNTS] = { read_counts, LAYOUT_PACKED },
+	[CHUNK_GAUGES] = { read_gauge, LAYOUT_PACKED },
+	[CHUNK_PROGRESS] = { read_progress, LAYOUT_SINGLE },
+	[CHUNK_DETAILED_SAMPLES] = { read_detailed_sample, LAYOUT_PACKED },
+	[CHUNK_COARSE_SAMPLES] = { read_coarse_samples, LAYOUT_SINGLE },
+	[CHUNK_TWINS] = { read_twin, LAYOUT_PACKED },
+	[CHUNK_FATES] = { read_fate, LAYOUT_PACKED },
+	[CHUNK_CALLS] = { read_calls, LAYOUT_SIZED },
+	[CHUNK_NOTICES] = { read_notice, LAYOUT_SIZED },
+};
+
+static bool is_known(uint64_t type)
+{
+	return type < CHUNK_TYPE_COUNT && chunk_types[type].read;
+}
+
+static int read_records(struct unpacker *u, uint32_t type, struct cursor chunk)
+{
+	enum layout layout = chunk_types[type].layout;
+	struct cursor record;
+
+	if (u->began == (type == CHUNK_RECORDING))
+		return -EBADMSG;
+	memset(u->previous, 0, sizeof(u->previous));
+	u->c = layout == LAYOUT_SIZED ? &record : &chunk;
+	while (cursor_left(&chunk)) {
+		if (layout == LAYOUT_SIZED) {
+			size_t size = cursor_below(&chunk, cursor_left(&chunk));
+			const void *bytes = cursor_bytes(&chunk, size);
+
+			record = cursor_over(bytes, bytes ? size : 0);
+		}
+		chunk_types[type].read(u);
+		chunk.failed |= u->c->failed;
+		if (layout == LAYOUT_SINGLE)
+			break;
+	}
+	u->c = NULL;
+	return chunk.failed ? -EBADMSG : 0;
+}
+
+static int read_batch(struct unpacker *u, struct cursor batch)
+{
+	int err = 0;
+
+	while (!err && cursor_left(&batch)) {
+		uint64_t type = cursor_varint(&batch), size = cursor_varint(&batch);
+		const void *bytes = cursor_bytes(&batch, size);
+
+		if (bytes && is_known(type))
+			err = read_records(u, type, cursor_over(bytes, size));
+	}
+	return batch.failed ? -EBADMSG : err;
+}
+
+int unpacker_add(struct unpacker *u, struct chunk_reader *chunks)
+{
+	if (chunks->type == CHUNK_BATCH)
+		return read_batch(u, chunk_open(chunks));
+	return is_known(chunks->type) ? read_records(u, chunks->type, chunk_open(chunks)) : 0;
+}
+
+bool unpacker_has_ended(const struct unpacker *u)
+{
+	return u->progress.ending != ENDING_NONE;
+}
+
+struct unpacked unpacker_finish(struct unpacker *u)
+{
+	struct profile *profile = u->profile;
+
+	for (size_t i = u->frame_base; i < profile->frames.len; i++)
+		if (!profile->frames.at[i].depth)
+			profile_name_frame(profile, i, &(struct frame_name){ 0 });
+	profile->progress.duration_ns = MAX(profile->progress.duration_ns, u->latest);
+	profile->progress.samples = profile->samples.len;
+	profile->progress.ending = u->progress.ending;
+	return (struct unpacked){ u->time_base, u->latest, u->room, u->excess };
+}
