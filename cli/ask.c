@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #define MAX_ANSWER (4 * KIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* A byte at a time, so that what follows the answers is left for the command that is profiled. */
 static int read_answer(struct buf *answer, struct error *error)
@@ -30,8 +29,7 @@ static int read_answer(struct buf *answer, struct error *error)
 			error, -EINVAL,
 			"the answers ended early; run the wizard at a terminal, or give it a line for each question");
 	buf_truncate(answer, 0);
-	buf_add_str(answer, str_trim(line.data +
-				     (str_starts(line.data, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0)));
+	buf_add_str(answer, str_trim(line.data + str_bom_len(line.data)));
 	return 0;
 }
 

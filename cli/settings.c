@@ -68,10 +68,15 @@ static int take_option(struct args *args, const struct option_spec *option, cons
 		return error_set(error, -EINVAL, "%s cannot be '%.60s'; give yes or no", option->name, value);
 	if (option->value && option->kind == OPTION_ONCE && args_has(args, option->name))
 		return error_set(error, -EINVAL, "%s is given twice; keep one", option->name);
+
+	/* On the command line, the shell would have done this. */
+	const char *home = str_starts(value, "~/") ? getenv("HOME") : NULL;
+	AUTO(free) char *whole = home ? str_format("%s%s", home, value + 1) : str_dup(value);
+
 	if (on)
 		vec_push(&args->options,
 			 (struct arg){ option->name,
-				       option->value ? intern_str(&args->strings, value) : NULL });
+				       option->value ? intern_str(&args->strings, whole) : NULL });
 	return 0;
 }
 

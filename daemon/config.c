@@ -5,6 +5,7 @@
 #include "lib/base/keyfile.h"
 #include "lib/base/parse.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -44,6 +45,16 @@ static const char *set_interval(void *field, const char *value)
 									      : NULL;
 }
 
+/* Whoever writes 30 for days, or 6M for months as systemd does, must not have history deleted for it. */
+static const char *set_age(void *field, const char *value)
+{
+	const char *capital = strrchr(value, 'M');
+
+	if (!value[strspn(value, "0123456789. ")] || (capital && !isalpha((unsigned char)capital[1])))
+		return "a time with a plain unit, such as 90min, 12h or 30d";
+	return set_duration(field, value);
+}
+
 #define FIELD(name) offsetof(struct config, name)
 
 static const struct setting settings[] = {
@@ -59,7 +70,7 @@ static const struct setting settings[] = {
 	{ "cpu-budget", "PERCENT", "Of one core; above it, sample less often (50%)", set_percent,
 	  FIELD(cpu_budget) },
 	{ "history-size", "SIZE", "The most that history may take (1G)", set_size, FIELD(history_size) },
-	{ "history-age", "TIME", "How long history is kept (7d)", set_duration, FIELD(history_age_ns) },
+	{ "history-age", "TIME", "How long history is kept (7d)", set_age, FIELD(history_age_ns) },
 	{ "sessions-size", "SIZE", "Refuse a new session once they take this much (4G)", set_size,
 	  FIELD(sessions_size) },
 	{ "listen", "ADDR:PORT", "Remote control over TCP; needs --token-file", set_text, FIELD(listen) },
@@ -89,10 +100,10 @@ static const struct setting settings[] = {
 #define TRIGGER(name) offsetof(struct trigger, name)
 
 static const struct setting trigger_settings[] = {
-	{ .name = "comm", .parse = add_word, .offset = TRIGGER(comms) },
-	{ .name = "unit", .parse = add_word, .offset = TRIGGER(units) },
-	{ .name = "cgroup", .parse = add_word, .offset = TRIGGER(cgroups) },
-	{ .name = "container", .parse = add_word, .offset = TRIGGER(containers) },
+	{ .name = "comm", .parse = add_list, .offset = TRIGGER(comms) },
+	{ .name = "unit", .parse = add_list, .offset = TRIGGER(units) },
+	{ .name = "cgroup", .parse = add_list, .offset = TRIGGER(cgroups) },
+	{ .name = "container", .parse = add_list, .offset = TRIGGER(containers) },
 	{ .name = "cpu", .parse = set_percent, .offset = TRIGGER(rates[RATE_CPU]) },
 	{ .name = "faults", .parse = set_rate, .offset = TRIGGER(rates[RATE_FAULTS]) },
 	{ .name = "syscalls", .parse = set_rate, .offset = TRIGGER(rates[RATE_SYSCALLS]) },

@@ -36,6 +36,16 @@ const char *add_word(void *field, const char *value)
 	return NULL;
 }
 
+const char *add_list(void *field, const char *value)
+{
+	AUTO(free) char *copy = str_dup(value);
+
+	for (char *rest = copy; rest;)
+		if (add_word(field, str_trim(strsep(&rest, ","))))
+			return "one or more names, with commas between";
+	return NULL;
+}
+
 const char *add_path(void *field, const char *value)
 {
 	return *value ? add_word(field, value) : "a folder";
@@ -117,7 +127,7 @@ void settings_free(const struct setting *table, void *object)
 
 		if (table->parse == set_text || table->parse == set_path)
 			free(*(char **)field);
-		if (table->parse != add_path && table->parse != add_word)
+		if (table->parse != add_path && table->parse != add_word && table->parse != add_list)
 			continue;
 		VEC_EACH(text, (string_list *)field)
 			free(*text);

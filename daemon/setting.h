@@ -19,8 +19,8 @@ struct setting {
 
 /* Into a char *, which is NULL for an empty text. */
 setting_fn set_text, set_path;
-/* Into a string_list. */
-setting_fn add_path, add_word;
+/* Into a string_list. A list is words with commas between. */
+setting_fn add_path, add_word, add_list;
 /* Into a uint64_t. A duration is a second or more, and a pause may be 0. */
 setting_fn set_frequency, set_ring_size, set_size, set_duration, set_pause, set_percent, set_rate;
 setting_fn set_switch;

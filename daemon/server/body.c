@@ -267,7 +267,7 @@ static bool nests_too_deep(const char *text, size_t len)
 
 static int parse_object(const struct buf *body, json_t **ret, struct error *error)
 {
-	const char *text = buf_str(body) + (str_starts(buf_str(body), "\xef\xbb\xbf") ? 3 : 0);
+	const char *text = buf_str(body) + str_bom_len(buf_str(body));
 	size_t len = body->len - (text - buf_str(body));
 	json_error_t problem = { 0 };
 

@@ -49,6 +49,11 @@ char *str_trim(char *text)
 	return text;
 }
 
+size_t str_bom_len(const char *text)
+{
+	return str_starts(text, "\xef\xbb\xbf") ? 3 : 0;
+}
+
 const char *path_base(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -91,6 +91,8 @@ bool str_ends(const char *text, const char *suffix);
 bool str_copy(char *to, size_t size, const char *from);
 /* Drops white space at both ends, in place. */
 char *str_trim(char *text);
+/* The length of the UTF-8 byte order mark that begins it, or 0. */
+size_t str_bom_len(const char *text);
 /* What follows the last slash. */
 const char *path_base(const char *path);
 

@@ -13,26 +13,6 @@ struct parse {
 	struct error cause;
 };
 
-/* inih's reader. Lines lose their indentation here, or inih would take them for continuations. */
-static char *next_line(char *line, int size, void *context)
-{
-	struct parse *p = context;
-
-	if (!*p->rest || p->failed)
-		return NULL;
-
-	char *text = p->rest, *end = text + strcspn(text, "\r\n");
-
-	p->rest = end + (str_starts(end, "\r\n") ? 2 : *end != '\0');
-	*end = '\0';
-	p->line++;
-	if (str_copy(line, size, str_trim(text)))
-		return line;
-	p->failed = true;
-	error_format(&p->cause, "it is longer than %d bytes; shorten it", size - 1);
-	return NULL;
-}
-
 /* A comment begins with # or ; after a space. Unlike inih, this looks for it only outside quotes. */
 static char *drop_comment(char *value)
 {
@@ -49,6 +29,34 @@ static char *drop_comment(char *value)
 		}
 	}
 	return str_trim(value);
+}
+
+/* inih's reader. Lines lose their indentation here, or inih would take them for continuations. */
+static char *next_line(char *line, int size, void *context)
+{
+	struct parse *p = context;
+
+	if (!*p->rest || p->failed)
+		return NULL;
+
+	char *text = p->rest, *end = text + strcspn(text, "\r\n");
+
+	p->rest = end + (str_starts(end, "\r\n") ? 2 : *end != '\0');
+	*end = '\0';
+	p->line++;
+	text = str_trim(text);
+
+	/* inih would silently drop what follows a heading. */
+	char *bracket = *text == '[' ? strchr(text, ']') : NULL;
+
+	if (bracket && *drop_comment(bracket + 1))
+		error_format(&p->cause, "text follows the heading; put it on a line of its own");
+	else if (!str_copy(line, size, text))
+		error_format(&p->cause, "it is longer than %d bytes; shorten it", size - 1);
+	else
+		return line;
+	p->failed = true;
+	return NULL;
 }
 
 char *keyfile_unquote(char *value)
@@ -81,7 +89,7 @@ static int on_key(void *context, const char *section, const char *key, const cha
 
 int keyfile_parse(const struct keyfile *file, char *text, size_t size, struct error *error)
 {
-	struct parse p = { .file = file, .rest = text };
+	struct parse p = { .file = file, .rest = text + str_bom_len(text) };
 
 	if (strlen(text) != size)
 		return error_set(error, -EINVAL, "'%s' is not plain text; save it as UTF-8", file->path);

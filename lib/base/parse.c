@@ -102,12 +102,17 @@ int parse_duration(const char *text, uint64_t *ret_ns)
 		{ " m min minute minutes ", MINUTE },
 		{ " h hr hour hours ", HOUR },
 		{ " d day days ", 24 * HOUR },
+		{ " w week weeks ", 7 * (24 * HOUR) },
 		{ 0 },
 	};
+	const char *start = text = skip_spaces(text);
 	uint64_t total = 0;
 
-	text = skip_spaces(text);
 	do {
+		/* The end of "1h30" could be minutes or seconds. */
+		if (text != start && !text[strspn(text, "0123456789." SPACES)])
+			return -EINVAL;
+
 		int err = parse_quantity(&text, units, &total);
 
 		if (err)
@@ -120,7 +125,11 @@ int parse_duration(const char *text, uint64_t *ret_ns)
 int parse_size(const char *text, uint64_t *ret_bytes)
 {
 	static const struct unit units[] = {
-		{ " - b ", 1 }, { " k kb kib ", KIB }, { " m mb mib ", MIB }, { " g gb gib ", KIB * MIB },
+		{ " - b ", 1 },
+		{ " k kb kib ", KIB },
+		{ " m mb mib ", MIB },
+		{ " g gb gib ", KIB * MIB },
+		{ " t tb tib ", MIB * MIB },
 		{ 0 },
 	};
 	uint64_t total = 0;

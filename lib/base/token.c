@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #define CURE "make one with 'openssl rand -hex 32'"
-#define BOM "\xef\xbb\xbf"
 #define MAX_FILE_SIZE (4 * KIB)
 
 static int read_private_file(const char *path, struct buf *out, struct error *error)
@@ -49,7 +48,7 @@ int token_read(const char *path, char **ret_token, struct error *error)
 				 "the token file '%s' is binary or UTF-16; save it as plain text, or " CURE,
 				 path);
 
-	const char *token = str_trim(file.data + (str_starts(file.data, BOM) ? strlen(BOM) : 0));
+	const char *token = str_trim(file.data + str_bom_len(file.data));
 
 	if (file.len > MAX_FILE_SIZE || strlen(token) > TOKEN_MAX_LEN)
 		return error_set(error, -EFBIG, "the token in '%s' is over %d bytes, the limit; " CURE, path,

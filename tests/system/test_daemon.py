@@ -60,11 +60,14 @@ def test_a_bad_flag_gets_one_line_with_the_cure(refuse, flags, words):
         (b"frequency = 9\r\nfrequncy = 9\r\n", ["line 2", "'frequncy'", "--help"]),
         (b"frequency 9\n", ["line 1", "key = value"]),
         (b"[server]\nfrequency = 9\n", ["line 2", "[server]", "[profd]"]),
+        (b"[profd] frequency = 9\n", ["line 1", "line of its own"]),
+        (b"history-age = 30\n", ["'30'", "30d"]),
+        (b"history-age = 6M\n", ["'6M'", "30d"]),
         (b"cgroup = " + b"x" * 20000, ["line 1", "longer than"]),
         ("frequency = 9\n".encode("utf-16"), ["UTF-8"]),
         (b"state-dir = \x1b[2J\nring-size = \x1b[2J\n", ["line 2", "\\x1b[2J"]),
     ],
-    ids=["value", "key", "syntax", "section", "long", "UTF-16", "escape"],
+    ids=["value", "key", "syntax", "section", "heading", "days", "months", "long", "UTF-16", "escape"],
 )
 def test_a_bad_configuration_line_is_named(refuse, scratch, text, words):
     (scratch / "bad.conf").write_bytes(text)
@@ -75,7 +78,7 @@ def test_a_bad_configuration_line_is_named(refuse, scratch, text, words):
     "text",
     [
         b"frequency = 19\ncopy-stacks = no\n",
-        b"\xef\xbb\xbf[PROFD]\r\n  Frequency=19  \r\n\tCOPY_STACKS : Off ; for now\r\n",
+        b"\xef\xbb\xbf[PROFD] ; all\r\n  Frequency=19  \r\n\tCOPY_STACKS : Off ; for now\r\n",
         b"\xef\xbb\xbf # comment\rfrequency = \"19\" # low\rcopy-stacks='NO'",
     ],
     ids=["clean", "Windows", "quoted"],

@@ -218,7 +218,7 @@ def test_triggers_start_sessions_with_their_lead_up_and_then_cool_down(start_dae
         b"[Trigger hot]\r\ncomm = spinner\r\nCPU = 5 %\r\nduration = 1s\r\n"
         b"[trigger chatty]\r\ncomm = call*\r\nsyscalls = 2000/s\r\nduration = 1\r\n"
         b"cool_down = 0\r\nevents = cpu, syscalls\r\n"
-        b"[trigger hungry]\r\ncomm = eater\r\nfaults = 500\r\nlead-up = 0\r\nduration = 1s\r\n"
+        b"[trigger hungry]\r\ncomm = glutton, eater\r\nfaults = 500\r\nlead-up = 0\r\nduration = 1s\r\n"
         b"[trigger slow]\r\ncpu = 5\r\nfor = 1h\r\n"
         b"[trigger calm]\r\ncomm = spinner\r\nfaults = 100000\r\n"
     )

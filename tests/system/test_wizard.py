@@ -1,6 +1,7 @@
 """profctl wizard, and the settings that it saves."""
 
 import json
+import os
 import shlex
 
 import pytest
@@ -87,7 +88,9 @@ def test_settings_read_as_people_type_them_and_yield_to_flags(daemon, busy, scra
     session = daemon.json("attach", "--settings", settings, "-F", 199, second.pid)
     assert (session["targets"], session["frequency_hz"]) == (f"second ({second.pid})", 199)
 
-    assert daemon.ctl("run", "--settings", settings).stdout == "a  b\n"
+    settings.write_text(settings.read_text() + "\noutput = ~/home.profd")
+    assert daemon.ctl("run", "--settings", settings, env={**os.environ, "HOME": scratch}).stdout == "a  b\n"
+    assert (scratch / "home.profd").exists()
 
     suggested = wizard(
         scratch, 1, "first", 1, "100ms", "", "saved.conf", "n", flags=["--socket", daemon.socket]

@@ -93,6 +93,8 @@ static void test_durations_and_sizes_as_people_type_them(void **state)
 		{ parse_duration, "1h30m", 0, 90 * MINUTE },
 		{ parse_duration, "1 min 1.5 s", 0, 61500 * MILLISECOND },
 		{ parse_duration, ".25", 0, 250 * MILLISECOND },
+		{ parse_duration, "2 weeks", 0, 14 * (24 * HOUR) },
+		{ parse_duration, "1h30", -EINVAL, 0 },
 		{ parse_duration, "", -EINVAL, 0 },
 		{ parse_duration, "-1s", -EINVAL, 0 },
 		{ parse_duration, "1.s", -EINVAL, 0 },
@@ -103,6 +105,7 @@ static void test_durations_and_sizes_as_people_type_them(void **state)
 		{ parse_size, "4096", 0, 4096 },
 		{ parse_size, "8 MiB", 0, 8 * MIB },
 		{ parse_size, "1.5k", 0, 1536 },
+		{ parse_size, "1T", 0, MIB * MIB },
 		{ parse_size, "8M8M", -EINVAL, 0 },
 	};
 
