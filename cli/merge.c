@@ -3,6 +3,7 @@
 #include "cli/capture.h"
 #include "cli/command.h"
 #include "cli/print.h"
+#include "cli/reporting.h"
 #include "cli/source.h"
 #include "lib/filter/match.h"
 #include "lib/filter/stretch.h"
@@ -29,10 +30,7 @@ void merge_add_options(option_vec *options)
 {
 	for (const struct query_option *option = query_options; option->name; option++)
 		if (is_filter(option->name))
-			vec_push(options, (struct option_spec){ option->name, option->letter, option->value,
-								option->help,
-								query_option_repeats(option) ? OPTION_REPEATED
-											     : OPTION_ONCE });
+			vec_push(options, reporting_option(option));
 }
 
 bool merge_is_filtered(const struct args *args)
@@ -147,11 +145,11 @@ int merge_sources(const struct args *args, struct error *error)
 	return err ?: write_out(args, filtered ?: whole, &output, error);
 }
 
-static int run_merge(const struct args *args, struct error *error)
+int merge_run_saver(const struct args *args, int (*save)(const struct args *args, struct error *error),
+		    struct error *error)
 {
 	const char *path = args_value(args, "output");
-	int err = path ? merge_sources(args, error)
-		       : error_set(error, -EINVAL, "say where to save it: -o FILE.profd");
+	int err = path ? save(args, error) : error_set(error, -EINVAL, "say where to save it: -o FILE.profd");
 
 	if (!err && args_has(args, "json") && !output_is_stdout(path)) {
 		AUTO(json_decref) json_t *result = json_pack("{so}", "file", json_text(path));
@@ -159,6 +157,11 @@ static int run_merge(const struct args *args, struct error *error)
 		print_json(stdout, result);
 	}
 	return err;
+}
+
+static int run_merge(const struct args *args, struct error *error)
+{
+	return merge_run_saver(args, merge_sources, error);
 }
 
 const struct command merge_command = {

@@ -9,3 +9,6 @@ void merge_add_options(option_vec *options);
 bool merge_is_filtered(const struct args *args);
 /* Writes -o from the operands. No operand is the source NULL. */
 int merge_sources(const struct args *args, struct error *error);
+/* Checks that there is a -o, calls `save` to write it, and with --json names it. */
+int merge_run_saver(const struct args *args, int (*save)(const struct args *args, struct error *error),
+		    struct error *error);

@@ -115,7 +115,7 @@ int output_open(struct output *output, const char *path, struct error *error)
 	return err ? refuse(output, err, error) : 0;
 }
 
-int output_add(struct output *output, const void *data, size_t size, struct error *error)
+static int output_add(struct output *output, const void *data, size_t size, struct error *error)
 {
 	int err = io_write(output->fd, data, size);
 

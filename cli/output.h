@@ -16,7 +16,6 @@ struct output {
 
 /* NULL and "-" mean stdout. Fails at once if the file could not be put there. */
 int output_open(struct output *output, const char *path, struct error *error);
-int output_add(struct output *output, const void *data, size_t size, struct error *error);
 /* Adds all of a regular file. */
 int output_add_file(struct output *output, int fd, struct error *error);
 int output_commit(struct output *output, struct error *error);

@@ -1,5 +1,7 @@
 #include "cli/private.h"
 
+#include "lib/base/io.h"
+#include "lib/base/privilege.h"
 #include "lib/base/program.h"
 
 #include <fcntl.h>
@@ -9,8 +11,6 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,27 +19,12 @@
 
 bool daemon_is_missing(const char *socket_path)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	struct stat st;
-
-	if (stat(socket_path, &st))
-		return errno == ENOENT;
-
-	AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-	str_copy(address.sun_path, sizeof(address.sun_path), socket_path);
-	return S_ISSOCK(st.st_mode) && connect(fd, (struct sockaddr *)&address, sizeof(address)) &&
-	       errno == ECONNREFUSED;
+	return (access(socket_path, F_OK) && errno == ENOENT) || io_socket_is_dead(socket_path);
 }
 
 bool can_collect(void)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct have[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	syscall(SYS_capget, &header, have);
-	return (have[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN)) ||
-	       (have[CAP_TO_INDEX(CAP_BPF)].effective & CAP_TO_MASK(CAP_BPF));
+	return privilege_has(CAP_SYS_ADMIN) || privilege_has(CAP_BPF);
 }
 
 static int make_folder(struct private_daemon *daemon, struct error *error)

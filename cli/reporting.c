@@ -27,14 +27,17 @@ static const struct option_spec width_options[] = {
 	{ 0 },
 };
 
+struct option_spec reporting_option(const struct query_option *option)
+{
+	return (struct option_spec){ option->name, option->letter, option->value, option->help,
+				     query_option_repeats(option) ? OPTION_REPEATED : OPTION_ONCE };
+}
+
 void reporting_add_options(option_vec *options, enum query_use use)
 {
 	for (const struct query_option *option = query_options; option->name; option++)
 		if (option->uses & use)
-			vec_push(options, (struct option_spec){ option->name, option->letter, option->value,
-								option->help,
-								query_option_repeats(option) ? OPTION_REPEATED
-											     : OPTION_ONCE });
+			vec_push(options, reporting_option(option));
 	options_add(options, output_options);
 	if (use != FOR_EXPORT)
 		options_add(options, width_options);

@@ -6,6 +6,7 @@
 
 /* Adds the options of a query, -o and --no-pager. */
 void reporting_add_options(option_vec *options, enum query_use use);
+struct option_spec reporting_option(const struct query_option *option);
 /* `source` is as typed, or NULL. */
 int reporting_read_query(const struct args *args, enum query_use use, const char *source, struct query *query,
 			 struct error *error);

@@ -75,21 +75,10 @@ static int save_session(const struct args *args, struct error *error)
 
 static int run_save(const struct args *args, struct error *error)
 {
-	const char *path = args_value(args, "output");
-
-	if (!path)
-		return error_set(error, -EINVAL, "say where to save it: -o FILE.profd");
-
 	/* A cut or damaged file comes out whole, with what could be read. */
 	bool is_rewritten = source_is_file(args_operand(args, 0)) || merge_is_filtered(args);
-	int err = is_rewritten ? merge_sources(args, error) : save_session(args, error);
 
-	if (!err && args_has(args, "json") && !output_is_stdout(path)) {
-		AUTO(json_decref) json_t *result = json_pack("{so}", "file", json_text(path));
-
-		print_json(stdout, result);
-	}
-	return err;
+	return merge_run_saver(args, is_rewritten ? merge_sources : save_session, error);
 }
 
 static int run_rm(const struct args *args, struct error *error)

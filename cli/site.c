@@ -83,14 +83,14 @@ static int forward_order(struct site_line *line, struct call *call, const char *
 	return err;
 }
 
-static int forward(struct website *site, struct call *call, bool is_view, struct error *error)
+static int forward(struct website *site, struct call *call, bool is_slow, struct error *error)
 {
 	AUTO_DONE(buf_done) struct buf url = { 0 };
 
 	url_add_call(&url, call);
 	if (!str_equal(call->method, "GET"))
 		return forward_order(&site->control, call, url.data, error);
-	call->file = line_download(is_view ? &site->reading : &site->control, url.data, error);
+	call->file = line_download(is_slow ? &site->reading : &site->control, url.data, error);
 	if (call->file < 0)
 		return call->file;
 	call->file_size = lseek(call->file, 0, SEEK_END);
@@ -227,7 +227,7 @@ static int route(struct website *site, struct call *call, struct error *error)
 	if (reads && str_equal(call->path, "/v1/sources"))
 		return list_sources(site, call);
 	if (!reads || !str_ends(folder, "/views/"))
-		return forward(site, call, false, error);
+		return forward(site, call, str_equal(view, "file"), error);
 	folder[strlen(folder) - strlen("/views/")] = '\0';
 	return route_view(site, call, folder, view, error);
 }

@@ -111,10 +111,8 @@ int listeners_prepare(struct listeners *listeners, const struct config *config, 
 }
 
 /* Removes a socket that a dead daemon left. Anything else at the path stays. */
-static int clear_path(const struct sockaddr_un *address, struct error *error)
+static int clear_path(const char *path, struct error *error)
 {
-	AUTO_FD int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	const char *path = address->sun_path;
 	struct stat st;
 
 	if (lstat(path, &st))
@@ -122,7 +120,7 @@ static int clear_path(const struct sockaddr_un *address, struct error *error)
 	if (!S_ISSOCK(st.st_mode))
 		return error_set(error, -EEXIST,
 				 "'%s' exists and is not a socket; choose another path with --socket", path);
-	if (connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 || errno != ECONNREFUSED)
+	if (!io_socket_is_dead(path))
 		return error_set(
 			error, -EADDRINUSE,
 			"the socket '%s' is already in use; stop the profd that is running, or choose another "
@@ -140,7 +138,7 @@ static int open_local(struct listeners *listeners, const struct config *config, 
 
 	str_copy(address.sun_path, sizeof(address.sun_path), config->socket);
 
-	int err = clear_path(&address, error);
+	int err = clear_path(config->socket, error);
 
 	if (err)
 		return err;

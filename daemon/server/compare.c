@@ -1,6 +1,6 @@
 #include "daemon/server/compare.h"
 
-#include "daemon/server/call.h"
+#include "daemon/server/routes.h"
 #include "daemon/server/viewer.h"
 #include "lib/http/sides.h"
 

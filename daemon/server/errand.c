@@ -45,6 +45,22 @@ bool errand_wait(const struct call *call, int fd, int milliseconds)
 	return !watched[0].revents;
 }
 
+int errand_pack(const parameter_list *query, char *out, size_t room, size_t *ret_size, struct error *error)
+{
+	AUTO_DONE(buf_done) struct buf packed = { 0 };
+
+	VEC_EACH(parameter, query) {
+		buf_add_cstr(&packed, parameter->name);
+		buf_add_cstr(&packed, parameter->value);
+	}
+	if (packed.len > room)
+		return error_set(error, -EINVAL, "the query is over %zu KiB, the limit; send less",
+				 room / KIB);
+	memcpy(out, buf_str(&packed), packed.len);
+	*ret_size = packed.len;
+	return 0;
+}
+
 static int ask_child(const struct errand *errand, struct error *error)
 {
 	AUTO_FD int channel = -1;

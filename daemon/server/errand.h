@@ -25,5 +25,7 @@ int errand_run(const struct errand *errand, struct error *error);
 /* Waits for `fd` to be readable, unless it is -1, or for so long. Returns false if the caller hangs up first.
  */
 bool errand_wait(const struct call *call, int fd, int milliseconds);
+/* Copies a query into a child's request, as names and values in turn, each with its NUL. */
+int errand_pack(const parameter_list *query, char *out, size_t room, size_t *ret_size, struct error *error);
 /* The child's first step. */
 void errand_limit_self(const char *name, unsigned cpu_seconds, unsigned wall_seconds);

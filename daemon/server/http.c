@@ -1,7 +1,7 @@
 #include "daemon/server/http.h"
 
-#include "daemon/server/call.h"
 #include "daemon/server/compare.h"
+#include "daemon/server/routes.h"
 #include "lib/http/listener.h"
 #include "lib/http/sides.h"
 #include "lib/web/page.h"
@@ -168,9 +168,4 @@ int http_start(const struct server_setup *setup, int local_socket, int remote_so
 	int err = remote_socket >= 0 ? start_remote(setup, remote_socket, error) : 0;
 
 	return err ?: start_local(local_socket, error);
-}
-
-void http_finish(void)
-{
-	listeners_finish();
 }

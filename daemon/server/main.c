@@ -7,6 +7,7 @@
 #include "lib/base/io.h"
 #include "lib/base/privilege.h"
 #include "lib/base/program.h"
+#include "lib/http/listener.h"
 
 #include <malloc.h>
 #include <poll.h>
@@ -54,7 +55,7 @@ int main(int argc, char **argv)
 		return 1;
 
 	TEMP_FAILURE_RETRY(poll(&(struct pollfd){ PROGRAM_CHANNEL_FD, POLLRDHUP, 0 }, 1, -1));
-	http_finish();
+	listeners_finish();
 	/* Connections' threads may still be in the libraries, whose destructors must not run under them. */
 	_exit(0);
 }

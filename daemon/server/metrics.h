@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/server/ask.h"
-#include "daemon/server/call.h"
+#include "lib/http/call.h"
 
 /* Takes the findings of CONTROL_ACCOUNTS. */
 int metrics_reply(struct call *call, struct findings *found, struct error *error);

@@ -23,15 +23,31 @@ static bool is_bound(const char *name)
 	return strcasecmp(name, "since") == 0 || strcasecmp(name, "until") == 0;
 }
 
-static void add_option(struct buf *options, const char *name, const char *value)
+static bool picks_stretch(const char *name)
 {
-	buf_add_cstr(options, name);
-	buf_add_cstr(options, value);
+	return is_bound(name) || match_option_picks_tasks(name);
+}
+
+/* The parameters that say what to read of history. An empty bound is an open one, and leaves the call too. */
+static parameter_list choose_stretch(struct call *call)
+{
+	parameter_list stretch = { 0 };
+	size_t kept = 0;
+
+	VEC_EACH(parameter, &call->parameters) {
+		if (is_bound(parameter->name) && !*parameter->value)
+			continue;
+		if (picks_stretch(parameter->name))
+			vec_push(&stretch, *parameter);
+		call->parameters.at[kept++] = *parameter;
+	}
+	call->parameters.len = kept;
+	return stretch;
 }
 
 /* Returns the file that the child made. */
 static int extract(const struct call *call, const struct findings *found, enum extract_product product,
-		   bool compact, const struct buf *options, struct error *error)
+		   bool compact, const parameter_list *options, struct error *error)
 {
 	AUTO(free) struct extract_request *request = NEW(struct extract_request);
 	AUTO_FD int output = io_memory_file("history", NULL, 0),
@@ -42,17 +58,14 @@ static int extract(const struct call *call, const struct findings *found, enum e
 	if (output < 0 || rows < 0 || !found->file_count)
 		return error_set(error, -EIO,
 				 "profd-server has no descriptor left for history; raise its limit");
-	if (options->len > sizeof(request->options))
-		return error_set(error, -EINVAL, "the query is over %zu KiB, the limit; send less",
-				 sizeof(request->options) / KIB);
 	request->product = product;
 	request->compact = compact;
-	request->options_size = options->len;
-	memcpy(request->options, buf_str(options), options->len);
 
-	int err = errand_run(&(struct errand){ EXTRACT_ARGUMENT, call, request, sizeof(*request), fds,
-					       ARRAY_LEN(fds), &reply, sizeof(reply) },
-			     error);
+	struct errand errand = { EXTRACT_ARGUMENT, call,   request,	 sizeof(*request), fds,
+				 ARRAY_LEN(fds),   &reply, sizeof(reply) };
+	int err = errand_pack(options, request->options, sizeof(request->options), &request->options_size,
+			      error)
+			  ?: errand_run(&errand, error);
 
 	if (err == -ECHILD)
 		return error_set(
@@ -84,36 +97,21 @@ static int refuse_parameter(const struct parameter *parameter, const char *own, 
 
 int past_reply_file(struct call *call, struct findings *found, struct error *error)
 {
-	AUTO_DONE(buf_done) struct buf options = { 0 };
+	AUTO_DONE(vec_done) parameter_list options = choose_stretch(call);
 	bool compact = false;
 
-	VEC_EACH(parameter, &call->parameters) {
-		if (is_bound(parameter->name) && !*parameter->value)
-			continue;
-		if (is_bound(parameter->name) || match_option_picks_tasks(parameter->name))
-			add_option(&options, parameter->name, parameter->value);
-		else if (!str_equal(parameter->name, "compact") ||
-			 parse_bool(*parameter->value ? parameter->value : "yes", &compact))
+	VEC_EACH(parameter, &call->parameters)
+		if (!picks_stretch(parameter->name) &&
+		    (!str_equal(parameter->name, "compact") ||
+		     parse_bool(*parameter->value ? parameter->value : "yes", &compact)))
 			return refuse_parameter(parameter, "since, until, compact=true", error);
-	}
 	return reply_with(call, extract(call, found, EXTRACT_FILE, compact, &options, error));
 }
 
 int past_reply_view(struct call *call, struct findings *found, struct error *error)
 {
-	AUTO_DONE(buf_done) struct buf options = { 0 };
+	AUTO_DONE(vec_done) parameter_list options = choose_stretch(call);
 	struct file_row row = { 0 };
-	size_t kept = 0;
-
-	VEC_EACH(parameter, &call->parameters) {
-		if (is_bound(parameter->name) && !*parameter->value)
-			continue;
-		if (is_bound(parameter->name) || match_option_picks_tasks(parameter->name))
-			add_option(&options, parameter->name, parameter->value);
-		call->parameters.at[kept++] = *parameter;
-	}
-	call->parameters.len = kept;
-
 	AUTO_FD int fd = extract(call, found, EXTRACT_FILE, true, &options, error);
 
 	if (fd < 0)
@@ -138,23 +136,16 @@ int past_reply_recent_view(struct call *call, struct findings *found, struct err
 	return check_sampling(found, error) ?: past_reply_view(call, found, error);
 }
 
-static void add_bound(struct buf *options, const char *name, uint64_t wall_ns)
-{
-	AUTO(free) char *text = moment_spell(wall_ns);
-
-	add_option(options, name, text);
-}
-
 int past_reply_pprof(struct call *call, struct findings *found, struct error *error)
 {
-	AUTO_DONE(buf_done) struct buf options = { 0 };
+	AUTO_DONE(vec_done) parameter_list options = { 0 };
 	AUTO_DONE(findings_done) struct findings later = { 0 };
 	uint64_t seconds = DEFAULT_PPROF_SECONDS;
 	int err = check_sampling(found, error);
 
 	VEC_EACH(parameter, &call->parameters) {
 		if (match_option_picks_tasks(parameter->name))
-			add_option(&options, parameter->name, parameter->value);
+			vec_push(&options, *parameter);
 		else if (!str_equal(parameter->name, "seconds") ||
 			 parse_uint(parameter->value, 1, MAX_PPROF_SECONDS, &seconds))
 			return refuse_parameter(parameter, "seconds from 1 to 600", error);
@@ -174,9 +165,11 @@ int past_reply_pprof(struct call *call, struct findings *found, struct error *er
 		return err;
 
 	const struct history_row *head = later.rows;
+	uint64_t booted = head->now_ns - head->boot_ns;
+	AUTO(free) char *since = moment_spell(booted + start), *until = moment_spell(booted + end);
 
-	add_bound(&options, "since", head->now_ns - head->boot_ns + start);
-	add_bound(&options, "until", head->now_ns - head->boot_ns + end);
+	vec_push(&options, (struct parameter){ "since", since });
+	vec_push(&options, (struct parameter){ "until", until });
 	return reply_with(call, extract(call, &later, EXTRACT_PPROF, false, &options, error));
 }
 

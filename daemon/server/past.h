@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/server/ask.h"
-#include "daemon/server/call.h"
+#include "lib/http/call.h"
 
 int past_reply_file(struct call *call, struct findings *found, struct error *error);
 /* The view is the path's last part. */

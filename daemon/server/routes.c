@@ -1,6 +1,7 @@
 /* The API: each route is a question to the collector, and a way to turn its findings into a reply. */
+#include "daemon/server/routes.h"
+
 #include "daemon/server/body.h"
-#include "daemon/server/call.h"
 #include "daemon/server/describe.h"
 #include "daemon/server/metrics.h"
 #include "daemon/server/past.h"

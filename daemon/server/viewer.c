@@ -130,20 +130,12 @@ int viewer_main(void)
 static int pack_options(const struct call *call, const char *view, struct view_request *request,
 			struct error *error)
 {
-	AUTO_DONE(buf_done) struct buf options = { 0 };
+	AUTO_DONE(vec_done) parameter_list query = { 0 };
 
-	buf_add_cstr(&options, "view");
-	buf_add_cstr(&options, view);
-	VEC_EACH(parameter, &call->parameters) {
-		buf_add_cstr(&options, parameter->name);
-		buf_add_cstr(&options, parameter->value);
-	}
-	if (options.len > sizeof(request->options))
-		return error_set(error, -EINVAL, "the query is over %zu KiB, the limit; send less",
-				 sizeof(request->options) / KIB);
-	memcpy(request->options, options.data, options.len);
-	request->options_size = options.len;
-	return 0;
+	vec_push(&query, (struct parameter){ "view", view });
+	VEC_EACH(parameter, &call->parameters)
+		vec_push(&query, *parameter);
+	return errand_pack(&query, request->options, sizeof(request->options), &request->options_size, error);
 }
 
 static int run_child(struct call *call, const char *view, struct view_request *request, const int *files,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/server/ask.h"
-#include "daemon/server/call.h"
+#include "lib/http/call.h"
 
 #define VIEWER_ARGUMENT "--view"
 

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 union fd_space {
@@ -85,6 +86,17 @@ int io_memory_file(const char *name, const void *data, size_t size)
 	if (err)
 		return err;
 	return lseek(fd, 0, SEEK_SET) ? last_error() : take_fd(&fd);
+}
+
+bool io_socket_is_dead(const char *path)
+{
+	AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct stat st;
+
+	str_copy(address.sun_path, sizeof(address.sun_path), path);
+	return stat(path, &st) == 0 && S_ISSOCK(st.st_mode) &&
+	       connect(fd, (struct sockaddr *)&address, sizeof(address)) && errno == ECONNREFUSED;
 }
 
 int message_send(int socket, const void *data, size_t size, const int *fds, size_t fd_count)

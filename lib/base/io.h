@@ -17,6 +17,8 @@ ssize_t io_read_at(int fd, void *data, size_t size, uint64_t offset);
 int io_make_folders(const char *path, mode_t mode);
 /* A new anonymous file that holds `data`, positioned at its start. */
 int io_memory_file(const char *name, const void *data, size_t size);
+/* Whether it is a Unix socket on which nothing listens any more. */
+bool io_socket_is_dead(const char *path);
 
 /* One packet on a SOCK_SEQPACKET socket. Never raises SIGPIPE. */
 int message_send(int socket, const void *data, size_t size, const int *fds, size_t fd_count);

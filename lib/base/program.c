@@ -132,11 +132,6 @@ int program_start_with(const char *name, const char *argument, pid_t *ret_pid, i
 		       ?: start((char *[]){ path, (char *)argument, NULL }, ret_pid, ret_channel, error);
 }
 
-int program_start(const char *name, pid_t *ret_pid, int *ret_channel, struct error *error)
-{
-	return program_start_with(name, NULL, ret_pid, ret_channel, error);
-}
-
 int program_start_self(const char *argument, pid_t *ret_pid, int *ret_channel, struct error *error)
 {
 	return start((char *[]){ "/proc/self/exe", (char *)argument, NULL }, ret_pid, ret_channel, error);

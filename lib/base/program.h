@@ -20,9 +20,8 @@ int program_find(const char *name, char **ret_path, struct error *error);
 /*
  * Starts the helper `name` with an empty environment, default signals, no stdin or stdout, and a process
  * group of its own, so that Ctrl-C does not reach it. It shares a SOCK_SEQPACKET socket with the caller, and
- * nothing else but stderr. It ends when that socket closes. Safe on any thread.
+ * nothing else but stderr. It ends when that socket closes. `argument` may be NULL. Safe on any thread.
  */
-int program_start(const char *name, pid_t *ret_pid, int *ret_channel, struct error *error);
 int program_start_with(const char *name, const char *argument, pid_t *ret_pid, int *ret_channel,
 		       struct error *error);
 /* Likewise starts this program again, with one argument, even if its path is now out of reach. */

@@ -9,11 +9,13 @@ struct parameter {
 	const char *name, *value; /* "" where the query has only the name */
 };
 
+typedef VEC(struct parameter) parameter_list;
+
 struct call {
 	const char *method, *path;
 	const char *authorization, *host, *origin; /* headers; "" if absent */
 	int socket;
-	VEC(struct parameter) parameters;
+	parameter_list parameters;
 	struct buf body;
 
 	/* Set by whoever admits the call. */

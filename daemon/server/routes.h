@@ -1,7 +1,6 @@
 /* Where a request goes once it has been admitted. */
 #pragma once
 
-#include "daemon/control.h"
 #include "lib/http/call.h"
 
 /* Finds the call's route, and fills in its reply. */
