@@ -102,7 +102,7 @@ void links_prepare(struct bpf_program *program)
 		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
 }
 
-/* Of an instruction. x86-64 has the first and the third for that, and arm64 the others. */
+/* Of one place. x86-64 refuses an instruction with the first or the third, and arm64 with the others. */
 static bool is_refusal(int err)
 {
 	return err == -KERNEL_ENOTSUPP || err == -EOPNOTSUPP || err == -ENOEXEC || err == -EINVAL;
@@ -176,6 +176,14 @@ int links_place(int program, int file, uint32_t pid, const point_list *points, f
 				 : place_singly(program, path, pid, points, out);
 }
 
+const char *links_explain(int err)
+{
+	if (err == -ENOSYS)
+		return "the kernel needs CONFIG_UPROBE_EVENTS";
+	return err == -EIO ? "its file system takes none, or could not be read; copy it to another"
+			   : strerror(-err);
+}
+
 /* Jobs that wait at the same time share their waits, so the pool is quick to grow. */
 struct pool *links_pool(void)
 {
@@ -226,6 +234,11 @@ void links_remove(fd_list *links)
 		vec_push(&removals.waiting, *link);
 	vec_done(links);
 	remove_some();
+}
+
+bool links_are_being_removed(void)
+{
+	return removals.waiting.len || removals.under_way;
 }
 
 void links_count_holds(int change)

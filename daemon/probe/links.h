@@ -32,8 +32,12 @@ void links_prepare(struct bpf_program *program);
  * appends are closed. Returns how many points the kernel refused, or a negative errno.
  */
 int links_place(int program, int file, uint32_t pid, const point_list *points, fd_list *out);
+/* The cause of such an errno. */
+const char *links_explain(int err);
 /* Returns at once, and leaves the list empty. */
 void links_remove(fd_list *links);
+/* Whether any that links_remove was given have yet to go. */
+bool links_are_being_removed(void);
 /* Says that a process has begun to be held (1), or has been let go (-1). */
 void links_count_holds(int change);
 /* For jobs that call links_place. It lasts as long as the daemon. */

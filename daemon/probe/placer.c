@@ -24,7 +24,9 @@
 struct probed {
 	uint32_t pid;
 	uint64_t start;
-	struct map inodes; /* plus a point_set: those that have been seen to */
+	struct map inodes;     /* plus a point_set: those that have been seen to */
+	struct map stale;      /* likewise those whose probes are being removed, to be placed anew */
+	uint64_t first_thread; /* the key of the one that the kernel has tied the probes to */
 	fd_list links;
 	unsigned placements; /* under way */
 	bool is_due;	     /* it is in the placer's list */
@@ -93,8 +95,7 @@ static void note_result(struct placer *placer, const struct placement *placement
 			what, path, placement->points.len, MAX_SINGLE_PROBES);
 	else if (placement->result && placement->result != -ESRCH)
 		recorder_add_notice(recorder, "%s cannot place probes in '%s': %s", what, path,
-				    placement->result == -ENOSYS ? "the kernel needs CONFIG_UPROBE_EVENTS"
-								 : strerror(-placement->result));
+				    links_explain(placement->result));
 	else if (placement->set == FOR_OWNER && placer->is_ready && !placement->probed->held_since &&
 		 !placement->is_covered)
 		note_lateness(placer);
@@ -153,6 +154,10 @@ static void place(struct placer *placer, struct probed *probed, struct file *fil
 
 	if (!points->len || map_get(&probed->inodes, surveyed->inode + set) || program_for(placer, set) < 0)
 		return;
+	if (map_get(&probed->stale, surveyed->inode + set)) {
+		note_lateness(placer);
+		return;
+	}
 
 	struct placement *placement = NEW(struct placement);
 
@@ -234,7 +239,7 @@ static bool visit(struct placer *placer, struct probed *probed, const struct thr
 	return probed->has_probes && !had_probes ? visit(placer, probed, thread) : is_complete;
 }
 
-static void forget(struct placer *placer, struct probed *probed)
+static void remove_probes(struct placer *placer, struct probed *probed)
 {
 	for (struct placement *placement = LIST_FIRST(&placer->placements), *next; placement;
 	     placement = next) {
@@ -244,11 +249,33 @@ static void forget(struct placer *placer, struct probed *probed)
 			placement->placer = NULL;
 		}
 	}
+	probed->placements = 0;
+	links_remove(&probed->links);
+}
+
+static void forget(struct placer *placer, struct probed *probed)
+{
 	holds_forget(&placer->holds, probed->pid);
 	links_count_holds(-!!probed->held_since);
-	links_remove(&probed->links);
+	remove_probes(placer, probed);
 	map_done(&probed->inodes);
+	map_done(&probed->stale);
 	free(probed);
+}
+
+/*
+ * When another thread than the first execs, the kernel stops placing the process's probes. A multi-uprobe
+ * link may still run wherever a new one has placed them, and count each call twice. So it must have gone
+ * first, and that waits for the thread to be let go.
+ */
+static void start_afresh(struct placer *placer, struct probed *probed)
+{
+	remove_probes(placer, probed);
+	if (links_are_multi())
+		MAP_EACH(entry, &probed->inodes)
+			map_put(&probed->stale, entry->key, true);
+	map_done(&probed->inodes);
+	probed->stops_at_loader = false;
 }
 
 static const struct thread *thread_of(const struct placer *placer, const struct probed *probed)
@@ -277,18 +304,19 @@ static void release(struct placer *placer, struct probed *probed)
 		holds_release(&placer->holds, probed->pid, probed->released);
 }
 
-/* The kernel knows a process's memory by its first thread. */
-static void check_first_thread(struct placer *placer, const struct process *process)
+/* The kernel knows a process's memory by its first thread. Returns its key, or 0 with a notice. */
+static uint64_t find_first_thread(struct placer *placer, const struct process *process)
 {
 	const struct thread *thread;
 
 	LIST_FOREACH(thread, &process->threads, link)
 		if (thread->tid == process->identity.pid && thread->state == THREAD_LIVE)
-			return;
+			return thread->key;
 	recorder_add_notice(
 		placer->method.recorder,
 		"%s misses code in '%s': the kernel places no probe in a process whose first thread has exited",
 		placer->options.what, process->comm);
+	return 0;
 }
 
 /* Returns whether it has. */
@@ -314,11 +342,15 @@ static bool advance_one(struct placer *placer, uint32_t pid)
 
 	struct probed *probed = map_get_ptr(&placer->processes, pid);
 	const struct thread *thread = thread_of(placer, probed);
+
+	if (!links_are_being_removed())
+		map_done(&probed->stale);
+
 	size_t placed = probed->inodes.len;
 	bool is_complete = is_ours(thread->process) || visit(placer, probed, thread);
 
 	if (probed->inodes.len > placed)
-		check_first_thread(placer, thread->process);
+		probed->first_thread = find_first_thread(placer, thread->process);
 	if (!is_complete)
 		return false;
 	if (probed->placements && probed->held_since && clock_now() > placer->progress_at + LONGEST_PLACING) {
@@ -328,6 +360,8 @@ static bool advance_one(struct placer *placer, uint32_t pid)
 	if (probed->placements)
 		return false;
 	release(placer, probed);
+	if (probed->stale.len)
+		return false;
 	probed->is_due = false;
 	probed->was_complete = true;
 	return true;
@@ -369,9 +403,11 @@ static void on_task(struct method *method, struct thread *thread, const struct t
 {
 	struct placer *placer = (struct placer *)method;
 	const struct process *process = thread->process;
-	const struct probed *probed = map_get_ptr(&placer->processes, process->identity.pid);
+	struct probed *probed = map_get_ptr(&placer->processes, process->identity.pid);
 	bool is_known = probed && probed->start == process->identity.process_start;
 
+	if (is_known && record->header.type == RECORD_EXEC && thread->key != probed->first_thread)
+		start_afresh(placer, probed);
 	if (!is_known && record->header.type == RECORD_FORK && thread->tid == process->identity.pid)
 		make_due(placer, process)->will_be_held = placer->holds.at_birth;
 	else if (process->live_threads ? !is_known || record->header.type == RECORD_EXEC : is_known)

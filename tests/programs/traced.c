@@ -246,7 +246,7 @@ static long executed(long count)
 
 static void *exec_self(void *command)
 {
-	execl(program, program, command, NULL);
+	execl(program, program, "spin=800", command, NULL);
 	exit(1);
 }
 

@@ -140,7 +140,8 @@ def test_children_programs_and_libraries_are_traced_from_their_first_call(record
 def test_probes_outlast_an_exec_by_another_thread_than_the_first(record, traced, monkeypatch, without):
     monkeypatch.setenv("PROFD_WITHOUT", without)
     path = record(traced, "repeat=5", "usurp=30", flags=tracing("tiny"))
-    assert counts(path) == {"tiny": 35} and warnings(path) == ""
+    assert counts(path) == {"tiny": 35}
+    assert warnings(path) == "" if without else "may have missed the first calls" in warnings(path)
 
 
 def test_no_children_leaves_them_out(record, traced):
