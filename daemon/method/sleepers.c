@@ -4,15 +4,12 @@
 #include "daemon/unwind/arch.h"
 
 #include <sys/uio.h>
+#include <unistd.h>
 
-/* A thread that was preempted may have data in the red zone. The kernel stops reading at the first hole. */
-static void copy_stack(const struct sleepers *sleepers, struct sleeper *sleeper)
+/* The kernel stops reading at the first hole. */
+static bool copy_from(struct sleeper *sleeper, uint64_t base, uint64_t top)
 {
-	const uint64_t red_zone = 128;
-	uint64_t sp = sleeper->report->record.registers[arch.sp], base = sp - red_zone;
-	size_t above =
-		usual_stack_size(sp, sleeper->report->record.first_sp, sleeper->report->thread_pointer);
-	size_t size = MIN(above + red_zone, (size_t)MAX_STACK_COPY);
+	size_t size = MIN(top - base, (uint64_t)MAX_STACK_COPY);
 
 	sleeper->report = mem_resize(sleeper->report, sizeof(*sleeper->report) + size, 1);
 
@@ -22,8 +19,22 @@ static void copy_stack(const struct sleepers *sleepers, struct sleeper *sleeper)
 
 	record->stack_base = base;
 	record->stack_size = MAX(got, 0);
+	return got > 0;
+}
+
+/* A thread that was preempted may have data in the red zone, but that may reach below the stack's last page.
+ */
+static void copy_stack(const struct sleepers *sleepers, struct sleeper *sleeper)
+{
+	const uint64_t red_zone = 128, sp = sleeper->report->record.registers[arch.sp];
+	uint64_t top =
+		sp + usual_stack_size(sp, sleeper->report->record.first_sp, sleeper->report->thread_pointer);
+
+	if (!copy_from(sleeper, sp - red_zone, top))
+		copy_from(sleeper, sp - sp % getpagesize(), top);
 	runtimes_read_sleeper(&(struct sleeping_thread){ sleepers->probes, sleeper->pid, sleeper->tid,
-							 sleeper->report->thread_pointer, &record->header },
+							 sleeper->report->thread_pointer,
+							 &sleeper->report->record.header },
 			      &sleeper->runtime_records);
 }
 
