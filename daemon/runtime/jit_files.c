@@ -2,12 +2,12 @@
 
 #include "daemon/collect/opener.h"
 #include "lib/base/clock.h"
+#include "lib/symbols/handle.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Files are stamped by a clock that runs up to a tick behind, and some file systems keep only seconds. */
@@ -25,20 +25,6 @@ struct jit_files {
 	int last_fd; /* for when the file has been deleted */
 };
 
-static int open_handle(int folder, const char *path, uint64_t flags)
-{
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	int fd = -EAGAIN;
-
-	/* A rename or a mount anywhere on the machine can make the kernel ask for another try. */
-	for (int tries = 0; fd == -EAGAIN && tries < 8; tries++) {
-		fd = syscall(SYS_openat2, folder, path, &how, sizeof(how));
-		fd = fd < 0 ? last_error() : fd;
-	}
-	return fd;
-}
-
 /* A server may make its map as root, and then change its user. What that user cannot read stays unread. */
 static const char *find_fault(const struct jit_process *process, const struct stat *st)
 {
@@ -51,11 +37,11 @@ static const char *find_fault(const struct jit_process *process, const struct st
 	return NULL;
 }
 
-/* Looks before it opens, because merely opening a FIFO or a device has effects. -ENOENT has no message. */
+/* -ENOENT has no message. */
 static int open_checked(const struct jit_process *process, int folder, const char *path, const char *shown,
 			struct error *error)
 {
-	AUTO_FD int handle = open_handle(folder, path, O_NOFOLLOW);
+	AUTO_FD int handle = handle_find(folder, path, O_NOFOLLOW, RESOLVE_IN_ROOT);
 	struct stat st;
 
 	if (handle < 0 || fstat(handle, &st))
@@ -69,10 +55,9 @@ static int open_checked(const struct jit_process *process, int folder, const cha
 	if (!st.st_size)
 		return -ENOENT;
 
-	AUTO(free) char *link = str_format("/proc/thread-self/fd/%d", handle);
-	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = handle_open(handle);
 
-	return fd < 0 ? error_set(error, last_error(), "%s could not be opened: %m", shown) : fd;
+	return fd < 0 ? error_set(error, fd, "%s could not be opened: %s", shown, strerror(-fd)) : fd;
 }
 
 static int open_latest(struct jit_files *files, struct error *error)
@@ -81,7 +66,7 @@ static int open_latest(struct jit_files *files, struct error *error)
 	AUTO(free) char *map_path = str_format("/tmp/perf-%u.map", process->inner_pid);
 
 	if (files->tmp_fd < 0)
-		files->tmp_fd = open_handle(process->root->fd, "tmp", O_DIRECTORY);
+		files->tmp_fd = handle_find(process->root->fd, "tmp", O_DIRECTORY, RESOLVE_IN_ROOT);
 	error_format(error, "the process has written no names to %s, or to a jitdump", map_path);
 
 	int fd = open_checked(process, files->tmp_fd, path_base(map_path), map_path, error);

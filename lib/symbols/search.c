@@ -8,6 +8,7 @@
 #include "lib/base/io.h"
 #include "lib/base/vec.h"
 #include "lib/symbols/answer.h"
+#include "lib/symbols/handle.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -19,7 +20,6 @@
 #include <unistd.h>
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
-#define MOST_TRIES 8
 
 struct candidate {
 	const char *folder; /* one of ours, or NULL for the target's root */
@@ -150,36 +150,23 @@ static int rights_borrow(struct rights *saved, uid_t uid, gid_t gid)
 	return 0;
 }
 
-/* Within a root, ".." fails with EAGAIN if anything on the machine is renamed at that moment. */
-static int open_handle(int folder, const char *path, uint64_t resolve)
-{
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = resolve | RESOLVE_NO_MAGICLINKS };
-
-	for (int tries = 1;; tries++) {
-		int handle = syscall(SYS_openat2, folder, path + strspn(path, "/"), &how, sizeof(how));
-
-		if (handle >= 0 || errno != EAGAIN || tries == MOST_TRIES)
-			return handle;
-	}
-}
-
-/* Looks before it opens, because merely opening a FIFO or a device has effects. */
 static int open_elf(int folder, const char *path, uint64_t resolve)
 {
-	AUTO_FD int handle = open_handle(folder, path, resolve);
+	AUTO_FD int handle = handle_find(folder, path, 0, resolve);
 	struct stat status;
 
-	if (handle < 0 || fstat(handle, &status))
+	if (handle < 0)
+		return handle;
+	if (fstat(handle, &status))
 		return last_error();
 	if (!S_ISREG(status.st_mode))
 		return S_ISDIR(status.st_mode) ? -ENOENT : -ENOEXEC;
 
-	AUTO(free) char *link = str_format("/proc/thread-self/fd/%d", handle);
-	AUTO_FD int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	AUTO_FD int fd = handle_open(handle);
 	char magic[SELFMAG];
 
 	if (fd < 0)
-		return last_error();
+		return fd;
 	/* Files of /proc claim to be empty, and reading some of them has effects too. */
 	if (status.st_size < SELFMAG || io_read_at(fd, magic, SELFMAG, 0) != SELFMAG ||
 	    memcmp(magic, ELFMAG, SELFMAG) != 0)
