@@ -208,7 +208,7 @@ def test_a_jitdump_gives_names_and_lines_as_it_grows(start_jit, scratch):
 
 def mapped_code(source):
     """The addresses that Node.js has put in its perf map."""
-    (process,) = view(source, "processes", "--focus", "^split$")
+    process = max(view(source, "processes"), key=lambda row: row["samples"])
     entries = (line.split() for line in Path(f"/tmp/perf-{process['pid']}.map").read_text().splitlines())
     return [range(int(start, 16), int(start, 16) + int(size, 16)) for start, size, *_ in entries]
 
