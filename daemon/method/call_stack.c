@@ -135,8 +135,10 @@ static struct open_call *push(struct call_stack *stack, const struct open_call *
 	return call;
 }
 
-/* Whether it is the next turn of a loop at the function's very start, or a split-off part that the rest
- * called. */
+/*
+ * Whether it is the next turn of a loop at the function's very start, or a split-off part that the rest
+ * called.
+ */
 static bool continues(struct call_stack *stack, const struct open_call *new)
 {
 	const struct open_call *same = innermost(stack, new->function);

@@ -1,4 +1,5 @@
-/* Turns the events and options of a request into methods. A new method is one file, and one row in methods.c.
+/*
+ * Turns the events and options of a request into methods. A new method is one file, and one row in methods.c.
  */
 #pragma once
 

@@ -27,8 +27,10 @@ static struct pacing *map_pacing(uint32_t pid, int their_fd)
 	return page == MAP_FAILED ? NULL : page;
 }
 
-/* Only programs that profctl starts load the library, so the probe needs no filter and is there for each
- * child. */
+/*
+ * Only programs that profctl starts load the library, so the probe needs no filter and is there for each
+ * child.
+ */
 int sampler_link_open(struct sampler_link *link, const struct bpf_program *program, uint32_t pid, int fd,
 		      struct error *error)
 {

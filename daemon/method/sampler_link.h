@@ -1,4 +1,5 @@
-/* profd's end of the preloaded allocation sampler: the probe that it calls, and the pacing that it waits on.
+/*
+ * profd's end of the preloaded allocation sampler: the probe that it calls, and the pacing that it waits on.
  */
 #pragma once
 

@@ -19,8 +19,10 @@ struct sleepers {
 	VEC(struct sleeper) list;
 };
 
-/* `done` takes the job, which is a struct sleepers. A thread that ran meanwhile has a copy that means
- * nothing. */
+/*
+ * `done` takes the job, which is a struct sleepers. A thread that ran meanwhile has a copy that means
+ * nothing.
+ */
 struct sleepers *sleepers_new(void (*done)(struct job *job), void *context);
 void sleepers_free(struct sleepers *sleepers);
 DEFINE_AUTO(struct sleepers *, sleepers_free)

@@ -16,7 +16,8 @@
 
 #include "trace.skel.h"
 
-/* Probes are hot once they have taken this long, and this share of the CPU time of the threads that hit them.
+/*
+ * Probes are hot once they have taken this long, and this share of the CPU time of the threads that hit them.
  */
 #define HOT_TIME (20 * MILLISECOND)
 #define HOT_PERCENT 10

@@ -226,7 +226,8 @@ static void copy_stacks(struct waits *waits)
 		pool_submit(waits->method.collector->namers, &waits->copying->job);
 }
 
-/* A copy is good if its thread is still in the same wait. If not, the end of that wait has brought a stack.
+/*
+ * A copy is good if its thread is still in the same wait. If not, the end of that wait has brought a stack.
  */
 static void on_copied(struct job *job)
 {

@@ -321,8 +321,10 @@ static void module_ask(struct namer *namer, struct module_state *module)
 
 	if (module->file->source.kind == MODULE_KERNEL)
 		files_check_modules(namer->files);
-	/* Neighbours share a function and a source file, which makes them quicker to name and smaller to
-	 * store. */
+	/*
+	 * Neighbours share a function and a source file, which makes them quicker to name and smaller to
+	 * store.
+	 */
 	vec_sort(&module->unnamed, compare_offsets);
 	*ask = (struct names_job){
 		.job = { names_run, names_done, NULL },

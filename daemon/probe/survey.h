@@ -23,7 +23,8 @@ struct survey *survey_new(struct method *owner, const struct placer_options *opt
 /* Questions that are under way are dropped. */
 void survey_free(struct survey *survey);
 
-/* The file must be open. The result lasts as long as the survey, and is done at some later turn of the loop.
+/*
+ * The file must be open. The result lasts as long as the survey, and is done at some later turn of the loop.
  */
 const struct surveyed *survey_file(struct survey *survey, struct file *file);
 /* Whether it is the dynamic loader, by its name. */

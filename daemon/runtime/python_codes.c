@@ -8,8 +8,10 @@
 
 #include <pthread.h>
 
-/* A name such as "<string>" may get new code for ever. Past this it begins a new module, and the old one
- * goes. */
+/*
+ * A name such as "<string>" may get new code for ever. Past this it begins a new module, and the old one
+ * goes.
+ */
 #define MAX_SOURCE_BYTES (256 * KIB)
 /* Beyond these, new code is shown as unread until older code has been forgotten. */
 #define MAX_IDS 200000

@@ -69,8 +69,10 @@ int binary_find(int channel, const char *build_id, struct binary **ret, struct e
 	struct debug_query query = { channel, SEARCH_DEBUG_FILE, build_id, .name = "" };
 	struct elf_file *best = debug_query_next(&query);
 
-	/* The program itself is better: it has the stubs, Go's table and the debug link, and leads to the
-	 * rest. */
+	/*
+	 * The program itself is better: it has the stubs, Go's table and the debug link, and leads to the
+	 * rest.
+	 */
 	for (struct elf_file *next; best && !best->has_code && (next = debug_query_next(&query));) {
 		elf_file_free(next->has_code ? best : next);
 		best = next->has_code ? next : best;

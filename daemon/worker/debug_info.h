@@ -1,4 +1,5 @@
-/* Source lines and inlined functions, from DWARF. A unit is read when an address in it is first asked about.
+/*
+ * Source lines and inlined functions, from DWARF. A unit is read when an address in it is first asked about.
  */
 #pragma once
 

@@ -22,7 +22,8 @@ struct decoder {
 	uint64_t memory[32];
 };
 
-/* Call it before the sandbox. The disassembler takes 2 MB, so only workers that are to place probes load it.
+/*
+ * Call it before the sandbox. The disassembler takes 2 MB, so only workers that are to place probes load it.
  */
 void decoder_load(void);
 bool decoder_is_loaded(void);

@@ -3,9 +3,8 @@
 
 #define SP 31
 #define NOP 0xd503201f
-#define SINCE_TABLE_BASE                                                                   \
-	31 /* in the decoder's memory, where no register is: counts down from SWITCH_REACH \
-	    */
+/* In the decoder's memory, where no register is. It counts down from SWITCH_REACH. */
+#define SINCE_TABLE_BASE 31
 #define SWITCH_REACH 5
 
 void decoder_load(void)

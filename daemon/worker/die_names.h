@@ -1,4 +1,5 @@
-/* The names of functions in DWARF, spelt as their demangled symbols would be. All zeroes is an empty cache.
+/*
+ * The names of functions in DWARF, spelt as their demangled symbols would be. All zeroes is an empty cache.
  */
 #pragma once
 

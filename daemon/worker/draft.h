@@ -15,7 +15,8 @@ struct rule_draft {
 
 /* Begins a rule with no CFA and no saves. */
 void draft_begin(struct rule_draft *draft, enum rule_kind kind);
-/* Begins the rule of code that has grown the stack by `pushed` bytes since it was called, and saved nothing.
+/*
+ * Begins the rule of code that has grown the stack by `pushed` bytes since it was called, and saved nothing.
  */
 void draft_begin_called(struct rule_draft *draft, int64_t pushed);
 void draft_add_save(struct rule_draft *draft, unsigned target, struct rule_value value);

@@ -1,5 +1,7 @@
-/* The tables that the loader reads, which outlive any stripping. Only in 64-bit files; others seem to have
- * none. */
+/*
+ * The tables that the loader reads, which outlive any stripping. Only in 64-bit files; others seem to have
+ * none.
+ */
 #pragma once
 
 #include "daemon/worker/elf_file.h"

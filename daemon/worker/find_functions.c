@@ -147,7 +147,8 @@ static void resolve_indirect(struct search *search)
 	}
 }
 
-/* Whether the code at `address` only calls the runtime for a larger stack, and then starts the function anew.
+/*
+ * Whether the code at `address` only calls the runtime for a larger stack, and then starts the function anew.
  */
 static bool grows_go_stack(const struct listing *listing, uint64_t address)
 {
@@ -160,7 +161,8 @@ static bool grows_go_stack(const struct listing *listing, uint64_t address)
 	return insn && insn < end && insn->flow == FLOW_JUMP && insn->target == listing->start;
 }
 
-/* Go's first instructions run again whenever the stack has had to grow, so its entry is the one after them.
+/*
+ * Go's first instructions run again whenever the stack has had to grow, so its entry is the one after them.
  */
 static const struct decoded *first_of_call(const struct listing *listing, uint64_t address)
 {

@@ -1,5 +1,7 @@
-/* Names the kernel's code. Offsets, and the addresses in answers, count from _stext, so they keep its place
- * secret. */
+/*
+ * Names the kernel's code. Offsets, and the addresses in answers, count from _stext, so they keep its place
+ * secret.
+ */
 #pragma once
 
 #include "daemon/worker/place.h"

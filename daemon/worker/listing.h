@@ -32,6 +32,7 @@ static inline bool listing_holds(const struct listing *listing, uint64_t address
 const struct decoded *listing_at(const struct listing *listing, uint64_t address);
 /* Whether one of its own instructions jumps to an address from `first` to `last`. */
 bool listing_jumps_to(const struct listing *listing, uint64_t first, uint64_t last);
-/* The first instruction from `insn` on that takes a probe and runs just as often, with the same sp; or NULL.
+/*
+ * The first instruction from `insn` on that takes a probe and runs just as often, with the same sp; or NULL.
  */
 const struct decoded *listing_probeable(const struct listing *listing, const struct decoded *insn);

@@ -1,4 +1,5 @@
-/* Names code that a runtime made, rather than a linker: modules of kind MODULE_SCRIPT and MODULE_ANONYMOUS.
+/*
+ * Names code that a runtime made, rather than a linker: modules of kind MODULE_SCRIPT and MODULE_ANONYMOUS.
  */
 #pragma once
 

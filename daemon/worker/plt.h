@@ -1,5 +1,7 @@
-/* The stubs through which code calls other modules. No symbol covers them, and only some linkers give them
- * rules. */
+/*
+ * The stubs through which code calls other modules. No symbol covers them, and only some linkers give them
+ * rules.
+ */
 #pragma once
 
 #include "daemon/worker/machine.h"

@@ -9,8 +9,7 @@
 /* The stack before an instruction. */
 struct stack_state {
 	int16_t pushed;
-	int16_t saved_at[RULE_MAX_REGISTERS]; /* as `pushed` was with the register at sp; 0 if it is not saved
-					       */
+	int16_t saved_at[RULE_MAX_REGISTERS]; /* `pushed` with the register at sp, or 0 if unsaved */
 };
 
 struct step {

@@ -8,15 +8,15 @@
 #define SAMPLER_PROBE "profd_alloc_probe"
 #define SAMPLER_DEFAULT_PERIOD (512 << 10)
 
-/* "PERIOD:PID:FD". The pacing is that descriptor of that process, or else the sampler's own of that number.
+/*
+ * "PERIOD:PID:FD". The pacing is that descriptor of that process, or else the sampler's own of that number.
  */
 #define SAMPLER_VARIABLE "PROFD_ALLOC"
 
 enum sampler_op {
 	SAMPLER_ALLOCATED,
 	SAMPLER_FREEING,
-	SAMPLER_MOVING, /* realloc may free it, and another thread may get its address before realloc returns
-			 */
+	SAMPLER_MOVING, /* realloc may free it, and another thread get its address, before it returns */
 	SAMPLER_MOVED,
 	SAMPLER_NOT_MOVED,
 	SAMPLER_STARTED, /* the size is whether the program's malloc leads to it */

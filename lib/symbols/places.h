@@ -26,7 +26,8 @@ struct want {
 	uint32_t cookie;    /* likewise the asker's own */
 };
 
-/* A function, a block or a USDT probe. Aliases are one subject. Each implementation of an IFUNC is another.
+/*
+ * A function, a block or a USDT probe. Aliases are one subject. Each implementation of an IFUNC is another.
  */
 struct subject {
 	uint64_t wants; /* a bit for each that matched */

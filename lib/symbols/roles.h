@@ -2,7 +2,8 @@
 #pragma once
 
 enum place_role {
-	/* A call begins. The arguments and the return address are as the caller left them. Also a USDT probe.
+	/*
+	 * A call begins. The arguments and the return address are as the caller left them. Also a USDT probe.
 	 */
 	PLACE_ENTRY = 1 << 0,
 	/*

@@ -20,8 +20,7 @@ enum rule_kind {
 	RULE_CLONE,  /* just after clone: outermost if the result register is 0, otherwise as RULE_STEP */
 	RULE_SWITCH, /* Go's way onto its system stack; see below */
 	/* These have no CFA and no saves. */
-	RULE_FRAME_POINTER, /* code from a JIT's compiler: the frame pointer leads to the caller's, and its pc
-			     */
+	RULE_FRAME_POINTER, /* a JIT's code: the frame pointer leads to the caller's, and its pc */
 	RULE_BUILTIN,	    /* such code that was linked into a file, and has a symbol there */
 	RULE_FRAMELESS,	    /* such code that is as it was when called */
 	RULE_KIND_COUNT,

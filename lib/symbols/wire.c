@@ -1,4 +1,5 @@
-/* A message travels as full packets and then a shorter one. Each begins with a spare byte, so none is empty.
+/*
+ * A message travels as full packets and then a shorter one. Each begins with a spare byte, so none is empty.
  */
 #include "lib/symbols/wire.h"
 

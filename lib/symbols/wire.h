@@ -42,8 +42,10 @@ enum wire_search {
 
 /* Empties `message` and begins a new one. */
 void wire_begin(struct buf *message, enum wire_type type);
-/* `fd` may be -1. Both fail with -EPIPE when the peer has gone, and -ETIMEDOUT once clock_now() passes the
- * deadline. */
+/*
+ * `fd` may be -1. Both fail with -EPIPE when the peer has gone, and -ETIMEDOUT once clock_now() passes the
+ * deadline.
+ */
 int wire_send(int socket, const struct buf *message, int fd, uint64_t deadline);
 /* Replaces the contents of `message`. The descriptor is -1 if none came. */
 int wire_receive(int socket, uint64_t deadline, struct buf *message, int *ret_fd);
