@@ -63,7 +63,7 @@ enum copy_result {
 static __always_inline enum copy_result send_copy(const struct sample_record *draft, __u64 start, __u64 size,
 						  __u64 capacity, bool by_page)
 {
-	struct sample_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + capacity, 0);
+	struct sample_record *record = ring_reserve(sizeof(*record) + capacity);
 
 	if (!record)
 		return COPY_NO_ROOM;

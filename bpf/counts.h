@@ -47,8 +47,7 @@ static __always_inline struct task_record *task_record_reserve(const __u64 *tall
 							       const struct more_tallies *more)
 {
 	__u64 count = few + (more ? MORE_TALLIES : 0);
-	struct task_record *record =
-		bpf_ringbuf_reserve(&ring, sizeof(*record) + count * sizeof(*tallies), 0);
+	struct task_record *record = ring_reserve(sizeof(*record) + count * sizeof(*tallies));
 
 	if (!record) {
 		__sync_fetch_and_add(&totals.lost_task_records, 1);

@@ -64,8 +64,7 @@ static __always_inline void tell(const struct task_state *state, __u32 kind, __u
 	struct method_record record = { { RECORD_METHOD, 0, time, state->key, owner.consumer },
 					{ .method = owner.method, .kind = kind, .weight = weight } };
 
-	bpf_ringbuf_output(&ring, &record, sizeof(record),
-			   kind == HOLD_BEGAN ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	ring_output(&record, sizeof(record), kind == HOLD_BEGAN ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
 static __always_inline void hold(void)

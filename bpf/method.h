@@ -58,7 +58,7 @@ static __always_inline bool note_send(const struct task_state *state, struct not
 	struct record_header header = { RECORD_METHOD, 0, bpf_ktime_get_ns(), state->key, owner.consumer };
 	/* Notes may use more of the ring than stacks, but not the part that is left for task records. */
 	bool has_room = ring_used() < settings.ring_size - settings.ring_size / 16;
-	struct method_record *record = has_room ? bpf_ringbuf_reserve(&ring, sizeof(*record), 0) : NULL;
+	struct method_record *record = has_room ? ring_reserve(sizeof(*record)) : NULL;
 
 	if (!record) {
 		count_lost(owner.consumer);

@@ -26,11 +26,13 @@ static __always_inline struct python_caches *python_caches_get(void)
 	return bpf_map_lookup_elem(&python_caches, &zero);
 }
 
+/* Each ring is told for itself, since only within one is the code sure to be read before the sample. */
 static __always_inline __u64 *python_told_slot(__u64 hash)
 {
 	struct python_caches *caches = python_caches_get();
+	__u64 slot = (hash >> (64 - PYTHON_TOLD_BITS)) ^ ring_number();
 
-	return caches ? &caches->told[hash >> (64 - PYTHON_TOLD_BITS)] : NULL;
+	return caches ? &caches->told[slot % (1 << PYTHON_TOLD_BITS)] : NULL;
 }
 
 static __always_inline __u64 *python_thread_slot(__u64 hash)
@@ -43,11 +45,11 @@ static __always_inline __u64 *python_thread_slot(__u64 hash)
 #define PYTHON_STEP __noinline
 #define PYTHON_NO_UNROLL _Pragma("nounroll")
 #define python_read(to, size, address) bpf_probe_read_user(to, size, (void *)(address))
-#define python_reserve(size) (ring_has_room(size) ? bpf_ringbuf_reserve(&ring, size, 0) : NULL)
+#define python_reserve(size) (ring_has_room(size) ? ring_reserve(size) : NULL)
 #define python_submit(record) bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP)
 #define python_discard(record) bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP)
 #define python_output(record, size) \
-	(ring_has_room(sizeof(*(record))) ? bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP) : -1)
+	(ring_has_room(sizeof(*(record))) ? ring_output(record, size, BPF_RB_NO_WAKEUP) : -1)
 
 #include "bpf/python_frames.h"
 

@@ -13,6 +13,7 @@
 #define MAX_STACK_COPY (512 * 1024)
 #define MAX_TITLE 1024
 #define MAX_WATCHED_CGROUPS 256
+#define MAX_RINGS 16
 
 /* A system call's key is its number, plus SYSCALL_COMPAT for a 32-bit call. */
 #define SYSCALL_COMPAT 512
@@ -26,7 +27,8 @@
 
 /* The collector writes these while the programs run. */
 struct settings {
-	__u64 ring_size;
+	__u64 ring_size; /* of each */
+	__u32 ring_count, cpus_per_ring;
 	__u64 read_user_memory;
 
 	__u64 recording;  /* consumers that are open and not paused */
@@ -76,7 +78,7 @@ struct record_header {
 	__u32 flags;
 	/*
 	 * Read before the record is reserved. So whatever a thread does after one of its records is later
-	 * than every record before that one, and mappings can be applied in step with the ring.
+	 * than every record before that one. That lets rings and mappings be merged by time.
 	 */
 	__u64 time;
 	__u64 thread; /* a key that no other thread has */

@@ -41,7 +41,7 @@ static __always_inline bool is_within_rate(struct task_struct *task, bool is_swi
 static __always_inline void send_text(const struct task_state *state, struct note note, __u64 text)
 {
 	struct record_header header = { RECORD_METHOD, 0, bpf_ktime_get_ns(), state->key, owner.consumer };
-	struct sdk_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+	struct sdk_record *record = ring_reserve(sizeof(*record));
 
 	if (!record) {
 		__sync_fetch_and_add(&dropped_texts, 1);

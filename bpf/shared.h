@@ -39,9 +39,18 @@ struct {
 	__type(value, struct task_state);
 } task_states SEC(".maps");
 
-struct {
+struct ring {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps");
+	__uint(max_entries, 1 << 16); /* the collector makes the real ones */
+};
+
+/* Neighbouring CPUs share one, and with it a lock. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, MAX_RINGS);
+	__type(key, __u32);
+	__array(values, struct ring);
+} rings SEC(".maps");
 
 #define SHARED_DATA SEC(".data.shared")
 
@@ -66,9 +75,39 @@ static __always_inline __u32 syscall_key(struct task_struct *task, __u32 number)
 	return arch_in_compat_syscall(task) ? number + SYSCALL_COMPAT : number;
 }
 
+/* A program never changes CPUs, so all that one run of it sends is in one ring. */
+static __always_inline __u32 ring_number(void)
+{
+	return bpf_get_smp_processor_id() / settings.cpus_per_ring % settings.ring_count;
+}
+
+static __always_inline void *this_ring(void)
+{
+	__u32 number = ring_number();
+
+	return bpf_map_lookup_elem(&rings, &number);
+}
+
 static __always_inline __u64 ring_used(void)
 {
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+	void *ring = this_ring();
+
+	return ring ? bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) : 0;
+}
+
+/* The size must be a constant. */
+static __always_inline void *ring_reserve(__u64 size)
+{
+	void *ring = this_ring();
+
+	return ring ? bpf_ringbuf_reserve(ring, size, 0) : NULL;
+}
+
+static __always_inline long ring_output(void *record, __u64 size, __u64 flags)
+{
+	void *ring = this_ring();
+
+	return ring ? bpf_ringbuf_output(ring, record, size, flags) : -1;
 }
 
 /* The last eighth of the ring is kept for task records. */
@@ -99,7 +138,7 @@ static __always_inline void send_title(struct task_struct *task, const struct re
 	if (!(header->consumers & settings.titled) || !start || !size)
 		return;
 
-	struct title_record *title = bpf_ringbuf_reserve(&ring, sizeof(*title), 0);
+	struct title_record *title = ring_reserve(sizeof(*title));
 
 	if (!title)
 		return;

@@ -186,7 +186,7 @@ int BPF_PROG(profd_exec, struct task_struct *task, int old_id, struct linux_binp
 	send_title(task, &header);
 	/* The file may be gone in a moment, and so may the only way into its container. */
 	if (state->consumers && (is_new_program(file) || is_python))
-		bpf_ringbuf_output(&ring, &header, sizeof(header), BPF_RB_FORCE_WAKEUP);
+		ring_output(&header, sizeof(header), BPF_RB_FORCE_WAKEUP);
 	return 0;
 }
 

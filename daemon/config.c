@@ -1,5 +1,6 @@
 #include "daemon/config.h"
 
+#include "bpf/records.h"
 #include "daemon/control.h"
 #include "lib/base/io.h"
 #include "lib/base/keyfile.h"
@@ -55,6 +56,12 @@ static const char *set_age(void *field, const char *value)
 	return set_duration(field, value);
 }
 
+static const char *set_readers(void *field, const char *value)
+{
+	_Static_assert(MAX_RINGS == 16, "the message below names it");
+	return parse_uint(value, 1, MAX_RINGS, field) ? "a whole number from 1 to 16" : NULL;
+}
+
 #define FIELD(name) offsetof(struct config, name)
 
 static const struct setting settings[] = {
@@ -89,7 +96,9 @@ static const struct setting settings[] = {
 	{ "push-interval", "TIME", "How much time each profile covers (15s)", set_interval,
 	  FIELD(push_interval_ns) },
 	{ "symbol-path", "DIR", "Another folder of debug files; repeatable", add_path, FIELD(symbol_path) },
-	{ "ring-size", "SIZE", "The buffer for samples (4M a CPU, from 8M to 256M)", set_ring_size,
+	{ "readers", "N", "Rings of samples, and threads that read them (one for 16 CPUs)", set_readers,
+	  FIELD(readers) },
+	{ "ring-size", "SIZE", "The size of each ring (4M a CPU, from 8M to 32M)", set_ring_size,
 	  FIELD(ring_size) },
 	{ "copy-stacks", "WHEN", "yes, no, or auto: unless it can freeze this kernel", set_copy_stacks,
 	  FIELD(copy_stacks) },
@@ -144,10 +153,13 @@ void config_keep_fixed(struct config *next, const struct config *present, struct
 	keep_text("state-dir", &next->state_dir, present->state_dir, changed);
 	if (!string_lists_equal(&next->symbol_path, &present->symbol_path))
 		note_change(changed, "symbol-path");
+	if (next->readers != present->readers)
+		note_change(changed, "readers");
 	if (next->ring_size != present->ring_size)
 		note_change(changed, "ring-size");
 	if (next->copy_stacks != present->copy_stacks)
 		note_change(changed, "copy-stacks");
+	next->readers = present->readers;
 	next->ring_size = present->ring_size;
 	next->copy_stacks = present->copy_stacks;
 }

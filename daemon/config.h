@@ -50,7 +50,7 @@ struct config {
 	string_list push_labels;
 	uint64_t push_interval_ns;
 	VEC(struct trigger) triggers;
-	uint64_t ring_size; /* 0 to suit the number of CPUs */
+	uint64_t readers, ring_size; /* 0 to suit the number of CPUs */
 	enum copy_stacks copy_stacks;
 	enum syscall_counting count_syscalls;
 	uint64_t cpu_budget; /* in percent of one core */

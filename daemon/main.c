@@ -16,6 +16,9 @@
 #define SESSION_TICK SECOND
 #define IDLE_TICK (2 * SECOND)
 #define STOP_NAME_WAIT (3 * SECOND)
+#ifndef CPUS_PER_READER /* the sanitizers' builds have 1 */
+#define CPUS_PER_READER 16
+#endif
 
 #define STACKS_OFF "user stacks are not copied, so samples have only their innermost frame, because "
 
@@ -36,13 +39,15 @@ static void prepare_process(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
 
-static size_t default_ring_size(void)
+static void size_rings(const struct config *config, struct probes_options *ret)
 {
-	size_t size = 8 * MIB, wanted = 4 * MIB * MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	unsigned cpus = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
 
-	while (size < wanted && size < 256 * MIB)
-		size *= 2;
-	return size;
+	ret->ring_count = config->readers ?: MIN((cpus + CPUS_PER_READER - 1) / CPUS_PER_READER, MAX_RINGS);
+	ret->cpus_per_ring = (cpus + ret->ring_count - 1) / ret->ring_count;
+	ret->ring_size = config->ring_size ?: 8 * MIB;
+	while (!config->ring_size && ret->ring_size < MIN(4 * MIB * ret->cpus_per_ring, 32 * MIB))
+		ret->ring_size *= 2;
 }
 
 /* NULL if they may be copied. */
@@ -63,9 +68,12 @@ static int start_collector(struct daemon *d, struct error *error)
 {
 	const char *reason = reason_not_to_copy_stacks(&d->config);
 	struct collector_options options = {
-		.probes = { d->config.ring_size ?: default_ring_size(), !reason, d->config.verbose },
+		.probes = { .read_user_memory = !reason, .verbose = d->config.verbose },
 		.symbol_path = (const char *const *)d->config.symbol_path.at,
 	};
+
+	size_rings(&d->config, &options.probes);
+
 	int err = collector_new(&options, &d->collector, error);
 
 	if (!err)
@@ -78,8 +86,7 @@ static void on_tick(void *context)
 	struct daemon *d = context;
 	uint64_t now = collector_sync(d->collector);
 
-	d->budget.percent = d->config.cpu_budget;
-	budget_tick(&d->budget, d->collector, now);
+	budget_tick(&d->budget, d->collector, d->config.cpu_budget, now);
 	syscall_counter_tick(&d->syscall_counter, now);
 	sessions_tick(&d->sessions, now);
 	if (d->history)

@@ -17,7 +17,7 @@ $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(UNIT_PARTS:%=$(BUILD)/obj/%.
 	$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(foreach part,$(UNIT_PARTS),$($(part)_LIBS))
 
 # One build serves the unit tests, the fuzzers and the daemon's tests under ASan and UBSan.
-SANITIZED_MAKE = $(QUIET_MAKE) BUILD=$(BUILD)/sanitized CC=$(CLANG) CFLAGS='-O1 -g -Wno-gnu' \
+SANITIZED_MAKE = $(QUIET_MAKE) BUILD=$(BUILD)/sanitized CC=$(CLANG) CFLAGS='-O1 -g -Wno-gnu -DCPUS_PER_READER=1' \
 	SANITIZE='-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -fno-omit-frame-pointer'
 
 .PHONY: test fuzz fuzzers bench test-packages unit-programs test-programs
@@ -31,7 +31,7 @@ test-packages: packages
 test: test-packages
 	@$(QUIET_MAKE) test-programs
 	@$(SANITIZED_MAKE) all unit-programs fuzzers $(BUILD)/sanitized/make-profile
-	@$(QUIET_MAKE) BUILD=$(BUILD)/threads CFLAGS='-O1 -g' SANITIZE=-fsanitize=thread all
+	@$(QUIET_MAKE) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -DCPUS_PER_READER=1' SANITIZE=-fsanitize=thread all
 	@PROFD_BUILD=$(BUILD) tests/run
 
 # Each fuzzer runs for this long. What it finds is kept in $(BUILD)/fuzz-found.

@@ -21,16 +21,19 @@ static void on_pace(void *collector)
 static int collector_start(struct collector *collector, const struct collector_options *options,
 			   struct error *error)
 {
-	struct stream_handlers handlers = { deliver_record, deliver_change, collector };
+	struct stream_handlers handlers = { deliver_record, deliver_change, deliver_let_go, collector };
 
 	cpu_watch_reset(&collector->cpus);
 
 	int err = probes_new(&options->probes, &collector->probes, error)
 			  ?: sideband_new(&collector->sideband, error);
 
-	err = err ?: stream_new(collector->probes, collector->sideband, &handlers, &collector->stream, error);
+	err = err
+		      ?: rings_new(probes_rings(collector->probes), options->probes.ring_size,
+				   &collector->rings, error);
 	if (err)
 		return err;
+	collector->stream = stream_new(collector->probes, collector->rings, collector->sideband, &handlers);
 	collector->ring_size = options->probes.ring_size;
 	collector->files = files_new();
 	collector->cgroups = cgroups_new();
@@ -38,10 +41,10 @@ static int collector_start(struct collector *collector, const struct collector_o
 	collector->unwinder =
 		unwinder_new((struct runtime_host){ &collector->tasks, collector->files, collector->probes,
 						    on_pace, collector, NULL },
-			     options->symbol_path, deliver_walk);
+			     options->symbol_path, options->probes.ring_count, deliver_walk);
 	collector->symbol_path = options->symbol_path;
 	collector->namers = namer_pool_new(options->symbol_path);
-	pacer_init(&collector->pacer, probes_ring_fd(collector->probes), sideband_fd(collector->sideband),
+	pacer_init(&collector->pacer, probes_rings(collector->probes), sideband_fd(collector->sideband),
 		   on_pace, collector);
 	return 0;
 }
@@ -79,6 +82,7 @@ void collector_free(struct collector *collector)
 	cgroups_free(collector->cgroups);
 	files_free(collector->files);
 	stream_free(collector->stream);
+	rings_free(collector->rings);
 	sideband_free(collector->sideband);
 	probes_free(collector->probes);
 	cpu_watch_done(&collector->cpus);
@@ -357,6 +361,7 @@ void collector_advance(struct collector *collector)
 
 uint64_t collector_kernel_bytes(const struct collector *collector)
 {
-	return collector->ring_size + sideband_bytes(collector->sideband) + SMALL_MAPS_BYTES +
+	return collector->ring_size * probes_rings(collector->probes)->len +
+	       sideband_bytes(collector->sideband) + SMALL_MAPS_BYTES +
 	       collector->tasks.threads.len * TASK_STATE_BYTES;
 }

@@ -54,11 +54,12 @@ struct collector {
 	bool all_paused;
 	struct accounts accounts;
 	uint64_t syscalls;		       /* of all watched tasks */
-	uint64_t timer_records, other_records; /* that came from the ring */
+	uint64_t timer_records, other_records; /* that came from the rings */
 	uint64_t samples, walks[WALK_END_COUNT], losses[LOSS_KIND_COUNT];
 
 	/* The rest is collector.c's own. */
 	struct probes *probes;
+	struct rings *rings;
 	struct sideband *sideband;
 	struct files *files;
 	struct stream *stream;
@@ -66,7 +67,7 @@ struct collector {
 	struct pool *namers;
 	const char *const *symbol_path;
 	struct pacer pacer;
-	size_t ring_size;
+	size_t ring_size; /* of each */
 	uint64_t awaiting_exec;
 	unsigned last_consumer;
 	uint64_t cgroup_of[MAX_CONSUMERS]; /* for a session on a cgroup */
@@ -129,6 +130,6 @@ static inline unsigned collector_exiting_threads(const struct collector *collect
 	return collector->tasks.members[THREAD_EXITING][consumer];
 }
 
-/* The kernel's memory that we hold, estimated from the sizes of the ring, the buffers and each thread's
+/* The kernel's memory that we hold, estimated from the sizes of the rings, the buffers and each thread's
  * state. */
 uint64_t collector_kernel_bytes(const struct collector *collector);

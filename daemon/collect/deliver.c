@@ -193,6 +193,13 @@ void deliver_change(void *context, struct change *change)
 				(*method)->hooks->mapped(*method, process, change);
 }
 
+void deliver_let_go(void *context)
+{
+	const struct collector *collector = context;
+
+	unwinder_catch_up(collector->unwinder);
+}
+
 void deliver_walk(void *context, const struct walk *walk)
 {
 	struct collector *collector = context;

@@ -5,6 +5,7 @@
 
 void deliver_record(void *collector, const struct record_header *record);
 void deliver_change(void *collector, struct change *change);
+void deliver_let_go(void *context);
 void deliver_walk(void *collector, const struct walk *walk);
 /*
  * Reports the losses since the last call, and returns true if task records were among them. Only if

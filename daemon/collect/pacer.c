@@ -10,17 +10,19 @@ static void on_period(void *context)
 	pacer->drain(pacer->context);
 }
 
-void pacer_init(struct pacer *pacer, int ring_fd, int sideband_fd, loop_fn *drain, void *context)
+void pacer_init(struct pacer *pacer, const fd_list *rings, int sideband_fd, loop_fn *drain, void *context)
 {
 	*pacer = (struct pacer){ .drain = drain, .context = context };
-	watch_init_signalled(&pacer->ring, ring_fd, drain, context);
+	for (size_t i = 0; i < rings->len; i++)
+		watch_init_signalled(&pacer->rings[i], rings->at[i], drain, context);
 	watch_init_readable(&pacer->sideband, sideband_fd, drain, context);
 	watch_init_timer(&pacer->period, on_period, pacer);
 }
 
 void pacer_done(struct pacer *pacer)
 {
-	watch_done(&pacer->ring);
+	for (size_t i = 0; i < ARRAY_LEN(pacer->rings); i++)
+		watch_done(&pacer->rings[i]);
 	watch_done(&pacer->sideband);
 	watch_done(&pacer->period);
 }

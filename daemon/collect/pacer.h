@@ -4,16 +4,18 @@
  */
 #pragma once
 
+#include "bpf/records.h"
+#include "daemon/collect/perf.h"
 #include "daemon/loop.h"
 
 struct pacer {
 	loop_fn *drain;
 	void *context;
 	bool hurry;
-	struct watch ring, sideband, period;
+	struct watch rings[MAX_RINGS], sideband, period;
 };
 
-void pacer_init(struct pacer *pacer, int ring_fd, int sideband_fd, loop_fn *drain, void *context);
+void pacer_init(struct pacer *pacer, const fd_list *rings, int sideband_fd, loop_fn *drain, void *context);
 void pacer_done(struct pacer *pacer);
 /* A session wants short delays. Without one, the daemon's own tick is timer enough. */
 void pacer_hurry(struct pacer *pacer, bool hurry);

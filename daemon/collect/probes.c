@@ -1,6 +1,5 @@
 #include "daemon/collect/probes.h"
 
-#include "daemon/collect/perf.h"
 #include "lib/base/clock.h"
 #include "lib/base/io.h"
 
@@ -11,7 +10,7 @@
 
 struct probes {
 	struct profd_bpf *bpf;
-	fd_list timers;
+	fd_list rings, timers;
 	uint64_t period; /* 0 while they are stopped */
 };
 
@@ -24,12 +23,12 @@ static int load(struct probes *probes, const struct probes_options *options, str
 		return error_set(error, last_error(), "cannot open the BPF programs: %m; build profd again");
 	probes_settings(probes)->slowdown = probes_settings(probes)->syscall_weight = 1;
 	probes_settings(probes)->ring_size = options->ring_size;
+	probes_settings(probes)->ring_count = options->ring_count;
+	probes_settings(probes)->cpus_per_ring = options->cpus_per_ring;
 	probes_settings(probes)->read_user_memory = options->read_user_memory;
 
-	int err = bpf_map__set_max_entries(probes->bpf->maps.ring, options->ring_size);
+	int err = profd_bpf__load(probes->bpf) ?: profd_bpf__attach(probes->bpf);
 
-	err = err ?: profd_bpf__load(probes->bpf);
-	err = err ?: profd_bpf__attach(probes->bpf);
 	if (err == -EPERM)
 		return error_set(
 			error, err,
@@ -41,6 +40,20 @@ static int load(struct probes *probes, const struct probes_options *options, str
 			"cannot load the BPF programs: %s; profd needs Linux 5.15 or later, and --verbose shows "
 			"the kernel's reasons",
 			strerror(-err));
+	return 0;
+}
+
+static int make_rings(struct probes *probes, const struct probes_options *options, struct error *error)
+{
+	for (uint32_t i = 0; i < options->ring_count; i++) {
+		int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "profd_ring", 0, 0, options->ring_size, NULL);
+
+		if (fd >= 0)
+			vec_push(&probes->rings, fd);
+		if (fd < 0 || bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.rings), &i, &fd, BPF_ANY))
+			return error_set(error, -ENOMEM,
+					 "cannot make a ring: %m; lower ring-size or readers");
+	}
 	return 0;
 }
 
@@ -67,7 +80,7 @@ static int open_timers(struct probes *probes, struct error *error)
 int probes_new(const struct probes_options *options, struct probes **ret, struct error *error)
 {
 	struct probes *probes = NEW(struct probes);
-	int err = load(probes, options, error) ?: open_timers(probes, error);
+	int err = load(probes, options, error) ?: make_rings(probes, options, error) ?: open_timers(probes, error);
 
 	if (err)
 		probes_free(probes);
@@ -81,6 +94,7 @@ void probes_free(struct probes *probes)
 	if (!probes)
 		return;
 	fd_list_done(&probes->timers);
+	fd_list_done(&probes->rings);
 	profd_bpf__destroy(probes->bpf);
 	free(probes);
 }
@@ -134,9 +148,9 @@ uint64_t probes_skipped(const struct probes *probes)
 	return bpf_object_skipped(probes->bpf->obj);
 }
 
-int probes_ring_fd(const struct probes *probes)
+const fd_list *probes_rings(const struct probes *probes)
 {
-	return bpf_map__fd(probes->bpf->maps.ring);
+	return &probes->rings;
 }
 
 int probes_map_fd(const struct probes *probes, const char *name)

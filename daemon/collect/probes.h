@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "daemon/collect/perf.h"
 #include "lib/base/buf.h"
-#include "lib/base/error.h"
 
 struct bpf_link;
 struct bpf_object;
@@ -11,6 +11,7 @@ struct probes;
 
 struct probes_options {
 	size_t ring_size; /* a power of two */
+	unsigned ring_count, cpus_per_ring;
 	bool read_user_memory;
 	bool verbose; /* pass on libbpf's messages */
 };
@@ -24,7 +25,7 @@ struct settings *probes_settings(struct probes *probes);
 const volatile struct totals *probes_totals(const struct probes *probes);
 /* How often the kernel did not run a program, because it was already running on that CPU. */
 uint64_t probes_skipped(const struct probes *probes);
-int probes_ring_fd(const struct probes *probes);
+const fd_list *probes_rings(const struct probes *probes);
 /* A map of the main object. */
 int probes_map_fd(const struct probes *probes, const char *name);
 unsigned probes_cpus(const struct probes *probes);

@@ -2,8 +2,6 @@
 
 #include "lib/base/clock.h"
 
-#include <bpf/libbpf.h>
-#include <poll.h>
 #include <sched.h>
 
 /* How long to wait for a record that a program has reserved but not finished. */
@@ -13,10 +11,9 @@ struct stream {
 	struct probes *probes;
 	struct sideband *sideband;
 	struct stream_handlers handlers;
-	struct ring_buffer *ring;
+	struct rings *rings;
 	struct buf swept; /* task records */
 	size_t swept_offset;
-	uint64_t horizon;
 };
 
 static void hand_out_changes(struct stream *stream, uint64_t time)
@@ -44,36 +41,21 @@ static void hand_out_swept(struct stream *stream, uint64_t time)
 	}
 }
 
-static int on_ring_record(void *context, void *data, size_t size)
+struct stream *stream_new(struct probes *probes, struct rings *rings, struct sideband *sideband,
+			  const struct stream_handlers *handlers)
 {
-	struct stream *stream = context;
-	const struct record_header *record = data;
+	struct stream *stream = NEW(struct stream);
 
-	(void)size;
-	hand_out_swept(stream, record->time);
-	hand_out(stream, record);
-	/* libbpf would go on for as long as records arrive. */
-	return record->time > stream->horizon ? -ETIME : 0;
-}
-
-int stream_new(struct probes *probes, struct sideband *sideband, const struct stream_handlers *handlers,
-	       struct stream **ret, struct error *error)
-{
-	AUTO(free) struct stream *stream = NEW(struct stream);
-
-	*stream = (struct stream){ .probes = probes, .sideband = sideband, .handlers = *handlers };
-	stream->ring = ring_buffer__new(probes_ring_fd(probes), on_ring_record, stream, NULL);
-	if (!stream->ring)
-		return error_set(error, last_error(), "cannot map the ring: %m; lower ring-size");
-	*ret = take(stream);
-	return 0;
+	*stream = (struct stream){
+		.probes = probes, .sideband = sideband, .handlers = *handlers, .rings = rings
+	};
+	return stream;
 }
 
 void stream_free(struct stream *stream)
 {
 	if (!stream)
 		return;
-	ring_buffer__free(stream->ring);
 	buf_done(&stream->swept);
 	free(stream);
 }
@@ -83,22 +65,35 @@ int stream_sweep(struct stream *stream)
 	return probes_sweep(stream->probes, &stream->swept);
 }
 
-static bool ring_has_more(const struct stream *stream)
+static void give_back(struct stream *stream)
 {
-	return poll(&(struct pollfd){ .fd = probes_ring_fd(stream->probes), .events = POLLIN }, 1, 0) > 0;
+	stream->handlers.let_go(stream->handlers.context);
+	rings_give_back(stream->rings);
+}
+
+static void hand_out_rings(struct stream *stream)
+{
+	for (const struct record_header *record; (record = rings_next(stream->rings));) {
+		hand_out_swept(stream, record->time);
+		hand_out(stream, record);
+		if (rings_want_room(stream->rings))
+			give_back(stream);
+	}
+	give_back(stream);
 }
 
 void stream_drain(struct stream *stream)
 {
-	stream->horizon = clock_now();
-	for (uint64_t deadline = 0; ring_buffer__consume(stream->ring) >= 0 && ring_has_more(stream);
-	     sched_yield()) {
-		deadline = deadline ?: clock_now() + UNFINISHED_WAIT;
-		if (clock_now() > deadline)
-			break;
+	uint64_t horizon = rings_begin(stream->rings);
+
+	hand_out_rings(stream);
+	for (uint64_t deadline = clock_now() + UNFINISHED_WAIT;
+	     rings_are_blocked(stream->rings) && clock_now() < deadline;) {
+		sched_yield();
+		hand_out_rings(stream);
 	}
 	hand_out_swept(stream, UINT64_MAX);
 	buf_done(&stream->swept);
 	stream->swept_offset = 0;
-	hand_out_changes(stream, stream->horizon);
+	hand_out_changes(stream, horizon);
 }

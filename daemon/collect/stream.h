@@ -1,20 +1,23 @@
-/* Merges the ring, the sweeps and perf's side-band records into one series of events, in time order. */
+/* Merges the rings, the sweeps and perf's side-band records into one series of events, in time order. */
 #pragma once
 
 #include "daemon/collect/probes.h"
+#include "daemon/collect/rings.h"
 #include "daemon/collect/sideband.h"
 
-/* What they are handed lasts only for the call. */
+/* What they are handed lasts only for the call, except that a ring's records last until `let_go`. */
 struct stream_handlers {
 	void (*record)(void *context, const struct record_header *record);
 	void (*change)(void *context, struct change *change);
+	void (*let_go)(void *context);
 	void *context;
 };
 
 struct stream;
 
-int stream_new(struct probes *probes, struct sideband *sideband, const struct stream_handlers *handlers,
-	       struct stream **ret, struct error *error);
+/* It borrows its sources. */
+struct stream *stream_new(struct probes *probes, struct rings *rings, struct sideband *sideband,
+			  const struct stream_handlers *handlers);
 void stream_free(struct stream *stream);
 
 /* Has every task that changed report its counts, for the next stream_drain to hand out. */

@@ -8,12 +8,12 @@
 #define STRAINED_TICKS 3
 #define EASY_TICKS 3
 
-static uint64_t own_cpu_ns(void)
+static uint64_t readers_cpu_ns(const struct collector *collector)
 {
 	struct timespec used;
 
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return used.tv_sec * SECOND + used.tv_nsec;
+	return timespec_ns(&used) + unwinder_readers_cpu_ns(collector->unwinder);
 }
 
 static uint64_t gain(uint64_t *last, uint64_t now)
@@ -50,18 +50,17 @@ static void speed_up(struct budget *budget, struct collector *collector, uint64_
 	log_line("sampling at the full rate again");
 }
 
-void budget_tick(struct budget *budget, struct collector *collector, uint64_t now)
+void budget_tick(struct budget *budget, struct collector *collector, uint64_t percent, uint64_t now)
 {
 	uint64_t slowdown = probes_settings(collector->probes)->slowdown;
-	uint64_t allowed = budget->percent ? gain(&budget->time, now) * budget->percent / 100 : UINT64_MAX;
-	uint64_t used = gain(&budget->cpu_ns, own_cpu_ns()),
+	uint64_t elapsed = gain(&budget->time, now), allowed = percent ? elapsed * percent / 100 : UINT64_MAX;
+	uint64_t used = gain(&budget->cpu_ns, readers_cpu_ns(collector)),
 		 lost = gain(&budget->lost, collector->losses[LOSS_SAMPLES]);
 	uint64_t samples = gain(&budget->timer_records, collector->timer_records);
 	/* Where traced calls or short processes are most of the work, fewer samples would not help. */
 	bool would_help = samples > gain(&budget->other_records, collector->other_records);
 	bool is_behind = lost > samples / 20;
 
-	budget->time = now;
 	budget->strained_ticks = would_help && (is_behind || used > allowed) ? budget->strained_ticks + 1 : 0;
 	budget->easy_ticks = !lost && used < allowed / 3 ? budget->easy_ticks + 1 : 0;
 	if (budget->strained_ticks >= STRAINED_TICKS && slowdown < MAX_SLOWDOWN)

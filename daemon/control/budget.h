@@ -4,11 +4,10 @@
 #include "daemon/collect/collector.h"
 
 struct budget {
-	uint64_t percent;					   /* of one core; 0 for no limit */
 	uint64_t time, cpu_ns, timer_records, other_records, lost; /* at the last tick */
 	unsigned strained_ticks, easy_ticks;			   /* in a row */
 	char warning[256];					   /* "" at the full rate */
 };
 
-/* After a sweep. */
-void budget_tick(struct budget *budget, struct collector *collector, uint64_t now);
+/* After a sweep. `percent` is of one core, or 0 for no limit. */
+void budget_tick(struct budget *budget, struct collector *collector, uint64_t percent, uint64_t now);

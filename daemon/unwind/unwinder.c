@@ -1,5 +1,6 @@
 #include "daemon/unwind/unwinder.h"
 
+#include "daemon/crew.h"
 #include "daemon/unwind/weave.h"
 #include "lib/base/clock.h"
 #include "lib/base/intern.h"
@@ -11,6 +12,7 @@
 /* A sample that would pass these is cut short. One slow file cannot use up the whole allowance. */
 #define MAX_WAITING_BYTES (48 * MIB)
 #define MAX_WAITING_BYTES_PER_FILE (16 * MIB)
+#define MAX_BATCH 1024
 
 typedef VEC(struct walk *) walk_list;
 
@@ -22,6 +24,12 @@ struct line {
 	bool asking;
 };
 
+struct batched {
+	struct walk walk;
+	const struct sample_record *record;
+	bool needs_rule;
+};
+
 struct unwinder {
 	struct files *files;
 	struct pool *workers;
@@ -29,6 +37,9 @@ struct unwinder {
 	unwinder_fn *ended;
 	void *context;
 	struct walk current;
+	struct crew *readers;
+	struct batched *batch; /* NULL with one reader */
+	size_t batch_len;
 	VEC(struct line *) lines;
 	size_t waiting_bytes;
 	struct intern rules;
@@ -126,24 +137,69 @@ static void line_resume(struct unwinder *unwinder, struct line *line)
 	}
 }
 
-void unwinder_add(struct unwinder *unwinder, const struct sample_record *record,
-		  const struct sample_record *window, const struct note *note, uint64_t consumers,
-		  struct space *space, struct labels *labels)
+static void finish_or_keep(struct unwinder *unwinder, struct walk *walk, bool needs_rule)
 {
-	struct walk *walk = &unwinder->current;
-
-	walk->note = *note;
-	walk->consumers = consumers;
-	walk->space = space;
-	walk->labels = labels;
-
-	bool needs_rule = walk_start(walk, record, window, unwinder->files) && walk_continue(walk);
 	struct line *line = needs_rule ? line_to_join(unwinder, walk) : NULL;
 
 	if (line)
 		line_add(unwinder, line, walk_keep(walk));
 	else
 		finish(unwinder, walk);
+}
+
+void unwinder_add(struct unwinder *unwinder, const struct sample_record *record,
+		  const struct sample_record *window, const struct note *note, uint64_t consumers,
+		  struct space *space, struct labels *labels)
+{
+	struct batched *batched =
+		unwinder->batch && !window && !note->method ? &unwinder->batch[unwinder->batch_len] : NULL;
+	struct walk *walk = batched ? &batched->walk : &unwinder->current;
+
+	walk->note = *note;
+	walk->consumers = consumers;
+	walk->space = space;
+	walk->labels = labels;
+	walk->runtimes = unwinder->runtimes;
+
+	bool goes_on = walk_start(walk, record, window, unwinder->files);
+
+	if (!goes_on || !batched) {
+		finish_or_keep(unwinder, walk, goes_on && walk_continue(walk));
+		return;
+	}
+	batched->record = record;
+	space_ref(space);
+	labels_ref(labels);
+	if (++unwinder->batch_len == MAX_BATCH)
+		unwinder_catch_up(unwinder);
+}
+
+static void walk_batched(void *batch, size_t index)
+{
+	struct batched *batched = (struct batched *)batch + index;
+
+	batched->needs_rule = walk_continue_off_loop(&batched->walk);
+}
+
+void unwinder_catch_up(struct unwinder *unwinder)
+{
+	if (unwinder->batch_len)
+		crew_run(unwinder->readers, walk_batched, unwinder->batch, unwinder->batch_len);
+	for (size_t i = 0; i < unwinder->batch_len; i++) {
+		struct batched *batched = &unwinder->batch[i];
+		struct walk *walk = &batched->walk;
+
+		finish_or_keep(unwinder, walk,
+			       walk->needs_loop ? walk_again(walk, batched->record) : batched->needs_rule);
+		space_unref(walk->space);
+		labels_unref(walk->labels);
+	}
+	unwinder->batch_len = 0;
+}
+
+uint64_t unwinder_readers_cpu_ns(const struct unwinder *unwinder)
+{
+	return crew_cpu_ns(unwinder->readers);
 }
 
 struct runtimes *unwinder_runtimes(const struct unwinder *unwinder)
@@ -293,7 +349,8 @@ void unwinder_cut_short(struct unwinder *unwinder, uint64_t consumers)
 	}
 }
 
-struct unwinder *unwinder_new(struct runtime_host host, const char *const *symbol_path, unwinder_fn *ended)
+struct unwinder *unwinder_new(struct runtime_host host, const char *const *symbol_path, unsigned readers,
+			      unwinder_fn *ended)
 {
 	struct unwinder *unwinder = NEW(struct unwinder);
 
@@ -305,7 +362,9 @@ struct unwinder *unwinder_new(struct runtime_host host, const char *const *symbo
 		.symbols = { .search_path = symbol_path, .deadline_ns = RULE_DEADLINE },
 		.nice = URGENT_NICE,
 	});
-	unwinder->runtimes = unwinder->current.runtimes = runtimes_new(&host);
+	unwinder->runtimes = runtimes_new(&host);
+	unwinder->readers = crew_new(readers);
+	unwinder->batch = readers > 1 ? mem_zalloc(MAX_BATCH, sizeof(*unwinder->batch)) : NULL;
 	return unwinder;
 }
 
@@ -321,6 +380,10 @@ void unwinder_free(struct unwinder *unwinder)
 			line_free(*line);
 	vec_done(&unwinder->lines);
 	walk_done(&unwinder->current);
+	crew_free(unwinder->readers);
+	for (size_t i = 0; unwinder->batch && i < MAX_BATCH; i++)
+		walk_done(&unwinder->batch[i].walk);
+	free(unwinder->batch);
 	intern_done(&unwinder->rules);
 	free(unwinder);
 }

@@ -1,6 +1,9 @@
 /*
  * Turns samples into stacks. With warm rules that happens straight from the ring. A sample that needs a new
  * rule is copied and waits, with the others that need the same file, while a symbol worker is asked.
+ *
+ * With several readers, the timer's samples are gathered in batches and walked side by side. The loop does
+ * nothing else meanwhile, so mappings and rules need no lock.
  */
 #pragma once
 
@@ -12,7 +15,8 @@ struct unwinder;
 typedef void unwinder_fn(void *context, const struct walk *walk);
 
 /* It starts the runtimes, and adds its workers to what they are lent. `ended` gets the host's context. */
-struct unwinder *unwinder_new(struct runtime_host host, const char *const *symbol_path, unwinder_fn *ended);
+struct unwinder *unwinder_new(struct runtime_host host, const char *const *symbol_path, unsigned readers,
+			      unwinder_fn *ended);
 void unwinder_free(struct unwinder *unwinder);
 struct runtimes *unwinder_runtimes(const struct unwinder *unwinder);
 
@@ -20,6 +24,10 @@ struct runtimes *unwinder_runtimes(const struct unwinder *unwinder);
 void unwinder_add(struct unwinder *unwinder, const struct sample_record *record,
 		  const struct sample_record *window, const struct note *note, uint64_t consumers,
 		  struct space *space, struct labels *labels);
+/* Until this call, the record of a timer's sample may still be in use. */
+void unwinder_catch_up(struct unwinder *unwinder);
+/* The CPU time of the readers other than the loop. */
+uint64_t unwinder_readers_cpu_ns(const struct unwinder *unwinder);
 /* Asks for the rules that samples are waiting for. Call it after each batch, and after each job. */
 void unwinder_advance(struct unwinder *unwinder);
 /* Whether a sample from before `time` is still waiting for any of these consumers. */

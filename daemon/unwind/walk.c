@@ -25,6 +25,9 @@ static struct file *claim_generated(struct walk *walk)
 {
 	if (walk->generated)
 		return walk->generated;
+	walk->needs_loop = walk->is_off_loop;
+	if (walk->needs_loop)
+		return NULL;
 	walk->generated = runtimes_claim_code(walk->runtimes, walk);
 	if (walk->generated && walk->is_kept)
 		file_ref(walk->generated);
@@ -67,6 +70,15 @@ void walk_end_interpreter_call(struct walk *walk, uint64_t anchor)
 		*last = (struct interpreted){ last->place, true, anchor };
 }
 
+static void take_registers(struct cpu_frame *frame, const struct sample_record *record)
+{
+	frame->pc = record->pc;
+	frame->known = (UINT64_C(1) << arch.register_count) - 1;
+	frame->interrupted = frame->is_sampled = true;
+	frame->sp_is_least = false;
+	memcpy(frame->registers, record->registers, sizeof(record->registers));
+}
+
 bool walk_start(struct walk *walk, const struct sample_record *record, const struct sample_record *window,
 		struct files *files)
 {
@@ -87,10 +99,7 @@ bool walk_start(struct walk *walk, const struct sample_record *record, const str
 					 record->resume_sp,
 					 record->resume_pc,
 					 record->code };
-	walk->frame.pc = record->pc;
-	walk->frame.known = (UINT64_C(1) << arch.register_count) - 1;
-	walk->frame.interrupted = walk->frame.is_sampled = true;
-	memcpy(walk->frame.registers, record->registers, sizeof(record->registers));
+	take_registers(&walk->frame, record);
 
 	/* A return address that leads nowhere may be any bytes, but the program really was at this one. */
 	bool is_mapped = add_place(walk);
@@ -162,6 +171,25 @@ bool walk_continue(struct walk *walk)
 		}
 	} while (add_place(walk));
 	return false;
+}
+
+bool walk_continue_off_loop(struct walk *walk)
+{
+	walk->is_off_loop = true;
+	walk->needs_loop = false;
+
+	bool needs_rule = walk_continue(walk);
+
+	walk->is_off_loop = false;
+	return needs_rule;
+}
+
+bool walk_again(struct walk *walk, const struct sample_record *record)
+{
+	walk->places.len = walk->first_user + 1;
+	walk->stack_pointers.len = 1;
+	take_registers(&walk->frame, record);
+	return walk_continue(walk);
 }
 
 size_t walk_size(const struct walk *walk)

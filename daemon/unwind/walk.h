@@ -37,6 +37,7 @@ struct walk {
 	struct cpu_frame frame;
 	size_t first_user; /* of the places */
 	bool is_kept;
+	bool is_off_loop, needs_loop;
 	struct runtimes *runtimes;
 	struct file *generated;		     /* the process's generated code, once the walk has met any */
 	VEC(struct interpreted) interpreted; /* innermost first */
@@ -53,6 +54,12 @@ bool walk_start(struct walk *walk, const struct sample_record *record, const str
 		struct files *files);
 /* Goes as far as the known rules allow. Returns true if it now needs the rule for its last place. */
 bool walk_continue(struct walk *walk);
+/*
+ * The same from its start, changing nothing but the walk. So it cannot ask whose code is generated. If it had
+ * to, it sets `needs_loop`, and walk_again must do it over.
+ */
+bool walk_continue_off_loop(struct walk *walk);
+bool walk_again(struct walk *walk, const struct sample_record *record);
 
 /* For runtimes: the next frame outwards, and the end of a native call after its last frame. */
 void walk_add_interpreted(struct walk *walk, struct place place);

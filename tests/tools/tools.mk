@@ -14,10 +14,12 @@ $(BUILD)/$(1)/package.json:
 		tar --extract --touch --no-same-owner --strip-components=1 --file $(1)-$(2).tgz
 endef
 
-$(BUILD)/empty-probes: $(addprefix $(BUILD)/obj/,tests/tools/empty_probes.o collector.a lib.a) | $(BUILD)/profd-worker
+$(BUILD)/empty-probes: $(BUILD)/obj/tests/tools/empty_probes.o $(BUILD)/obj/collector.a $(BUILD)/obj/lib.a
+$(BUILD)/replay: $(BUILD)/obj/tests/tools/replay.o $(BUILD)/obj/collector.a $(BUILD)/obj/lib.a
+$(BUILD)/empty-probes $(BUILD)/replay: | $(BUILD)/profd-worker
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(collector_LIBS) $(lib_LIBS)
 
-test-tools: $(BUILD)/empty-probes
+test-tools: $(BUILD)/empty-probes $(BUILD)/replay
 
 # speedscope's own importer checks our export. Its bundle needs none of the package's dependencies.
 $(eval $(call from_npm,speedscope,1.25.0,2831f1e0d26df914b477e522d78b8485511495a6af81a0b88158f8b48f9e0d03))
