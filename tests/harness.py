@@ -36,6 +36,8 @@ def run(*command, status=0, **options):
         options.setdefault("stdin", subprocess.DEVNULL)
     done = subprocess.run([str(word) for word in command], **options)
     assert status in (None, done.returncode), f"{command} exited {done.returncode}:\n{done.stderr}"
+    # A private daemon writes there too, and its exit status is not passed on.
+    assert "Sanitizer:" not in str(done.stderr), done.stderr
     return done
 
 

@@ -34,6 +34,19 @@ COMMANDS = {
     "1,500 short processes": ["/bin/sh", "-c", SHELL_LOOP],
 }
 
+# These do some of that work for each line of ENDLESS_AGAIN that they read, and answer with a line.
+ENDLESS = {
+    "python3": ["/usr/bin/python3", "-uc", PYTHON.replace("range(12)", "iter(input, None)") + "    print()"],
+    "sqlite3": ["/usr/bin/sqlite3", ":memory:"],
+}
+ENDLESS_AGAIN = {
+    "python3": "again",
+    "sqlite3": " ".join(SQL.replace("900000", "90000").split()).replace(
+        "; SELECT count(*) FROM (", "; CREATE TABLE u AS SELECT count(*) FROM ("
+    )
+    + " DROP TABLE t; DROP TABLE u;",
+}
+
 
 REDIS = """
 "$1/redis-server" --port 0 --unixsocket "$1/redis.sock" --save "" --dir "$1" > /dev/null &
@@ -57,13 +70,19 @@ done
 """
 
 
-def redis(folder):
+def link_redis(folder):
     # Debian's redis-server is this symlink. Its own package would start a service.
     (folder / "redis-server").symlink_to("/usr/bin/redis-check-rdb")
+    return folder / "redis-server"
+
+
+def redis(folder):
+    link_redis(folder)
     return "redis-server", ["sh", "-ec", REDIS, "sh", folder]
 
 
-def postgres(folder):
+def make_cluster(folder):
+    """Makes `folder`/data. Returns the words that run a command there as its owner, and PostgreSQL's bin."""
     # It refuses to run as root, and nobody else may be able to reach the build folder.
     shutil.copytree(
         BUILD / "postgresql/usr",
@@ -74,6 +93,11 @@ def postgres(folder):
     run("chown", "-R", f"{NOBODY}:{NOBODY}", folder)
     user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "env", "-i", "-C", folder]
     run(*user, tools / "initdb", "--no-sync", "--no-locale", "-A", "trust", "data")
+    return user, tools
+
+
+def postgres(folder):
+    user, tools = make_cluster(folder)
     return "postgres", [*user, "/bin/sh", "-ec", POSTGRES, "sh", tools]
 
 

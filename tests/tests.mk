@@ -16,11 +16,13 @@ $(BUILD)/fuzz/%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(UNIT_PARTS:%=$(BUILD)/obj/%.
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(foreach part,$(UNIT_PARTS),$($(part)_LIBS))
 
-# One build serves the unit tests, the fuzzers and the daemon's tests under ASan and UBSan.
+# One build serves the unit tests, the fuzzers and the daemon's tests under ASan and UBSan. It and
+# ThreadSanitizer's have a ring for each CPU, as a large machine has for each sixteen.
 SANITIZED_MAKE = $(QUIET_MAKE) BUILD=$(BUILD)/sanitized CC=$(CLANG) CFLAGS='-O1 -g -Wno-gnu -DCPUS_PER_READER=1' \
 	SANITIZE='-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -fno-omit-frame-pointer'
+THREADS_MAKE = $(QUIET_MAKE) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -DCPUS_PER_READER=1' SANITIZE=-fsanitize=thread
 
-.PHONY: test fuzz fuzzers bench test-packages unit-programs test-programs
+.PHONY: test test-builds test-sanitized fuzz fuzzers bench test-packages unit-programs test-programs
 unit-programs: $(UNIT_TESTS)
 fuzzers: $(FUZZERS)
 test-programs: all unit-programs test-tools
@@ -28,11 +30,19 @@ test-programs: all unit-programs test-tools
 test-packages: packages
 	@tests/install-packages tests/packages.txt
 
-test: test-packages
+test-builds: test-packages
 	@$(QUIET_MAKE) test-programs
 	@$(SANITIZED_MAKE) all unit-programs fuzzers $(BUILD)/sanitized/make-profile
-	@$(QUIET_MAKE) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -DCPUS_PER_READER=1' SANITIZE=-fsanitize=thread all
+	@$(THREADS_MAKE) all
+
+test: test-builds
+	@$(QUIET_MAKE) GUESTS=6.1 guest-packages
 	@PROFD_BUILD=$(BUILD) tests/run
+
+test-sanitized: test-builds
+	@$(SANITIZED_MAKE) test-tools
+	@$(THREADS_MAKE) test-tools
+	@PROFD_BUILD=$(BUILD) tests/run sanitized threads
 
 # Each fuzzer runs for this long. What it finds is kept in $(BUILD)/fuzz-found.
 FUZZ_SECONDS ?= 600
@@ -44,6 +54,7 @@ fuzz: test-packages
 # BENCH names some of tests/bench/bench_*.py, as in make bench BENCH='size memory'.
 BENCH ?= $(patsubst tests/bench/bench_%.py,%,$(sort $(wildcard tests/bench/bench_*.py)))
 bench: test-packages
+	@tests/install-packages tests/bench/packages.txt
 	@$(QUIET_MAKE) all test-tools
 	@set -e; for name in $(BENCH); do \
 		PROFD_BUILD=$(BUILD) PYTHONPATH=tests tests/isolate /usr/bin/python3 tests/bench/bench_$$name.py; \

@@ -3,37 +3,31 @@
 import contextlib
 import statistics
 import subprocess
+import sys
 import time
-from pathlib import Path
 
 from floors import bare_timer, empty_sys_enter
-from harness import PROFCTL, PROGRAMS, Child, children_of, run
-from measure import cost, perf, print_head, print_row, running_daemon, scratch_folder, verdict
-from real_programs import COMMANDS
+from harness import PROFCTL, PROGRAMS, Child, run
+from measure import (
+    cost,
+    cpu_seconds,
+    daemon_seconds,
+    interleave,
+    perf,
+    perf_recorder,
+    print_head,
+    print_row,
+    running_daemon,
+    scratch_folder,
+    spread,
+    verdict,
+)
+from real_programs import COMMANDS, ENDLESS, ENDLESS_AGAIN
 
-ROUNDS = 3
+ROUNDS = 7
 CALLS = 1_000_000
 FAST = 20000  # Hz, at which samples stand out from the noise
 SLEEPERS = 1000
-
-
-def cpu_seconds(*pids):
-    threads = (thread for pid in pids for thread in Path(f"/proc/{pid}/task").iterdir())
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
-
-
-def daemon_seconds(daemon):
-    return cpu_seconds(daemon.pid, *children_of(daemon.pid))
-
-
-def interleave(*measures, rounds=ROUNDS):
-    """A list of figures for each."""
-    return list(zip(*([measure() for measure in measures] for _ in range(rounds))))
-
-
-def spread(figures, scale, unit):
-    low, middle, high = (f"{scale * pick(figures):,.3g}" for pick in (min, statistics.median, max))
-    return f"{middle} {unit} ({low} to {high})"
 
 
 def judge(name, ours, theirs, target, scale, unit):
@@ -48,7 +42,8 @@ def judge(name, ours, theirs, target, scale, unit):
 
 
 def added(figures, bare):
-    return [figure - statistics.median(bare) for figure in figures]
+    """Each is set against the one of its own round, because the machine's speed drifts."""
+    return [figure - beside for figure, beside in zip(figures, bare)]
 
 
 def system_call(folder):
@@ -69,70 +64,74 @@ def system_call(folder):
         return quickest
 
     contexts = (contextlib.nullcontext, empty_sys_enter, lambda: running_daemon("--frequency", 0))
-    bare, empty, ours = interleave(*(lambda context=context: per_call(context) for context in contexts))
-    judge("Added to a system call; an empty program", added(ours, bare), added(empty, bare), 1.3, 1e9, "ns")
+    bare, empty, ours = interleave(
+        *(lambda context=context: per_call(context) for context in contexts), rounds=ROUNDS
+    )
+    judge("Added to a system call; an empty program", added(ours, bare), added(empty, bare), 1.3, 1e9, " ns")
 
 
 def sample(name):
-    """The timer's program runs in the target, so its time is the target's."""
-    command = COMMANDS[name]
-
-    def timed():
-        with bare_timer(FAST):
-            return cost(*command)[0]
-
+    """In one session on a program that repeats its work, so that its code has been met and named."""
+    target = Child(*ENDLESS[name])
     with running_daemon("--frequency", 0, "--count-syscalls", "sessions", "--cpu-budget", "100%") as daemon:
+        session = daemon.attach(target.pid, "-F", FAST)
+
+        def work():
+            """The timer's program runs in the target, so its time is the target's."""
+            before = cpu_seconds(target.pid)
+            target.ask(ENDLESS_AGAIN[name])
+            return cpu_seconds(target.pid) - before
+
+        def timed():
+            with bare_timer(FAST):
+                return work()
 
         def sampled():
-            session = daemon.attach("--all", "-F", FAST)
+            daemon.ctl("resume", session)
             before = daemon_seconds(daemon)
-            seconds = cost(*command)[0]
-            spent = daemon_seconds(daemon) - before
-            daemon.ctl("detach", session)
-            return seconds, spent
+            seconds = work()
+            daemon.ctl("pause", session)
+            return seconds, daemon_seconds(daemon) - before
 
-        sampled()
-        bare, timer, ours = interleave(lambda: cost(*command)[0], timed, sampled)
-    interrupt = [(seconds - statistics.median(bare)) / (seconds * FAST) for seconds in timer]
-    whole = [(seconds + spent - statistics.median(bare)) / (seconds * FAST) for seconds, spent in ours]
+        for _ in range(5):
+            sampled()
+        bare, timer, ours = interleave(work, timed, sampled, rounds=4 * ROUNDS)
+    target.kill()
+    interrupt = [(seconds - beside) / (seconds * FAST) for seconds, beside in zip(timer, bare)]
+    whole = [(seconds + spent - beside) / (seconds * FAST) for (seconds, spent), beside in zip(ours, bare)]
     judge(
         f"A sample of {name}, less its interrupt; the interrupt",
         added(whole, interrupt),
         interrupt,
         1,
         1e6,
-        "us",
+        " us",
     )
 
 
 def whole_run(folder, name):
-    command, data = COMMANDS[name], folder / "perf.data"
-    record = perf(
-        folder,
-        "record",
-        "-N",
-        "-m",
-        "32M",
-        "-e",
-        "cpu-clock",
-        "-F",
-        999,
-        "--call-graph",
-        "dwarf,65528",
-        "-o",
-        data,
-    )
+    command = COMMANDS[name]
 
     def with_perf():
-        return (
-            cost(*record, "--", *command)[0]
-            + cost(*perf(folder, "report", "-i", data, "--stdio", "--no-inline"))[0]
-        )
+        report = perf(folder, "report", "-i", folder / "perf.data", "--stdio", "--no-inline")
+        return cost(*perf_recorder(folder), "--", *command)[0] + cost(*report)[0]
 
-    bare, theirs, ours = interleave(
-        lambda: cost(*command)[0], with_perf, lambda: cost(PROFCTL, "run", "--", *command)[0]
+    def with_service():
+        with running_daemon() as daemon:
+            before = daemon_seconds(daemon)
+            seconds = cost(PROFCTL, "--socket", daemon.socket, "run", "--", *command)[0]
+            return seconds + daemon_seconds(daemon) - before
+
+    bare, *profiled = interleave(
+        lambda: cost(*command)[0],
+        with_service,
+        lambda: cost(PROFCTL, "run", "--", *command)[0],
+        with_perf,
+        rounds=ROUNDS,
     )
-    judge(f"Added from start to report, {name}; perf", added(ours, bare), added(theirs, bare), 0.2, 1, "s")
+    served, alone, theirs = (added(figures, bare) for figures in profiled)
+    judge(f"Added from start to report, {name}; perf", served, theirs, 0.2, 1, " s")
+    judge("The same, with no daemon running", alone, theirs, 0.2, 1, " s")
 
 
 def elapsed(*command):
@@ -143,8 +142,10 @@ def elapsed(*command):
 
 def commands(folder):
     perf_true = perf(folder, "record", "-N", "-o", folder / "perf.data", "true")
-    ours, theirs = interleave(lambda: elapsed(PROFCTL, "run", "--", "true"), lambda: elapsed(*perf_true))
-    judge("Elapsed, run true without a daemon; perf record true", ours, theirs, 1, 1e3, "ms")
+    ours, theirs = interleave(
+        lambda: elapsed(PROFCTL, "run", "--", "true"), lambda: elapsed(*perf_true), rounds=ROUNDS
+    )
+    judge("Elapsed, run true without a daemon; perf record true", ours, theirs, 1, 1e3, " ms")
     with running_daemon() as daemon:
         curl = [
             "curl",
@@ -157,41 +158,60 @@ def commands(folder):
         ]
         mark = [PROFCTL, "--socket", daemon.socket, "mark", "m"]
         ours, theirs = interleave(lambda: elapsed(*mark), lambda: elapsed(*curl), rounds=10 * ROUNDS)
-    judge("Elapsed, mark; curl", ours, theirs, 1, 1e3, "ms")
+    judge("Elapsed, mark; curl", ours, theirs, 1, 1e3, " ms")
 
 
-def idle():
-    sleepers = [subprocess.Popen(["sleep", "infinity"]) for _ in range(SLEEPERS)]
+def always_on(name, target, warm_up):
     with running_daemon() as daemon:
 
-        def share(seconds=6):
+        def share(seconds=12):
             before = daemon_seconds(daemon)
             time.sleep(seconds)
             return (daemon_seconds(daemon) - before) / seconds
 
-        share()
-        shares = [share() for _ in range(ROUNDS)]
+        share(warm_up)
+        shares = [share() for _ in range(3)]
+    met = verdict(statistics.median(shares) <= target)
+    print_row(f"Always-on, {name}", spread(shares, 100, "% of a core"), "", "", f"{target:.2%}: {met}")
+
+
+def idle(_):
+    sleepers = [subprocess.Popen(["sleep", "infinity"]) for _ in range(SLEEPERS)]
+    always_on(f"beside {SLEEPERS:,} sleepers", 0.0005, 10)
     for sleeper in sleepers:
         sleeper.kill()
-    met = verdict(statistics.median(shares) <= 0.0005)
-    print_row(
-        f"Always-on beside {SLEEPERS:,} sleepers", spread(shares, 100, "% of a core"), "", "", f"0.05%: {met}"
-    )
 
 
-with scratch_folder() as scratch:
-    print_head(
-        f"Overhead: the median of {ROUNDS} interleaved runs, and their range",
-        "Measure; beside",
-        "profd",
-        "Beside",
-        "Ratio",
-        "Target",
-    )
-    system_call(scratch)
-    commands(scratch)
-    idle()
-    for program in ("python3", "sqlite3"):
-        sample(program)
-    for program in ("clang++", "python3", "sqlite3"):
-        whole_run(scratch, program)
+def busy(_):
+    programs = []
+    for name, command in ENDLESS.items():
+        programs.append(subprocess.Popen(["yes", ENDLESS_AGAIN[name]], stdout=subprocess.PIPE))
+        programs.append(subprocess.Popen(command, stdin=programs[-1].stdout, stdout=subprocess.DEVNULL))
+    always_on("python3 and sqlite3 on a core each", 0.002, 30)
+    for program in programs:
+        program.kill()
+
+
+def samples(_):
+    for name in ENDLESS:
+        sample(name)
+
+
+def whole_runs(folder):
+    for name in ("clang++", "python3", "sqlite3"):
+        whole_run(folder, name)
+
+
+print_head(
+    "Overhead: the median of interleaved runs, and their range",
+    "Measure; beside",
+    "profd",
+    "Beside",
+    "Ratio",
+    "Target",
+)
+# Arguments name some of these.
+for part in (system_call, commands, idle, busy, samples, whole_runs):
+    if part.__name__ in sys.argv or len(sys.argv) == 1:
+        with scratch_folder() as scratch:
+            part(scratch)

@@ -7,6 +7,7 @@ import re
 import statistics
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from harness import Daemon, children_of, run
@@ -14,6 +15,7 @@ from harness import Daemon, children_of, run
 MIB = 2**20
 MEMORY_TARGET = 32 * MIB
 PR_SET_CHILD_SUBREAPER = 36
+CPUCLOCK_SCHED = 2
 
 
 @contextlib.contextmanager
@@ -63,6 +65,32 @@ def cost(*command, **options):
         return sum(map(float, seconds)) + orphans_seconds(int(group)), float(figures.read()) / 1024
 
 
+def cpu_seconds(*pids):
+    """With their threads that have ended, and to the nanosecond."""
+    return sum(time.clock_gettime(~pid << 3 | CPUCLOCK_SCHED) for pid in pids)
+
+
+def daemon_seconds(daemon):
+    """With its helpers, live or ended."""
+    ended = Path(f"/proc/{daemon.pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+    return cpu_seconds(daemon.pid, *children_of(daemon.pid)) + sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")
+
+
+def interleave(*measures, rounds):
+    """A list of figures for each."""
+    return list(zip(*([measure() for measure in measures] for _ in range(rounds))))
+
+
+def spread(figures, scale=1, unit=""):
+    """The median and the range."""
+    low, middle, high = (round_off(scale * pick(figures)) for pick in (min, statistics.median, max))
+    return f"{middle}{unit} ({low} to {high})"
+
+
+def round_off(figure):
+    return f"{figure:,.0f}" if abs(figure) >= 100 else f"{figure:.3g}"
+
+
 def medians(runs):
     return [statistics.median(figures) for figures in zip(*runs)]
 
@@ -81,7 +109,7 @@ def daemon_memory(daemon):
         with contextlib.suppress(FileNotFoundError):
             fields = dict(re.findall(r"(\w+):\s+(\d+)\n", descriptor.read_text()))
             if "map_id" in fields:
-                # Older kernels leave the ring out of their figure.
+                # Older kernels leave a ring's pages out of their figure.
                 ring = int(fields["max_entries"]) if fields["map_type"] == "27" else 0
                 maps[fields["map_id"]] = max(int(fields["memlock"]), ring)
     return anonymous, sum(maps.values())
@@ -92,13 +120,17 @@ def perf(folder, *args):
     return ["perf", "--buildid-dir", folder / "perf-cache", *args]
 
 
+def perf_recorder(folder, call_graph="dwarf,65528", frequency=999):
+    """Writes `folder`/perf.data. The buffer is large enough for 64 KiB samples not to be lost."""
+    (folder / "perf.data").unlink(missing_ok=True)
+    options = ["-N", "-m", "32M", "-e", "cpu-clock", "-F", frequency, "--call-graph", call_graph]
+    return perf(folder, "record", *options, "-o", folder / "perf.data")
+
+
 def perf_record(folder, call_graph, *command):
-    """Returns the file. The buffer is large enough for 64 KiB samples not to be lost."""
-    data = folder / "perf.data"
-    data.unlink(missing_ok=True)
-    options = ["-N", "-m", "32M", "-e", "cpu-clock", "-F", 999, "--call-graph", call_graph, "-o", data]
-    run(*perf(folder, "record", *options, "--", *command))
-    return data
+    """Returns the file."""
+    run(*perf_recorder(folder, call_graph), "--", *command)
+    return folder / "perf.data"
 
 
 def mib(size):

@@ -29,7 +29,7 @@ $(GUEST)/%/disk: $(GUEST)/%.packages tests/guest/make-root tests/guest/agent
 
 ARM64_CC = aarch64-linux-gnu-gcc --sysroot=$(abspath $(GUEST)/arm64/root)
 
-.PHONY: test-guest guest-amd64 guest-arm64 FORCE
+.PHONY: test-guest guest-packages guest-amd64 guest-arm64 FORCE
 guest-amd64: deb
 	@$(QUIET_MAKE) $(GUEST)/amd64/disk
 
@@ -37,8 +37,11 @@ guest-arm64:
 	@$(QUIET_MAKE) $(GUEST)/arm64/disk
 	@$(QUIET_MAKE) BUILD=$(GUEST)/arm64-build CC='$(ARM64_CC)' all
 
-test-guest: test-packages
-	@tests/install-packages tests/guest/packages.txt
+guest-packages: test-packages
+	@tests/install-packages debian/packages.txt tests/guest/packages.txt \
+		$(if $(filter arm64,$(GUESTS)),tests/guest/packages-arm64.txt)
+
+test-guest: guest-packages
 	@$(QUIET_MAKE) $(GUESTS:%=$(GUEST)/kernel-%) -j1
 	@$(QUIET_MAKE) $(if $(filter 6.%,$(GUESTS)),guest-amd64) $(if $(filter arm64,$(GUESTS)),guest-arm64)
 	@PROFD_BUILD=$(BUILD) PROFD_GUESTS='$(GUESTS)' tests/isolate /usr/bin/python3 -m pytest -q \

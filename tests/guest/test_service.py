@@ -219,6 +219,7 @@ def test_hidden_kernel_symbols_cost_only_their_names(service, scratch):
 
 def test_a_cpu_is_sampled_when_it_comes_online_and_when_it_returns(service, scratch):
     online = "/sys/devices/system/cpu/cpu1/online"
+    service.run("echo 'readers = 2' >> /etc/profd/profd.conf; systemctl restart profd")
     service.run(f"echo 1 > {online}")
     assert (
         the_stack_of(record(service, scratch, "taskset -c 1 /opt/workload 'alpha 300'"), "alpha")[0]

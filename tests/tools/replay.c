@@ -7,12 +7,10 @@
  */
 #include "bpf/python_records.h"
 #include "daemon/collect/deliver.h"
-#include "lib/base/io.h"
+#include "tests/unit/fake_ring.h"
 
-#include <linux/bpf.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,12 +21,6 @@
 #define RECORDED_SAMPLES 1500
 #define PERIOD (250 * MICROSECOND)
 #define SESSION 1
-
-/* In a memory file. A record that would wrap runs on into the second half, where the reader looks for it. */
-struct fake_ring {
-	char *pages;
-	unsigned long produced;
-};
 
 struct recorded {
 	struct record_header *record;
@@ -116,29 +108,15 @@ static void record_command(char **words)
 static struct rings *make_fake_rings(void)
 {
 	AUTO_DONE(fd_list_done) fd_list fds = { 0 };
-	size_t size = 2 * (getpagesize() + RING_SIZE);
 	struct rings *rings;
 	struct error error;
 
 	for (size_t i = 0; i < RINGS; i++) {
-		int fd = *vec_push(&fds, io_memory_file("ring", "", 0));
-
-		must(ftruncate(fd, size), "cannot make a ring");
-		fake_rings[i].pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		fake_rings[i] = fake_ring_new(RING_SIZE);
+		vec_push(&fds, fake_rings[i].fd);
 	}
 	must(rings_new(&fds, RING_SIZE, &rings, &error), error.text);
 	return rings;
-}
-
-static void fake_ring_send(struct fake_ring *ring, const struct recorded *recorded, uint64_t time)
-{
-	char *entry = ring->pages + 2 * (size_t)getpagesize() + ring->produced % RING_SIZE;
-	struct record_header *copy = memcpy(entry + BPF_RINGBUF_HDR_SZ, recorded->record, recorded->size);
-
-	*(uint32_t *)entry = recorded->size;
-	copy->time = time;
-	ring->produced += (BPF_RINGBUF_HDR_SZ + recorded->size + 7) & ~7ul;
-	*(unsigned long *)(ring->pages + getpagesize()) = ring->produced;
 }
 
 /* As far as BPF would. Returns the number of samples. */
@@ -150,12 +128,12 @@ static size_t fill_fake_rings(void)
 	for (size_t i = 0;; i = (i + 1) % recording.len) {
 		struct fake_ring *ring = &fake_rings[hash_bytes(&samples, sizeof(samples)) % RINGS];
 
-		fake_ring_send(ring, &recording.at[i], time);
+		fake_ring_send(ring, recording.at[i].record, recording.at[i].size, time);
 		if (recording.at[i].record->type != RECORD_SAMPLE)
 			continue;
 		samples++;
 		time = clock_now();
-		if (ring->produced - *(unsigned long *)ring->pages > RING_SIZE - RING_SIZE / 8)
+		if (fake_ring_used(ring) > RING_SIZE - RING_SIZE / 8)
 			return samples;
 	}
 }

@@ -1,0 +1,119 @@
+"""What redis-server and PostgreSQL lose to profd and to perf, under their own benchmark clients."""
+
+import contextlib
+import csv
+import os
+import re
+import signal
+import statistics
+
+from harness import Child, run, wait_until
+from measure import (
+    interleave,
+    perf_recorder,
+    print_head,
+    print_row,
+    running_daemon,
+    scratch_folder,
+    spread,
+    verdict,
+)
+from real_programs import link_redis, make_cluster
+
+ROUNDS = 11
+
+
+@contextlib.contextmanager
+def redis(folder):
+    """Yields the server's pid, and a function that returns requests a second and the p99 in seconds."""
+    socket = folder / "redis.sock"
+    server = Child(link_redis(folder), "--port", 0, "--unixsocket", socket, "--save", "", "--dir", folder)
+    wait_until(socket.exists, "redis-server")
+
+    def load():
+        table = run("redis-benchmark", "-s", socket, "-n", 200_000, "-r", 10_000, "-t", "set", "--csv").stdout
+        (row,) = csv.DictReader(table.splitlines())
+        return float(row["rps"]), float(row["p99_latency_ms"]) / 1e3
+
+    yield server.pid, load
+    server.kill()
+
+
+@contextlib.contextmanager
+def postgres(folder):
+    user, tools = make_cluster(folder)
+    control, pgbench = [*user, tools / "pg_ctl", "-D", "data", "-sw"], [
+        *user,
+        tools / "pgbench",
+        "-h",
+        folder,
+    ]
+    run(*control, "-l", "log", "-o", f"-h '' -k {folder} -c fsync=off", "start")
+    run(*pgbench, "-i", "-q", "-s", 2, "postgres")
+
+    def load():
+        output = run(*pgbench, "-n", "-S", "-c", 4, "-t", 8000, "-l", "postgres").stdout
+        (log,) = folder.glob("pgbench_log.*")
+        latencies = [int(line.split()[2]) / 1e6 for line in log.read_text().splitlines()]
+        log.unlink()
+        return float(re.search(r"tps = (\S+)", output)[1]), statistics.quantiles(latencies, n=100)[-1]
+
+    yield int((folder / "data/postmaster.pid").read_text().split()[0]), load
+    run(*control, "stop")
+
+
+@contextlib.contextmanager
+def with_profd(pid, *flags, session=False):
+    with running_daemon(*flags) as daemon:
+        if session:
+            daemon.attach(pid)
+        yield
+
+
+@contextlib.contextmanager
+def with_perf(pid, frequency):
+    with scratch_folder() as folder:
+        recorder = Child(*perf_recorder(folder, frequency=frequency), "-q", "-p", pid, "--control", "fd:0,1")
+        assert recorder.ask("ping").startswith("ack")
+        yield
+        os.kill(recorder.pid, signal.SIGINT)
+        recorder.finish()
+
+
+# Each of profd's is judged by perf at the same rate.
+PROFILERS = {
+    "None": lambda pid: contextlib.nullcontext(),
+    "perf at 49 Hz": lambda pid: with_perf(pid, 49),
+    "profd at 49 Hz, always-on": with_profd,
+    "profd at 49 Hz, count-syscalls = sessions": lambda pid: with_profd(pid, "--count-syscalls", "sessions"),
+    "perf at 999 Hz": lambda pid: with_perf(pid, 999),
+    "profd at 999 Hz": lambda pid: with_profd(pid, session=True),
+}
+
+
+def compare(name, server):
+    with scratch_folder() as folder, server(folder) as (pid, load):
+
+        def measure(profiler):
+            with profiler(pid):
+                load()  # so that the code has been met and named
+                return load()
+
+        results = interleave(*(lambda p=p: measure(p) for p in PROFILERS.values()), rounds=ROUNDS)
+    title = f"{name}: the median of {ROUNDS} interleaved runs, and their range"
+    print_head(title, "Profiler", "Requests a second", "Lost", "p99", "Loses less than perf")
+    bare, peer = statistics.median(rate for rate, _ in results[0]), None
+    for profiler, runs in zip(PROFILERS, results):
+        rates, latencies = zip(*runs)
+        rate, p99 = statistics.median(rates), statistics.median(latencies)
+        peer = (rate, p99) if profiler.startswith("perf") else peer
+        judged = (
+            f"throughput {verdict(rate >= peer[0])}, p99 {verdict(p99 <= peer[1])}"
+            if "profd" in profiler
+            else ""
+        )
+        print_row(profiler, spread(rates), f"{1 - rate / bare:.1%}", spread(latencies, 1e6, " us"), judged)
+
+
+compare("redis-server, SET from 50 clients", redis)
+compare("PostgreSQL, SELECT from 4 clients", postgres)
