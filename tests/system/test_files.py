@@ -187,8 +187,10 @@ def test_a_file_on_a_stalled_mount_holds_up_nothing_else(start_daemon, spawn, bu
         profile = daemon.detach(held_up)
         assert summary(profile)["samples"] in about(100)
         assert all(stack[:1] in [(), ("_start",), (TRUNCATED,)] for stack in user_stacks(profile))
-        # The mount is still stalled while the daemon lets go of what it holds.
-        wait_until(lambda: not opened or not holders(daemon, scratch / "mount/app"), "the file to be closed")
+        # The mount is still stalled while the daemon lets go, which it does after a minute of deadlines.
+        wait_until(
+            lambda: not opened or not holders(daemon, scratch / "mount/app"), "the file to be closed", 180
+        )
         assert daemon.answers()
     finally:
         server.finish()
