@@ -261,7 +261,7 @@ def test_node_s_jitdump_serves_as_well(record, scratch):
 
 
 def test_node_without_flags_has_whole_stacks_and_advice_names_them(record):
-    spin = "for (const end = Date.now() + 300; Date.now() < end; ) for (let i = 0; i < 1e5; i++);"
+    spin = "while (process.cpuUsage().user < 3e5) for (let i = 0; i < 1e6; i++);"
     source = record(NODE, "-e", spin, flags=["--no-runtime-flags"])
     assert samples_in(source, "[node]") > 30 and whole_share(source) > 0.95
     assert "--perf-basic-prof" in advice(source)["node_flags"]["command"]
