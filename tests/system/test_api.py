@@ -272,20 +272,22 @@ def assert_status_and_mark_answer(remote):
 def test_slow_clients_that_fill_both_listeners_give_way_and_then_vanish(remote):
     threads = server_of(remote) / "task"
     resting = len(os.listdir(threads))
+    closed = select.poll()
+
+    def stall(client, start):
+        closed.register(held.enter_context(client), select.POLLRDHUP)
+        with contextlib.suppress(ConnectionError):
+            client.send(start)
+
     with contextlib.ExitStack() as held:
-        local = [held.enter_context(connect_locally(remote).sock) for _ in range(530)]
-        distant = [
-            held.enter_context(
-                socket.create_connection(("127.0.0.1", remote.port), PATIENCE, (f"127.0.0.{2 + i % 10}", 0))
-            )
-            for i in range(200)
-        ]
-        closed = select.poll()
-        for client in local + distant:
-            closed.register(client, select.POLLRDHUP)
-            with contextlib.suppress(ConnectionError):
-                client.send(UNFINISHED_MARK if client in local else UNFINISHED_TLS)
-        wait_until(lambda: len(closed.poll(0)) >= 530 - 512 + 200 - 48, "those over the limits to be closed")
+        for _ in range(530):
+            stall(connect_locally(remote).sock, UNFINISHED_MARK)
+        # These come last, since after ten seconds they would be closed in any case.
+        wait_until(lambda: len(closed.poll(0)) >= 530 - 512, "the socket to fill")
+        for i in range(200):
+            source = (f"127.0.0.{2 + i % 10}", 0)
+            stall(socket.create_connection(("127.0.0.1", remote.port), PATIENCE, source), UNFINISHED_TLS)
+        wait_until(lambda: len(closed.poll(0)) >= 530 - 512 + 200 - 48, "the port to fill")
         wait_until(lambda: len(os.listdir(threads)) <= resting + 512 + 48, "their threads to end")
         assert_status_and_mark_answer(remote)
         assert len(closed.poll(0)) < 200
