@@ -148,9 +148,11 @@ void human_add_cell(struct buf *out, enum column_type type, unsigned flags, cons
 {
 	if (cell->kind == CELL_TEXT)
 		text_add_printable(out, cell->text);
-	else if (cell->kind != CELL_NONE)
-		buf_printf(out, "%s%s", flags & COLUMN_SIGNED && cell_number(cell) > 0 ? "+" : "",
-			   human_value(type, cell_number(cell)).text);
+	if (cell->kind == CELL_TEXT || cell->kind == CELL_NONE)
+		return;
+	if (flags & COLUMN_SIGNED && cell_number(cell) > 0)
+		buf_add_char(out, '+');
+	buf_add_str(out, human_value(type, cell_number(cell)).text);
 }
 
 bool human_shows_column(const struct table *table, size_t index)

@@ -26,8 +26,13 @@ static size_t code_width(uint32_t code)
 }
 
 /* Moves past one character, and returns its width. */
-static size_t step(const char **text)
+static inline size_t step(const char **text)
 {
+	if ((uint8_t) * *text < 0x80) {
+		++*text;
+		return 1;
+	}
+
 	uint32_t code = 0;
 	size_t len = text_decode(*text, &code);
 
@@ -85,7 +90,7 @@ static size_t operator_length(const char *text)
 {
 	size_t len = strlen("operator");
 
-	if (!str_starts(text, "operator"))
+	if (*text != 'o' || !str_starts(text, "operator"))
 		return 0;
 	return len + (str_starts(text + len, "()") ? 2 : strspn(text + len, "<>=-"));
 }
@@ -97,10 +102,11 @@ static size_t operator_length(const char *text)
 static void elide(struct buf *text, const char brackets[2], size_t keep)
 {
 	struct buf short_text = { 0 };
+	const char stops[] = { brackets[0], brackets[1], 'o', '-', '\0' };
 	size_t depth = 0;
 
 	for (const char *at = buf_str(text); *at;) {
-		size_t len = operator_length(at) ?: str_starts(at, "->") ? 2 : 1;
+		size_t len = strcspn(at, stops) ?: operator_length(at) ?: str_starts(at, "->") ? 2 : 1;
 		bool follows_name =
 			at > text->data && (isalnum((unsigned char)at[-1]) || strchr("_>)] =<", at[-1]));
 		bool opens = *at == brackets[0] && (depth || follows_name);

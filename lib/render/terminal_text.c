@@ -20,13 +20,15 @@
 struct slot {
 	size_t column;
 	size_t natural_width, width;
+	size_t next; /* where its next row's text begins in `texts` */
 	bool indented;
 };
 
 struct layout {
 	const struct table *table;
 	VEC(struct slot) slots;
-	size_t width; /* 0 for no limit */
+	struct buf texts; /* each slot's cells in full, each with its NUL */
+	size_t width;	  /* 0 for no limit */
 	size_t indent_step;
 	bool color;
 };
@@ -34,6 +36,7 @@ struct layout {
 static void layout_done(struct layout *layout)
 {
 	vec_done(&layout->slots);
+	buf_done(&layout->texts);
 }
 
 static const struct column *slot_column(const struct layout *layout, const struct slot *slot)
@@ -89,10 +92,11 @@ static void format_cell(struct buf *out, const struct layout *layout, const stru
 	}
 	if (slot->indented)
 		add_indent(out, layout, row, width);
-	human_add_cell(&body, table_type(layout->table, column), column->flags, cell);
-	human_add_suffixes(&suffix, layout->table, row, slot->column);
-	if (width)
-		share_room(&body, column->type, &suffix, width - MIN(width, out->len));
+	human_add_cell(width ? &body : out, table_type(layout->table, column), column->flags, cell);
+	human_add_suffixes(width ? &suffix : out, layout->table, row, slot->column);
+	if (!width)
+		return;
+	share_room(&body, column->type, &suffix, width - MIN(width, out->len));
 	buf_printf(out, "%s%s", buf_str(&body), buf_str(&suffix));
 }
 
@@ -116,6 +120,7 @@ static void measure(struct layout *layout)
 			continue;
 
 		struct slot slot = { .column = i,
+				     .next = layout->texts.len,
 				     .indented = !named && table->columns.at[i].type == TYPE_NAME };
 
 		named |= slot.indented;
@@ -126,6 +131,7 @@ static void measure(struct layout *layout)
 			size_t width = text_width(buf_str(&text));
 
 			slot.natural_width = MAX(slot.natural_width, width);
+			buf_add_cstr(&layout->texts, buf_str(&text));
 		}
 		vec_push(&layout->slots, slot);
 	}
@@ -171,13 +177,17 @@ static void add_aligned(struct buf *out, const struct layout *layout, const stru
 
 static void add_line(struct buf *out, struct buf *line, const char *style)
 {
-	while (line->len && line->data[line->len - 1] == ' ')
-		buf_truncate(line, line->len - 1);
-	buf_printf(out, "%s%s%s\n", style ?: "", buf_str(line), style ? PLAIN : "");
+	size_t len = line->len;
+
+	while (len && line->data[len - 1] == ' ')
+		len--;
+	buf_add_str(out, style ?: "");
+	buf_add(out, line->data, len);
+	buf_add_str(out, style ? PLAIN "\n" : "\n");
 	buf_truncate(line, 0);
 }
 
-static void add_rows(struct buf *out, const struct layout *layout)
+static void add_rows(struct buf *out, struct layout *layout)
 {
 	AUTO_DONE(buf_done) struct buf line = { 0 }, text = { 0 };
 
@@ -188,11 +198,15 @@ static void add_rows(struct buf *out, const struct layout *layout)
 		bool hot = false;
 
 		VEC_EACH(slot, &layout->slots) {
-			bool cut = layout->width && slot->width < slot->natural_width;
+			const char *cell = layout->texts.data + slot->next;
 
-			format_cell(&text, layout, slot, row, cut ? slot->width : 0);
-			hot |= slot_column(layout, slot)->flags & COLUMN_HIGHLIGHT && text.len;
-			add_aligned(&line, layout, slot, buf_str(&text));
+			slot->next += strlen(cell) + 1;
+			if (layout->width && slot->width < slot->natural_width) {
+				format_cell(&text, layout, slot, row, slot->width);
+				cell = buf_str(&text);
+			}
+			hot |= slot_column(layout, slot)->flags & COLUMN_HIGHLIGHT && *cell;
+			add_aligned(&line, layout, slot, cell);
 		}
 		add_line(out, &line, layout->color && hot ? HOT : NULL);
 	}

@@ -333,7 +333,7 @@ static int fill(const struct selection *selection, const struct query *query, st
 
 	(void)error;
 	advisor.cpu_seconds = (double)(advisor.usage.counts[COUNTER_CPU_NS] ?: sampled_ns) / SECOND;
-	for (size_t i = 0; i < ARRAY_LEN(rules); i++) {
+	for (size_t i = 0; i < ARRAY_LEN(rules) && table_rows(table) < (query->limit ?: SIZE_MAX); i++) {
 		buf_truncate(&advisor.finding, 0);
 		buf_truncate(&advisor.command, 0);
 		rules[i].check(&advisor);

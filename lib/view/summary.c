@@ -298,7 +298,11 @@ static int add_next_step(struct table *table, const struct selection *selection,
 		return 0;
 
 	AUTO(table_free) struct table *advice = NULL;
-	int err = view_make(&advice_view, selection, query, &advice, error);
+	struct query first = *query;
+
+	first.limit = 1;
+
+	int err = view_make(&advice_view, selection, &first, &advice, error);
 
 	if (err || !table_rows(advice))
 		return err;

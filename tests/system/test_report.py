@@ -376,6 +376,7 @@ def test_limit_reaches_the_lists_below_a_view(scratch):
     calls = report(path, "-v", "function-details", "--focus", "work", "-n", 2)["calls"]
     assert [row["function"] for row in calls] == ["from4", "from3", "work", "to4", "to3"]
     assert len(report(path, "-v", "marks", "-n", 2)["pauses"]) == 2
+    assert profctl("report", path, "-v", "advice", "-n", 1).stdout.count("Next: ") == 1
 
 
 def test_summary_totals(scratch):
