@@ -54,7 +54,7 @@ size_t export_size_limit(void)
 	return MIN(MAX_SIZE, affordable);
 }
 
-int export_refuse_size(struct error *error)
+static int refuse_size(struct error *error)
 {
 	return error_set(
 		error, -EFBIG,
@@ -72,7 +72,7 @@ int export_answer(const struct profile *profile, const struct query *query, stru
 	if (err)
 		return err;
 	if (exporters[found].write(selection, query, &answer->body))
-		return export_refuse_size(error);
+		return refuse_size(error);
 	answer->media_type = exporters[found].media_type;
 	answer->binary = exporters[found].binary;
 	view_warn(answer, selection, query);

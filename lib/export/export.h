@@ -19,6 +19,3 @@ const char *export_format_name(size_t index);
 int export_check(const struct query *query, struct error *error);
 int export_answer(const struct profile *profile, const struct query *query, struct answer *answer,
 		  struct error *error);
-
-/* Puts -EFBIG from an export into words. */
-int export_refuse_size(struct error *error);

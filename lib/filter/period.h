@@ -27,13 +27,6 @@ bool period_holds(const struct period *period, uint64_t time);
 bool period_meets(const struct period *period, struct span span);
 uint64_t period_live_ns(const struct period *period, struct span span);
 
-/* Counts and losses tell of the time before them, so one taken at a mark belongs to the phase that ends
- * there. */
-static inline uint64_t moment_before(uint64_t time)
-{
-	return time - (time > 0);
-}
-
 /* Phase 0 comes before the first mark. */
 static inline size_t phase_count(const struct profile *profile)
 {

@@ -67,8 +67,3 @@ uint64_t selection_losses(const struct selection *selection, enum loss_kind kind
 uint32_t selection_main_module(const struct selection *selection);
 /* The cost of each routine, which the caller frees. */
 struct tally *selection_tally_routines(const struct selection *selection);
-
-static inline uint64_t add_saturating(uint64_t a, uint64_t b)
-{
-	return a + b < a ? UINT64_MAX : a + b;
-}

@@ -3,6 +3,5 @@
 
 #include <stddef.h>
 
-/* Half of the least of the machine's memory, RLIMIT_AS and RLIMIT_DATA. Vectors need the rest to grow into.
- */
+/* Half of the least of the machine's memory, RLIMIT_AS and RLIMIT_DATA. Vectors grow into the rest. */
 size_t allowance_bytes(void);

@@ -1,11 +1,8 @@
 #include "lib/profile/call_times.h"
 
-#define OCTAVE_BITS __builtin_ctz(BUCKETS_AN_OCTAVE)
+#include "lib/profile/model.h"
 
-static uint64_t plus(uint64_t a, uint64_t b)
-{
-	return a + b < a ? UINT64_MAX : a + b;
-}
+#define OCTAVE_BITS __builtin_ctz(BUCKETS_AN_OCTAVE)
 
 static uint32_t bucket_of(uint64_t ns)
 {
@@ -27,7 +24,7 @@ static void add_to_bucket(struct distribution *distribution, struct bucket more)
 	size_t before = vec_count_up_to(buckets, number, more.number);
 
 	if (before && buckets->at[before - 1].number == more.number) {
-		buckets->at[before - 1].count = plus(buckets->at[before - 1].count, more.count);
+		buckets->at[before - 1].count = add_saturating(buckets->at[before - 1].count, more.count);
 		return;
 	}
 	vec_reserve(buckets, buckets->len + 1);
@@ -39,8 +36,8 @@ static void distribution_merge(struct distribution *sum, const struct distributi
 {
 	if (!more->buckets.len)
 		return;
-	sum->total = plus(sum->total, more->total);
-	sum->sum = plus(sum->sum, more->sum);
+	sum->total = add_saturating(sum->total, more->total);
+	sum->sum = add_saturating(sum->sum, more->sum);
 	sum->min = sum->buckets.len ? MIN(sum->min, more->min) : more->min;
 	sum->max = MAX(sum->max, more->max);
 	VEC_EACH(bucket, &more->buckets)
@@ -80,10 +77,10 @@ void call_times_done(struct call_times *times)
 void call_times_merge(struct call_times *sum, const struct call_times *times)
 {
 	sum->is_elapsed_only |= times->is_elapsed_only;
-	sum->calls = plus(sum->calls, times->calls);
-	sum->timed = plus(sum->timed, times->timed);
-	sum->probe_ns = plus(sum->probe_ns, times->probe_ns);
-	sum->subtracted_ns = plus(sum->subtracted_ns, times->subtracted_ns);
+	sum->calls = add_saturating(sum->calls, times->calls);
+	sum->timed = add_saturating(sum->timed, times->timed);
+	sum->probe_ns = add_saturating(sum->probe_ns, times->probe_ns);
+	sum->subtracted_ns = add_saturating(sum->subtracted_ns, times->subtracted_ns);
 	for (size_t i = 0; i < CALL_MEASURE_COUNT; i++)
 		distribution_merge(&sum->measures[i], &times->measures[i]);
 }

@@ -232,7 +232,7 @@ static bool is_kept(const struct part *part, uint64_t moment, const uint32_t *ta
 /* Returns true if the record is to be written now, after changing its time and task to the file's. */
 static bool place(struct part *part, enum reach reach, uint64_t *time, uint32_t *task)
 {
-	if (!is_kept(part, *time - (reach == OF_THE_TIME_BEFORE && *time), task))
+	if (!is_kept(part, reach == OF_THE_TIME_BEFORE ? moment_before(*time) : *time, task))
 		return false;
 	if (!part->writing) {
 		if (task)
@@ -305,7 +305,7 @@ static void sum_add_call(struct sum *sum, const struct syscall_count *call)
 /* Writes out what the sum holds, unless counts at the part's time `time` belong with it. */
 static void sum_move_to(struct part *part, struct sum *sum, uint64_t time)
 {
-	uint64_t length = part->joiner->options.counts_grain_ns, moment = time - (time > 0);
+	uint64_t length = part->joiner->options.counts_grain_ns, moment = moment_before(time);
 	uint64_t grain = length ? (moment + part->shift) / length : 0;
 	uint64_t barriers = vec_count_up_to(&part->profile->marks, time_ns, moment) +
 			    vec_count_up_to(&part->profile->pauses, time_ns, moment);
@@ -317,7 +317,6 @@ static void sum_move_to(struct part *part, struct sum *sum, uint64_t time)
 	sum->barriers = barriers;
 }
 
-/* The calls of each counts follow each other, in the order of the counts. */
 static void copy_counts(struct part *part)
 {
 	const struct profile *profile = part->profile;
@@ -330,9 +329,7 @@ static void copy_counts(struct part *part)
 		struct counts counts = *original;
 		size_t call = next;
 
-		while (next < profile->syscalls.len && calls[next].time_ns == counts.time_ns &&
-		       calls[next].task == counts.task)
-			next++;
+		next = profile_skip_syscalls(profile, original, next);
 		if (!place(part, OF_THE_TIME_BEFORE, &counts.time_ns, &counts.task))
 			continue;
 		sum_move_to(part, sum, original->time_ns);

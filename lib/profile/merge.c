@@ -87,7 +87,7 @@ int profile_merge(struct merge_part *parts, size_t count, uint64_t from, uint64_
 	return 0;
 }
 
-static uint64_t process_key(const struct task *task)
+static uint64_t hash_host_and_process(const struct task *task)
 {
 	const uint64_t key[] = { task->pid, task->process_start, hash_bytes(task->host, strlen(task->host)) };
 
@@ -102,9 +102,9 @@ bool profiles_overlap(const struct profile *a, const struct profile *b)
 	    b->recording.start_wall_ns >= a->recording.start_wall_ns + a->progress.duration_ns)
 		return false;
 	VEC_EACH(task, &a->tasks)
-		map_put(&processes, process_key(task), true);
+		map_put(&processes, hash_host_and_process(task), true);
 	VEC_EACH(task, &b->tasks)
-		if (map_get(&processes, process_key(task)))
+		if (map_get(&processes, hash_host_and_process(task)))
 			return true;
 	return false;
 }

@@ -14,6 +14,19 @@
 /* The most in a file's stack, which leaves room for the kernel's frames and an interpreter's. */
 #define MAX_STACK_DEPTH 16384
 
+/* A file may claim any numbers, so their sums stop at the top. */
+static inline uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+	return a + b < a ? UINT64_MAX : a + b;
+}
+
+/* Counts and losses tell of the time before them, so one taken at a mark belongs to the phase that ends
+ * there. */
+static inline uint64_t moment_before(uint64_t time)
+{
+	return time - (time > 0);
+}
+
 /* Said once, at the start. */
 struct recording {
 	const char *id;	     /* the session's */
@@ -169,8 +182,7 @@ enum fate {
 	FATE_COUNT,
 };
 
-/* What some events know of the one thing that a sample was taken of. A sample stands for weight / size such.
- */
+/* What some events know of the one thing that was sampled. The sample stands for weight / size such. */
 struct detail {
 	const char *kind;     /* "major", a system call's name, "lock" */
 	uint64_t size;	      /* a block's bytes, or how long a wait has lasted so far; otherwise 0 */

@@ -32,6 +32,17 @@ void profile_free(struct profile *profile)
 	free(profile);
 }
 
+size_t profile_skip_syscalls(const struct profile *profile, const struct counts *counts, size_t first)
+{
+	const struct syscall_count *calls = profile->syscalls.at;
+	size_t end = first;
+
+	while (end < profile->syscalls.len && calls[end].time_ns == counts->time_ns &&
+	       calls[end].task == counts->task)
+		end++;
+	return end;
+}
+
 const char *profile_string(struct profile *profile, const char *text)
 {
 	return intern_str(&profile->strings, text);

@@ -92,6 +92,10 @@ static inline const struct detail *profile_detail(const struct profile *profile,
 	return sample->detail ? &profile->details.at[sample->detail - 1] : &none;
 }
 
+/* System calls are in the order of their counts. Given where those of `counts` begin, returns where they end.
+ */
+size_t profile_skip_syscalls(const struct profile *profile, const struct counts *counts, size_t first);
+
 /* The profile's own copy of a string. */
 const char *profile_string(struct profile *profile, const char *text);
 uint32_t profile_add_module(struct profile *profile, const char *path, enum module_kind kind);

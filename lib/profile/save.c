@@ -50,7 +50,6 @@ static void save_samples(struct writer *writer, const struct profile *profile)
 	}
 }
 
-/* The calls of each counts follow each other, in the order of the counts. */
 static void save_counts(struct writer *writer, const struct profile *profile)
 {
 	const struct syscall_count *calls = profile->syscalls.at;
@@ -59,9 +58,7 @@ static void save_counts(struct writer *writer, const struct profile *profile)
 	VEC_EACH(counts, &profile->counts) {
 		size_t first = next;
 
-		while (next < profile->syscalls.len && calls[next].time_ns == counts->time_ns &&
-		       calls[next].task == counts->task)
-			next++;
+		next = profile_skip_syscalls(profile, counts, next);
 		writer_add_counts(writer, counts, next > first ? calls + first : NULL, next - first);
 	}
 }

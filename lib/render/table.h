@@ -2,8 +2,11 @@
  * What every view and listing produces: typed cells under named columns. Formats for programs give the raw
  * values under the columns' keys. Formats for people round them, add units, and use the titles.
  *
- *	static const struct column columns[] = { { "pid", "PID", TYPE_ID, 0 }, { "comm", "NAME", TYPE_TEXT, 0
- *} }; AUTO(table_free) struct table *table = table_new("processes", columns, ARRAY_LEN(columns));
+ *	static const struct column columns[] = {
+ *		{ "pid", "PID", TYPE_ID, 0 },
+ *		{ "comm", "NAME", TYPE_TEXT, 0 },
+ *	};
+ *	AUTO(table_free) struct table *table = table_new("processes", columns, ARRAY_LEN(columns));
  *
  *	table_add(table, cell_uint(pid), cell_text(comm));
  *	render_text(table, &(struct render_options){ .width = 80 }, &out);

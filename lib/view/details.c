@@ -7,8 +7,9 @@ double detail_count(const struct detail *detail, const struct sample *sample)
 	return detail->size && sample->weight > detail->size ? (double)sample->weight / detail->size : 1;
 }
 
-uint32_t stack_find(const struct selection *selection, uint32_t node,
-		    bool (*passes)(const struct code *code, uint32_t site))
+/* From a node towards the root, the first whose site does not pass; or else the node itself. */
+static uint32_t stack_find(const struct selection *selection, uint32_t node,
+			   bool (*passes)(const struct code *code, uint32_t site))
 {
 	const struct tree_node *nodes = selection->stacks.nodes.at;
 

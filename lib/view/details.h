@@ -6,11 +6,6 @@
 /* How many waits or blocks a sample stands for. */
 double detail_count(const struct detail *detail, const struct sample *sample);
 
-/* From a node towards the root, the first whose site `passes` does not; or the node itself if there is none.
- */
-uint32_t stack_find(const struct selection *selection, uint32_t node,
-		    bool (*passes)(const struct code *code, uint32_t site));
-
 static inline const struct site *stack_site(const struct selection *selection, uint32_t node)
 {
 	return &selection->code.sites.at[selection->stacks.nodes.at[node].key];

@@ -60,7 +60,7 @@ uint32_t *naming_find_callers(const struct selection *selection)
 	return callers;
 }
 
-static void add_bound(struct buf *command, const char *option, const char *value)
+static void add_option_if_set(struct buf *command, const char *option, const char *value)
 {
 	if (!value)
 		return;
@@ -77,8 +77,8 @@ static void add_symbolize_command(struct buf *command, const struct query *query
 		buf_add_str(command, source ? "profctl save " : "profctl save");
 		if (source)
 			escape_shell(command, source);
-		add_bound(command, "since", source ? NULL : query->filter.since);
-		add_bound(command, "until", source ? NULL : query->filter.until);
+		add_option_if_set(command, "since", source ? NULL : query->filter.since);
+		add_option_if_set(command, "until", source ? NULL : query->filter.until);
 		buf_printf(command, "%s -o saved.profd && ", query->source_flags ?: "");
 	}
 	buf_add_str(command, "profctl symbolize ");

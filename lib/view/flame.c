@@ -1,4 +1,4 @@
-#include "lib/export/flame.h"
+#include "lib/view/flame.h"
 
 void flame_init(struct flame *flame)
 {
