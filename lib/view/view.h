@@ -1,4 +1,7 @@
-/* A view turns a selection into a table. Each is defined in its own file, and listed in report.c. */
+/*
+ * A view turns a selection into a table. Each is defined in its own file, and listed in report.c. Its options
+ * are rows in query.c, which serve both flags and the HTTP API.
+ */
 #pragma once
 
 #include "lib/filter/selection.h"
