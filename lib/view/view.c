@@ -132,6 +132,36 @@ static bool any_set(const bool *flags, size_t count)
 	return memchr(flags, true, count);
 }
 
+/* Returns false unless the filter picks tasks by a label other than their names. */
+static bool add_labels_hint(struct buf *hint, const struct profile *profile, const struct filter *filter)
+{
+	const struct {
+		const struct words *asked;
+		const char *plural;
+		size_t offset;
+	} labels[] = {
+		{ &filter->hosts, "hosts", offsetof(struct task, host) },
+		{ &filter->units, "units", offsetof(struct task, unit) },
+		{ &filter->containers, "containers", offsetof(struct task, container) },
+		{ &filter->cgroups, "cgroups", offsetof(struct task, cgroup) },
+		{ &filter->exes, "programs", offsetof(struct task, exe) },
+		{ &filter->thread_names, "threads", offsetof(struct task, thread_name) },
+	};
+	AUTO_DONE(buf_done) struct buf choices = { 0 };
+	AUTO_DONE(intern_done) struct intern seen = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(labels); i++) {
+		if (!labels[i].asked->len)
+			continue;
+		VEC_EACH(task, &profile->tasks)
+			add_choice(&choices, &seen,
+				   *(const char *const *)((const char *)task + labels[i].offset));
+		buf_printf(hint, "its %s are %s", labels[i].plural, choices.len ? choices.data : "none");
+		return true;
+	}
+	return false;
+}
+
 /* What the recording has in place of what was asked for. */
 static void add_hint(struct buf *hint, const struct selection *selection, const struct filter *filter)
 {
@@ -144,13 +174,9 @@ static void add_hint(struct buf *hint, const struct selection *selection, const 
 		has_cmdlines |= *task->cmdline;
 	if (filter->cmdline && !has_cmdlines) {
 		buf_add_str(hint, "it has no command lines, so record it again with --cmdline");
-	} else if ((filter->hosts.len || filter->units.len) &&
-		   !any_set(selection->tasks, profile->tasks.len)) {
-		VEC_EACH(task, &profile->tasks)
-			add_choice(&choices, &seen, filter->hosts.len ? task->host : task->unit);
-		buf_printf(hint, "its %s are %s", filter->hosts.len ? "hosts" : "units",
-			   choices.len ? choices.data : "none");
 	} else if (profile->tasks.len && !any_set(selection->tasks, profile->tasks.len)) {
+		if (add_labels_hint(hint, profile, filter))
+			return;
 		VEC_EACH(task, &profile->tasks) {
 			AUTO(free) char *label = str_format("%s (%u)", task->comm, task->pid);
 

@@ -241,3 +241,15 @@ def test_the_deepest_stack_is_read_without_recursion(scratch):
     for name in ("folded", "pprof", "speedscope", "firefox", "svg"):
         profctl("export", path, "-f", name, "-o", scratch / "out", **limit)
     assert len(folded(path)[0][0]) == 1 + 16384 * 14
+
+
+@pytest.mark.parametrize(
+    "option, hint",
+    [
+        ("--container", "its containers are none"),
+        ("--exe", "its programs are /opt/app/bin/app"),
+        ("--thread", "its threads are app, helper, child"),
+    ],
+)
+def test_a_label_that_matches_nothing_gets_the_labels_that_would(known, option, hint):
+    assert hint in profctl("report", known, option, "4f2a").stderr
