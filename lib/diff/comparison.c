@@ -47,7 +47,7 @@ int comparison_init(struct comparison *comparison, const struct query *query, st
 	return 0;
 }
 
-void comparison_done(struct comparison *comparison)
+static void drop_runs(struct comparison *comparison)
 {
 	VEC_EACH(run, &comparison->runs) {
 		selection_free(run->selection);
@@ -55,6 +55,12 @@ void comparison_done(struct comparison *comparison)
 		free(run->modules);
 	}
 	vec_done(&comparison->runs);
+	memset(comparison->counts, 0, sizeof(comparison->counts));
+}
+
+void comparison_done(struct comparison *comparison)
+{
+	drop_runs(comparison);
 	intern_done(&comparison->names);
 }
 
@@ -108,6 +114,7 @@ static int add_run(struct comparison *comparison, enum side side, const struct p
 	struct run *run = vec_push(&comparison->runs, (struct run){ .side = side });
 	struct error cause;
 
+	filter.no_inline |= !!comparison->uneven;
 	if (phase)
 		filter.phases = (struct words){ &phase, 1, 1 };
 	if (run > comparison->runs.at && !filter.event)
@@ -201,7 +208,45 @@ static void name_functions(struct comparison *comparison, struct run *run, const
 	}
 }
 
-int comparison_load(struct comparison *comparison, const struct diff_input *input, struct error *error)
+/*
+ * A module whose inlined functions show in one place and cannot in another, as in history. Compared as they
+ * are, those functions would all seem new, and their callers cheaper.
+ */
+static const char *find_uneven_module(const struct comparison *comparison)
+{
+	enum {
+		INLINES = 1,
+		CANNOT = 2
+	};
+	AUTO_DONE(map_done) struct map seen = { 0 };
+
+	VEC_EACH(run, &comparison->runs) {
+		const struct selection *selection = run->selection;
+
+		for (size_t i = TREE_ROOT + 1; i < selection->stacks.nodes.len; i++) {
+			uint32_t key = selection->stacks.nodes.at[i].key;
+			const struct site *site = &selection->code.sites.at[key];
+
+			if (!site->frame)
+				continue;
+
+			const char *name = run->modules[code_routine(&selection->code, key)->module];
+			bool has_lines = selection->profile->modules.at[site->frame->module].symbols.level ==
+					 SYMBOLS_LINES;
+			uint64_t signs = !has_lines ? CANNOT : site->inlined ? INLINES : 0;
+
+			if (!signs)
+				continue;
+			signs |= map_get(&seen, (uintptr_t)name);
+			if (signs == (INLINES | CANNOT))
+				return name;
+			map_put(&seen, (uintptr_t)name, signs);
+		}
+	}
+	return NULL;
+}
+
+static int add_runs(struct comparison *comparison, const struct diff_input *input, struct error *error)
 {
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		for (size_t i = 0; i < input->counts[side]; i++) {
@@ -214,6 +259,20 @@ int comparison_load(struct comparison *comparison, const struct diff_input *inpu
 	VEC_EACH(run, &comparison->runs)
 		name_modules(comparison, run);
 	match_programs(comparison);
+	return 0;
+}
+
+int comparison_load(struct comparison *comparison, const struct diff_input *input, struct error *error)
+{
+	int err = add_runs(comparison, input, error);
+
+	comparison->uneven = err ? NULL : find_uneven_module(comparison);
+	if (comparison->uneven) {
+		drop_runs(comparison);
+		err = add_runs(comparison, input, error);
+	}
+	if (err)
+		return err;
 
 	AUTO_DONE(map_done) struct map rebuilt = find_rebuilt(comparison);
 

@@ -29,6 +29,8 @@ struct comparison {
 	const char *syscall;  /* for BASIS_SYSCALL */
 	VEC(struct run) runs; /* those before, then those after */
 	size_t counts[SIDE_COUNT];
+	const char *
+		uneven; /* a module with debug information in only some runs, for which inlining is ignored */
 	struct intern names; /* equal names are equal pointers */
 };
 

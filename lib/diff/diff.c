@@ -338,6 +338,11 @@ static int warn(const struct diff *diff, struct answer *answer, struct error *er
 			error, -ENODATA,
 			"no sample on either side matches%.200s, so there is nothing to compare; check them with profctl report",
 			buf_str(&diff->query->filter_flags));
+	if (diff->comparison.uneven)
+		answer_warn(
+			answer,
+			"only some samples of %.100s have debug information, so inlined functions count as their callers; 'profctl symbolize' adds it to a file",
+			diff->comparison.uneven);
 	comparison_check_load(&diff->comparison, &load);
 	if (load.len)
 		answer_warn(answer, "%s", load.data);

@@ -29,6 +29,15 @@ def deltas(*args):
     return {name: (row["delta"] / MS, row["significant"]) for name, row in diff(*args).items()}
 
 
+def test_inlined_functions_do_not_seem_new_beside_a_side_without_debug_information(record):
+    plain = Profile()
+    plain.module("app", level=2)
+    before, after = record({"main;work": 1000}, profile=plain), record({"main;work:3>helper:9": 1000})
+    assert deltas(before, after) == {"work": (0, False)}
+    assert "only some samples of app" in profctl("diff", before, after, "--fail-above", 1).stderr
+    assert deltas(record({"main;work": 1000}), after)["helper"] == (1000, True)
+
+
 def test_growth_of_one_function_leaves_the_others_unchanged(record):
     before = record({"main;a": 1000, "main;b": 1000, "main;old": 200})
     after = record({"main;a": 3000, "main;b": 1010, "main;young": 100})
