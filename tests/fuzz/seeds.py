@@ -97,6 +97,8 @@ def runtime(folder):
 def typed(folder):
     texts = "now,10m ago,-1h30m,03:10,today 23:50,2026-12-25T03:10:00.5+01:00,@1798168200,512KiB,1.5s,no,42"
     yield from (text.encode() for text in texts.split(","))
+    yield from (b"deploy-1h,mark:10m+30s", b"00000001-17-0000abcd-5.profd", b"a::b<c<d>>::operator<<(e->f)")
+    yield b"\xef\xbb\xbf[trigger a]\r\n  Lead_Up = '1m # x' ; why\n"
 
 
 def request(folder):
