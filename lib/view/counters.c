@@ -70,22 +70,74 @@ static uint64_t last_barrier(const struct profile *profile, uint64_t time)
 	return MAX(mark, pauses ? profile->pauses.at[pauses - 1].time_ns : 0);
 }
 
+/* Counts that came long after their thread's last. It was idle, or they are history's, which are rarer. */
+struct late_counts {
+	uint32_t thread;
+	struct span span;    /* that they might tell of */
+	uint64_t first_sign; /* that the thread ran in it */
+	const uint64_t *values;
+};
+
+typedef VEC(struct late_counts) late_list;
+
+static int compare_late(const void *left, const void *right)
+{
+	const struct late_counts *a = left, *b = right;
+
+	return COMPARE(a->thread, b->thread) ?: COMPARE(a->span.from, b->span.from);
+}
+
+static int locate_late(const void *moment, const void *item)
+{
+	const struct late_counts *a = moment, *b = item;
+
+	return COMPARE(a->thread, b->thread) ?: a->span.from < b->span.from ? -1 : a->span.from >= b->span.to;
+}
+
+/* Samples tell an idle thread from one that was counted seldom. */
+static void date_late_counts(late_list *late, const struct profile *profile, const uint32_t *threads)
+{
+	vec_sort(late, compare_late);
+	for (size_t i = 0; late->len && i < profile->samples.len; i++) {
+		const struct sample *sample = &profile->samples.at[i];
+		struct late_counts moment = { .thread = threads[sample->task], .span.from = sample->time_ns };
+		struct late_counts *found =
+			bsearch(&moment, late->at, late->len, sizeof(moment), locate_late);
+
+		/* A sample with a detail may be of a wait. */
+		if (found && !sample->detail)
+			found->first_sign = MIN(found->first_sign, sample->time_ns);
+	}
+}
+
 static void add_counts(struct slice *sums, const struct slices *slices, const struct selection *selection)
 {
 	const struct profile *profile = selection->profile;
 	AUTO(free) uint32_t *threads = tasks_find_latest(profile, true);
 	AUTO(free) uint64_t *since = find_first_signs(profile, threads);
+	AUTO_DONE(vec_done) late_list late = { 0 };
 
 	VEC_EACH(counts, &profile->counts) {
-		uint64_t *previous = &since[threads[counts->task]], end = counts->time_ns;
-		uint64_t barrier = last_barrier(profile, moment_before(end));
-		uint64_t start = MIN(*previous, end - MIN(end, counts->values[COUNTER_CPU_NS]));
+		uint32_t thread = threads[counts->task];
+		uint64_t end = counts->time_ns, barrier = last_barrier(profile, moment_before(end));
+		uint64_t busy_from = end - MIN(end, counts->values[COUNTER_CPU_NS]);
+		struct span span = { MAX(MIN(since[thread], busy_from), barrier), end };
 
-		start = MAX(MAX(start, barrier), end - MIN(end, COUNTING_INTERVAL));
-		*previous = end;
-		if (selection_has_counts(selection, counts->task, end))
-			spread(sums, slices, (struct span){ start, end }, counts->values);
+		since[thread] = end;
+		if (!selection_has_counts(selection, counts->task, end))
+			continue;
+		if (end - span.from <= COUNTING_INTERVAL + COUNTING_INTERVAL / 10)
+			spread(sums, slices, span, counts->values);
+		else
+			vec_push(&late,
+				 (struct late_counts){ thread, span, MIN(end - COUNTING_INTERVAL, busy_from),
+						       counts->values });
 	}
+	date_late_counts(&late, profile, threads);
+	VEC_EACH(counts, &late)
+		spread(sums, slices,
+		       (struct span){ MAX(counts->span.from, counts->first_sign), counts->span.to },
+		       counts->values);
 }
 
 /* A row has the readings nearest to its end, and a process still counts in the row in which it exits. */
@@ -187,7 +239,8 @@ static int fill(const struct selection *selection, const struct query *query, st
 		table_add_cells(table, sums[i].gauges, GAUGE_KIND_COUNT);
 	}
 	if (slices.interval < COUNTING_INTERVAL)
-		table_add_note(table, "Counts are taken once a second, so shorter rows share them evenly.");
+		table_add_note(table,
+			       "Counts are taken every second or two, so shorter rows share them evenly.");
 	view_describe_counts(table, query);
 	return 0;
 }

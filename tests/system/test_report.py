@@ -368,6 +368,14 @@ def test_counters_put_nothing_into_a_pause(scratch, scope, id):
     assert [row["cpu_ns"] for row in rows] == [200 * MS, 0, 0, 200 * MS]
 
 
+def test_counters_tell_a_thread_that_was_counted_seldom_from_an_idle_one(scratch):
+    profile = Profile(period=100 * MS).sample("main", 10).counts(minor_faults=5)
+    profile.sample("main", 20).counts(minor_faults=60)
+    profile.now += 2 * SECOND
+    path = profile.sample("main", 10).counts(minor_faults=7).save(scratch / "a.profd")
+    assert [row["minor_faults"] for row in view(path, "counters")] == [5, 30, 30, 0, 0, 7]
+
+
 def test_limit_reaches_the_lists_below_a_view(scratch):
     profile = Profile()
     for n in range(1, 5):
