@@ -14,6 +14,7 @@
 #define MAX_TITLE 1024
 #define MAX_WATCHED_CGROUPS 256
 #define MAX_RINGS 16
+#define KERNEL_NAME_SIZE 640 /* a symbol, its offset and size, and its module */
 
 /* A system call's key is its number, plus SYSCALL_COMPAT for a 32-bit call. */
 #define SYSCALL_COMPAT 512

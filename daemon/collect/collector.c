@@ -92,8 +92,8 @@ void collector_free(struct collector *collector)
 struct recorder *collector_new_recorder(struct collector *collector, struct recorder_options options)
 {
 	options.cpus = probes_cpus(collector->probes);
-	options.namers = collector->namers;
-	options.files = collector->files;
+	options.names = (struct name_sources){ collector->namers, collector->probes,
+					       files_kernel_base(collector->files) };
 	return recorder_new(&options);
 }
 

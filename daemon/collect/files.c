@@ -23,7 +23,7 @@ struct files {
 	files_observer *observer;
 	void *observer_context;
 	uint64_t last_id;
-	uint64_t kernel_base, modules_digest;
+	uint64_t kernel_base;
 };
 
 static struct file *file_new(struct files *files, enum module_kind kind, const char *path)
@@ -200,32 +200,18 @@ uint64_t files_kernel_base(const struct files *files)
 	return files->kernel_base;
 }
 
-void files_kernel_changed(struct files *files)
-{
-	files->special[MODULE_KERNEL]->source.id = ++files->last_id;
-}
-
-void files_check_modules(struct files *files)
-{
-	uint64_t digest = kernel_modules_digest();
-
-	if (digest != files->modules_digest)
-		files_kernel_changed(files);
-	files->modules_digest = digest;
-}
-
-static void adopt(struct file *file, int fd)
-{
-	file->source.fd = MAX(fd, -1);
-	file->state = fd < 0 ? FILE_UNREADABLE : FILE_OPEN;
-}
-
 /* Every native process has the same vDSO, so our own serves. */
 static void copy_if_vdso(void *context, struct mapped *mapped)
 {
-	if (mapped->start == getauxval(AT_SYSINFO_EHDR))
-		adopt(context,
-		      io_memory_file("vdso", (const void *)mapped->start, mapped->end - mapped->start));
+	struct file *vdso = context;
+
+	if (mapped->start != getauxval(AT_SYSINFO_EHDR))
+		return;
+
+	int fd = io_memory_file("vdso", (const void *)mapped->start, mapped->end - mapped->start);
+
+	vdso->source.fd = MAX(fd, -1);
+	vdso->state = fd < 0 ? FILE_UNREADABLE : FILE_OPEN;
 }
 
 struct files *files_new(void)
@@ -241,10 +227,7 @@ struct files *files_new(void)
 	procfs_each_mapping(getpid(), getpid(), copy_if_vdso, files->special[MODULE_VDSO]);
 
 	files->kernel_base = kernel_text_start();
-	if (files->kernel_base)
-		adopt(kernel, open("/proc/kallsyms", O_RDONLY | O_CLOEXEC));
-	else
-		kernel->problem = str_dup(KERNEL_SYMBOLS_HIDDEN);
+	file_set_problem(kernel, files->kernel_base ? NULL : KERNEL_SYMBOLS_HIDDEN);
 	return files;
 }
 

@@ -85,10 +85,6 @@ struct file *files_special(struct files *files, enum module_kind kind);
 
 /* Where the kernel's text starts, or 0 if that is hidden. */
 uint64_t files_kernel_base(const struct files *files);
-/* Tells symbol workers that BPF programs have come or gone. */
-void files_kernel_changed(struct files *files);
-/* The same, if the list of kernel modules has changed. */
-void files_check_modules(struct files *files);
 
 /* Closes the files that nobody has used for a few seconds, so that deleted ones and their mounts are
  * released. */

@@ -85,22 +85,6 @@ uint64_t kernel_text_start(void)
 	return address;
 }
 
-uint64_t kernel_modules_digest(void)
-{
-	AUTO_DONE(buf_done) struct buf text = { 0 };
-	uint64_t digest = 0;
-
-	if (io_read_file("/proc/modules", MIB, &text))
-		return 0;
-	/* Each line's name and address, without the count of users between them. */
-	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-		const char *address = strstr(line, " 0x") ?: "";
-
-		digest += hash_bytes(line, strcspn(line, " ")) * (hash_bytes(address, strlen(address)) | 1);
-	}
-	return digest;
-}
-
 int kernel_check_frequency(uint64_t frequency, struct error *error)
 {
 	AUTO_DONE(buf_done) struct buf text = { 0 };

@@ -14,8 +14,6 @@ bool kernel_may_freeze(const char *release, const char *version);
 
 /* The address of _stext, or 0 if it is hidden. */
 uint64_t kernel_text_start(void);
-/* Changes when a module is loaded or unloaded. */
-uint64_t kernel_modules_digest(void);
 /* Whether a timer may run at this rate. Above its own limit, the kernel would drop samples without a word. */
 int kernel_check_frequency(uint64_t frequency, struct error *error);
 /* Whether PROFD_WITHOUT names a feature of newer kernels, so that tests can take the older way. */

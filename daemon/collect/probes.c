@@ -236,6 +236,14 @@ void probes_clear_targets(struct probes *probes)
 	}
 }
 
+const char *probes_describe_address(struct probes *probes, uint64_t address)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
+	int err = bpf_prog_test_run_opts(bpf_program__fd(probes->bpf->progs.profd_name), &run);
+
+	return err || run.retval ? "" : probes->bpf->bss->kernel_name;
+}
+
 int probes_sweep(struct probes *probes, struct buf *out)
 {
 	return bpf_iterate(probes->bpf->links.profd_sweep, out);

@@ -41,6 +41,8 @@ int probes_watch_cgroup(struct probes *probes, uint64_t cgroup, unsigned consume
 /* The targets are for sweeps with `joining` set. */
 int probes_add_target(struct probes *probes, uint32_t pid);
 void probes_clear_targets(struct probes *probes);
+/* As printk's "NAME+0xOFFSET/0xSIZE [MODULE]", or else with no "+". It lasts until the next call. */
+const char *probes_describe_address(struct probes *probes, uint64_t address);
 /* Appends a task record for each task that changed. */
 int probes_sweep(struct probes *probes, struct buf *out);
 

@@ -61,7 +61,6 @@ static int sideband_open(struct sideband *sideband, struct error *error)
 		.mmap2 = 1,
 		.comm = 1,
 		.comm_exec = 1,
-		.ksymbol = 1,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = 1,
@@ -156,8 +155,6 @@ static void queue_record(struct sideband *sideband, const union record *record, 
 		   record->header.misc & PERF_RECORD_MISC_COMM_EXEC && record->comm.pid) {
 		change.kind = CHANGE_EXEC;
 		change.mapped.pid = record->comm.pid;
-	} else if (record->header.type == PERF_RECORD_KSYMBOL) {
-		change.kind = CHANGE_KERNEL;
 	} else {
 		/* One was counted when the buffer was found full. */
 		if (record->header.type == PERF_RECORD_LOST && record->lost.count)

@@ -6,9 +6,8 @@
 
 enum change_kind {
 	CHANGE_MAP,
-	CHANGE_EXEC,   /* the process has a new, empty address space */
-	CHANGE_KERNEL, /* a BPF program came or went */
-	CHANGE_GAP,    /* records may be missing from now until `gap_end` */
+	CHANGE_EXEC, /* the process has a new, empty address space */
+	CHANGE_GAP,  /* records may be missing from now until `gap_end` */
 };
 
 struct change {

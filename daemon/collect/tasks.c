@@ -250,8 +250,6 @@ struct process *tasks_change_mappings(struct tasks *tasks, struct change *change
 
 	if (change->kind == CHANGE_GAP) {
 		tasks->gap_end = MAX(tasks->gap_end, change->gap_end);
-	} else if (change->kind == CHANGE_KERNEL) {
-		files_kernel_changed(tasks->files);
 	} else if (process && process->live_threads) {
 		image_change(&process->image, tasks->files, change);
 		return process;

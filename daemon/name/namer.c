@@ -1,5 +1,6 @@
 #include "daemon/name/namer.h"
 
+#include "daemon/name/kernel_name.h"
 #include "lib/base/clock.h"
 
 #define NAME_DEADLINE (20 * SECOND)
@@ -36,8 +37,7 @@ struct module_state {
 };
 
 struct namer {
-	struct pool *workers;
-	struct files *files;
+	struct name_sources sources;
 	struct writer *writer;
 	bool with_lines;
 	struct map modules;		 /* by the file's identity */
@@ -52,7 +52,7 @@ struct names_job {
 	struct namer *namer; /* NULL once it has gone */
 	struct module_state *module;
 	struct file *file;
-	struct symbol_file source; /* a copy, because the kernel's id changes */
+	struct symbol_file source; /* a copy, which a JIT's descriptor goes into */
 	unnamed_list asked;
 	size_t old_count; /* the first so many were answered before, from the file's `revision` */
 	size_t skipped;	  /* those, if it is still the same; the names are for the rest */
@@ -73,13 +73,11 @@ struct pool *namer_pool_new(const char *const *symbol_path)
 	});
 }
 
-struct namer *namer_new(struct pool *workers, struct files *files, struct writer *writer, bool with_lines)
+struct namer *namer_new(const struct name_sources *sources, struct writer *writer, bool with_lines)
 {
 	struct namer *namer = NEW(struct namer);
 
-	*namer = (struct namer){
-		.workers = workers, .files = files, .writer = writer, .with_lines = with_lines
-	};
+	*namer = (struct namer){ .sources = *sources, .writer = writer, .with_lines = with_lines };
 	return namer;
 }
 
@@ -107,6 +105,24 @@ void namer_free(struct namer *namer)
 	free(namer);
 }
 
+static bool is_known_kernel(const struct file *file)
+{
+	return file->source.kind == MODULE_KERNEL && file->state == FILE_OPEN;
+}
+
+/* At once, while a BPF program or a module is still there. */
+static void name_kernel_frame(struct namer *namer, uint32_t frame, uint64_t offset)
+{
+	struct kernel_name name;
+	struct source_line line = { name.function, "", 0 };
+
+	if (kernel_name_find(namer->sources.probes, namer->sources.kernel_base + offset, &name))
+		writer_name_frame(namer->writer, frame,
+				  &(struct frame_name){ offset, offset - name.offset, 1, &line });
+	else
+		writer_name_frame(namer->writer, frame, &(struct frame_name){ .address = offset });
+}
+
 static struct module_state *module_of(struct namer *namer, const struct file *file)
 {
 	struct module_state *module = map_get_ptr(&namer->modules, file->identity);
@@ -115,6 +131,9 @@ static struct module_state *module_of(struct namer *namer, const struct file *fi
 		module = NEW(struct module_state);
 		module->id = writer_add_module(namer->writer, file->source.path, file->source.kind);
 		map_put_ptr(&namer->modules, file->identity, module);
+		if (is_known_kernel(file))
+			writer_describe_module(namer->writer, module->id,
+					       &(struct module_symbols){ "", SYMBOLS_FULL, "" });
 	}
 	return module;
 }
@@ -140,6 +159,10 @@ uint32_t namer_frame(struct namer *namer, const struct place *place)
 
 	map_put(&module->frames, place->offset, frame + UINT64_C(1));
 	namer->frame_count++;
+	if (is_known_kernel(place->file)) {
+		name_kernel_frame(namer, frame, place->offset);
+		return frame;
+	}
 	vec_push(&module->unnamed, (struct unnamed){ place->offset, frame, 0 });
 	module_open(namer, module, place->file, frame);
 	if (place->file->origin && place->file->origin->is_changing && !module->changing) {
@@ -319,8 +342,6 @@ static void module_ask(struct namer *namer, struct module_state *module)
 {
 	struct names_job *ask = module->job = NEW(struct names_job);
 
-	if (module->file->source.kind == MODULE_KERNEL)
-		files_check_modules(namer->files);
 	/*
 	 * Neighbours share a function and a source file, which makes them quicker to name and smaller to
 	 * store.
@@ -343,7 +364,7 @@ static void module_ask(struct namer *namer, struct module_state *module)
 	vec_done(&module->unnamed);
 	module->answered = (unnamed_list){ 0 };
 	module->wants_look = false;
-	pool_submit(namer->workers, &ask->job);
+	pool_submit(namer->sources.workers, &ask->job);
 }
 
 /* Returns false once nothing about the module is outstanding. */

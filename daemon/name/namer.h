@@ -8,16 +8,23 @@
  */
 #pragma once
 
+#include "daemon/collect/probes.h"
 #include "daemon/pool.h"
 #include "daemon/unwind/walk.h"
 #include "lib/profile/writer.h"
 
 struct namer;
 
-/* The workers that all namers share. */
+/* What all namers share. */
+struct name_sources {
+	struct pool *workers;
+	struct probes *probes;
+	uint64_t kernel_base; /* 0 if the kernel hides its symbols */
+};
+
 struct pool *namer_pool_new(const char *const *symbol_path);
 
-struct namer *namer_new(struct pool *workers, struct files *files, struct writer *writer, bool with_lines);
+struct namer *namer_new(const struct name_sources *sources, struct writer *writer, bool with_lines);
 void namer_free(struct namer *namer);
 
 /* The frame's number in the recording. */

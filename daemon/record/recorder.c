@@ -78,7 +78,7 @@ struct recorder *recorder_new(const struct recorder_options *options)
 	if (recorder->period)
 		recorder->cpu_event =
 			writer_add_event(recorder->writer, &(struct event){ "cpu", "ns", recorder->period });
-	recorder->namer = namer_new(options->namers, options->files, recorder->writer, options->with_lines);
+	recorder->namer = namer_new(&options->names, recorder->writer, options->with_lines);
 	return recorder;
 }
 

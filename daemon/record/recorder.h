@@ -13,8 +13,7 @@ struct recorder_options {
 	unsigned cpus;
 	bool with_lines, with_cmdlines;
 	bool is_thrifty; /* as writer_be_thrifty */
-	struct pool *namers;
-	struct files *files;
+	struct name_sources names;
 };
 
 /* The recording begins now. */

@@ -1,7 +1,6 @@
 #include "daemon/worker/requests.h"
 
 #include "daemon/worker/finding.h"
-#include "daemon/worker/kallsyms.h"
 #include "daemon/worker/made_code.h"
 #include "daemon/worker/python_build.h"
 #include "daemon/worker/variable.h"
@@ -22,7 +21,6 @@ struct cached_binary {
 
 struct service {
 	int channel;
-	struct kallsyms *kernel;
 	struct made_code made;
 	VEC(struct cached_binary) cache; /* least recently used first */
 	bool untidy;			 /* there may be free memory to give back */
@@ -125,22 +123,17 @@ static int answer_names(struct service *service, struct request *request, struct
 
 	AUTO_DONE(intern_done) struct intern strings = { 0 };
 	bool with_lines = request->type == WIRE_LINES;
-	struct binary *binary = NULL;
+	struct binary *binary;
 	struct code_place place;
-	int err = request->kind == MODULE_KERNEL ? 0 : find_binary(service, request, &binary, error);
+	int err = find_binary(service, request, &binary, error);
 
 	if (err)
 		return err;
 	for (size_t left = take_count(request); left; left--) {
-		uint64_t offset = cursor_varint(&request->fields);
-
-		if (binary)
-			binary_name(binary, offset, with_lines, &place);
-		else
-			kallsyms_name(service->kernel, request->fd, request->id, offset, &place);
+		binary_name(binary, cursor_varint(&request->fields), with_lines, &place);
 		add_place(answer, &strings, &place);
 	}
-	add_module(answer, binary ? binary_describe(binary, with_lines) : kallsyms_describe(service->kernel));
+	add_module(answer, binary_describe(binary, with_lines));
 	return 0;
 }
 
@@ -253,7 +246,7 @@ static void wait_for_request(struct service *service)
 
 void requests_serve(int channel)
 {
-	struct service service = { .channel = channel, .kernel = kallsyms_new() };
+	struct service service = { .channel = channel };
 
 	do
 		wait_for_request(&service);

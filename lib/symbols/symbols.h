@@ -32,10 +32,9 @@ struct symbol_file {
 	uint64_t id; /* the worker caches by this, so it changes whenever the contents may have */
 	enum module_kind kind;
 	/*
-	 * The file, open for reading. For MODULE_KERNEL it is /proc/kallsyms, and a new id means that code
-	 * outside the kernel's own text has changed. With -1 the module is found by `build_id`, and places
-	 * are given by address instead of by offset. If it is not found, the message is empty, or says
-	 * why a candidate was refused.
+	 * The file, open for reading. With -1 the module is found by `build_id`, and places are given by
+	 * address instead of by offset. If it is not found, the message is empty, or says why a candidate was
+	 * refused.
 	 */
 	int fd;
 	const char *build_id;

@@ -1,10 +1,9 @@
 """What the worker calls code, from symbol tables alone."""
 
-import json
 import re
 
 import pytest
-from binaries import ASK_WORKER, LIBC, LINKERS, ask, functions, instructions, symbols
+from binaries import LIBC, LINKERS, ask, functions, instructions, symbols
 from harness import run
 
 
@@ -108,48 +107,3 @@ def test_stubs_of_a_static_program_are_named_after_the_function_that_they_choose
     program = build("names.c", "-static")
     named = functions(ask("names", program, [address for address, _ in instructions(program, "-j", ".plt")]))
     assert {"strlen@plt", "memset@plt"} <= set(named) and None not in named
-
-
-KALLSYMS = """\
-0000000000000000 A fixed_percpu_data
-ffffffff81000000 T _stext
-ffffffff810000f0 T __pfx_schedule
-ffffffff81000100 T __sched_text_start
-ffffffff81000100 T schedule
-ffffffff81000100 t alias_of_schedule
-{many}ffffffff81100000 T _etext
-ffffffff81200000 D jiffies
-ffffffffc0002000 t {loaded}\t[bpf]
-ffffffffc0001000 t ext4_read\t[ext4]
-ffffffffc0001800 d ext4_table\t[ext4]
-ffffffff80000000 t below_the_kernel\t[odd]
-"""
-
-
-def test_kernel_names_come_from_kallsyms_and_loaded_code_is_read_again(scratch, spawn):
-    base, listing = 0xFFFFFFFF81000000, scratch / "kallsyms"
-    many = "".join(f"{base + 0x1000 + 16 * i:x} t function_{i}\n" for i in range(5000))
-    listing.write_text(KALLSYMS.format(many=many, loaded="bpf_prog_first"))
-    worker = spawn(ASK_WORKER, "names", listing)
-
-    def names(*addresses):
-        return functions(json.loads(worker.ask(" ".join(f"{(at - base) % 2**64:x}" for at in addresses))))
-
-    assert names(base + 0x100, base + 0xFFF, base + 0x200000) == ["schedule", "schedule", None]
-    assert names(*range(base + 0x100F, base + 0x1000 + 16 * 300, 16)) == [f"function_{i}" for i in range(300)]
-    assert names(0xFFFFFFFFC0001010, 0xFFFFFFFFC0001810, 0xFFFFFFFFC0002010, 0xFFFFFFFFC1000000) == [
-        "ext4_read",
-        None,
-        "bpf_prog_first",
-        None,
-    ]
-    assert names(0xFFFFFFFF80000004) == ["below_the_kernel"]
-    listing.write_text(KALLSYMS.format(many="", loaded="bpf_prog_second"))
-    assert names(0xFFFFFFFFC0002010, base + 0x1000) == ["bpf_prog_second", "function_0"]
-
-
-def test_hidden_kernel_addresses_give_no_names_and_the_setting(scratch):
-    (scratch / "kallsyms").write_text(re.sub(r"(?m)^\w{16}", "0" * 16, KALLSYMS.format(many="", loaded="x")))
-    answer = json.loads(run(ASK_WORKER, "names", scratch / "kallsyms", input="0 100\n").stdout)
-    assert (functions(answer), answer["level"]) == ([None, None], "none")
-    assert "kernel.kptr_restrict" in answer["problem"]

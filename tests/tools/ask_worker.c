@@ -3,8 +3,7 @@
  *
  *	ask-worker rules|names|lines FILE [root=DIR] [user=UID] [deadline=SECONDS] [search=DIR]...
  *
- * Each line of input is one call, with offsets in hex, and gets one line of JSON. FILE is taken for the
- * kernel's symbols if it is called kallsyms, and each call then has a new id.
+ * Each line of input is one call, with offsets in hex, and gets one line of JSON.
  */
 #include "lib/base/clock.h"
 #include "lib/base/json.h"
@@ -99,10 +98,10 @@ int main(int argc, char **argv)
 	AUTO(symbols_free) struct symbols *symbols = symbols_new(&options);
 	AUTO(free) char *path = str_format("%s%s", root, file.path), *line = NULL;
 
-	file.kind = str_ends(path, "/kallsyms") ? MODULE_KERNEL : MODULE_FILE;
+	file.kind = MODULE_FILE;
 	file.fd = open(path, O_RDONLY);
 	file.root_fd = open(*root ? root : "/", O_PATH);
-	for (size_t size; getline(&line, &size, stdin) > 0; file.id += file.kind == MODULE_KERNEL) {
+	for (size_t size; getline(&line, &size, stdin) > 0;) {
 		json_auto_t *answer = ask(symbols, &file, argv[1], line);
 
 		json_dumpf(answer, stdout, JSON_COMPACT);

@@ -2,6 +2,7 @@
 #include "daemon/collect/kernel.h"
 #include "daemon/collect/space.h"
 #include "daemon/method/perf_events.h"
+#include "daemon/name/kernel_name.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -131,6 +132,24 @@ static void test_reports_know_each_alias_that_a_session_takes(void **state)
 		assert_string_equal(event_usual_name(event->alias ?: event->name), event->name);
 }
 
+static void test_the_kernels_description_of_an_address_is_read(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "ext4_read+0x1a/0x200 [ext4]", "ext4_read" },
+		{ "__ia32_sys_getppid+0x1a/0x30", "__x64_sys_getppid" },
+		{ "__ia32_sys_read+0x1a/0x30", "__ia32_sys_read" },
+	};
+	struct kernel_name name;
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		assert_true(kernel_name_parse(cases[i][0], &name));
+		assert_string_equal(name.function, cases[i][1]);
+		assert_int_equal(name.offset, 0x1a);
+	}
+	assert_false(kernel_name_parse("0xffffffffc0002010", &name));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -138,6 +157,7 @@ int main(void)
 		cmocka_unit_test(test_new_mappings_cover_old_ones_but_not_in_a_copy),
 		cmocka_unit_test(test_a_mapping_does_not_serve_samples_from_before_it_was_known),
 		cmocka_unit_test(test_kernels_that_can_freeze_are_recognised),
+		cmocka_unit_test(test_the_kernels_description_of_an_address_is_read),
 		cmocka_unit_test(test_units_and_containers_are_read_from_a_cgroups_path),
 	};
 

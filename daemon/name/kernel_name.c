@@ -1,0 +1,41 @@
+#include "daemon/name/kernel_name.h"
+
+#include <stdio.h>
+
+#define OLD_ABI "__ia32_sys_"
+
+/* On x86-64, a system call without arguments has one entry for both ABIs, and the 32-bit name may come first.
+ */
+static bool is_shared_entry(const char *function)
+{
+	static const char *const calls[] = {
+		"fork",	   "getegid",	      "geteuid",      "getgid",	      "getpgrp",    "getpid",
+		"getppid", "gettid",	      "getuid",	      "inotify_init", "munlockall", "ni_syscall",
+		"pause",   "restart_syscall", "rt_sigreturn", "sched_yield",  "setsid",	    "sync",
+		"uprobe",  "uretprobe",	      "vfork",	      "vhangup",
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(calls) && str_starts(function, OLD_ABI); i++)
+		if (str_equal(function + strlen(OLD_ABI), calls[i]))
+			return true;
+	return false;
+}
+
+bool kernel_name_parse(const char *text, struct kernel_name *ret)
+{
+	const char *plus = strstr(text, "+0x");
+
+	if (!plus)
+		return false;
+	ret->offset = strtoull(plus + 1, NULL, 16);
+	snprintf(ret->function, sizeof(ret->function), "%.*s", (int)(plus - text), text);
+	if (is_shared_entry(ret->function))
+		snprintf(ret->function, sizeof(ret->function), "__x64_sys_%.*s",
+			 (int)(plus - text - strlen(OLD_ABI)), text + strlen(OLD_ABI));
+	return true;
+}
+
+bool kernel_name_find(struct probes *probes, uint64_t address, struct kernel_name *ret)
+{
+	return kernel_name_parse(probes_describe_address(probes, address), ret);
+}
