@@ -30,8 +30,9 @@ static __always_inline struct python_caches *python_caches_get(void)
 static __always_inline __u64 *python_told_slot(__u64 hash)
 {
 	struct python_caches *caches = python_caches_get();
-	__u64 slot = (hash >> (64 - PYTHON_TOLD_BITS)) ^ ring_number();
+	__u64 slot = (hash >> (64 - PYTHON_TOLD_BITS)) + ring_number();
 
+	barrier_var(slot);
 	return caches ? &caches->told[slot % (1 << PYTHON_TOLD_BITS)] : NULL;
 }
 
