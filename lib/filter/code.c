@@ -1,6 +1,7 @@
 #include "lib/filter/code.h"
 
 #include "lib/filter/languages.h"
+#include "lib/sdk/sampler.h"
 
 struct builder {
 	struct code *code;
@@ -82,7 +83,8 @@ static bool is_system_module(const struct builder *builder, const struct module 
 
 	if (module->kind != MODULE_FILE)
 		return module->kind == MODULE_KERNEL || module->kind == MODULE_VDSO;
-	return (starts_with_any(module->path, folders) &&
+	return str_equal(module->name, SAMPLER_LIBRARY) ||
+	       (starts_with_any(module->path, folders) &&
 		!map_get(&builder->executables, (uintptr_t)module->path)) ||
 	       language_provides_file(builder->profile, module);
 }

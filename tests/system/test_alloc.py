@@ -73,6 +73,15 @@ def test_sampled_totals_the_peak_and_lifetimes(record, heap):
     assert (lives["leak"]["freed_pct"], lives["leak"]["median_ns"]) == (0, None)
 
 
+def test_the_sampler_is_not_the_programs_own_code(record, heap):
+    source = record(heap, "churn 10000000", flags=["-e", "cpu,alloc"])
+
+    def modules(*flags):
+        return {row["module"] for row in view(source, "functions", "-e", "cpu", *flags)}
+
+    assert "libprofd-alloc.so" in modules() - modules("--just-my-code")
+
+
 def test_the_program_waits_for_a_stopped_daemon_and_nothing_is_lost(daemon, spawn, heap, scratch):
     source = scratch / "paced.profd"
     child = spawn(
