@@ -68,7 +68,8 @@ int triggers_check(const struct config *config, struct error *error)
 		struct error cause = { "its events are too many or too long; leave some out" };
 
 		if (!describe_session(trigger, attach) || sessions_check_name(trigger->name, &cause) ||
-		    methods_check(attach, &cause) || kernel_check_frequency(trigger->frequency, &cause))
+		    methods_plan(attach, &(struct method_plan){ 0 }, &cause) ||
+		    kernel_check_frequency(trigger->frequency, &cause))
 			return error_set(error, -EINVAL, "[trigger %s]: %s", trigger->name, cause.text);
 	}
 	return 0;

@@ -19,13 +19,6 @@ struct event_type {
 	const struct perf_event *perf; /* or NULL */
 };
 
-struct choice {
-	struct event_type type;
-	uint64_t period;
-};
-
-typedef VEC(struct choice) choices;
-
 static int parse_count(const char *text, uint64_t *ret)
 {
 	return parse_uint(text, 1, MAX_PERIOD, ret);
@@ -67,82 +60,63 @@ static int find_type(const char *name, bool counted, struct event_type *ret, str
 }
 
 /* Reads NAME[:PERIOD]. */
-static int choose(const char *typed, bool counted, struct choice *ret, struct error *error)
+static int choose(const char *typed, bool counted, struct method_choice *ret, struct error *error)
 {
 	AUTO(free) char *copy = str_dup(typed);
 	char *period = copy;
-	int err = find_type(str_trim(strsep(&period, ":")), counted, &ret->type, error);
+	struct event_type type;
+	int err = find_type(str_trim(strsep(&period, ":")), counted, &type, error);
 
 	if (err)
 		return err;
-	ret->period = ret->type.period;
+	*ret = (struct method_choice){ type.name, type.period, type.start };
 	if (period && counted)
 		return error_set(error, -EINVAL, "a count takes no period; to sample, use -e %s", typed);
-	if (period && !ret->type.start)
+	if (period && !type.start)
 		return error_set(error, -EINVAL,
 				 "the event 'cpu' takes no period; set its frequency (-F HZ)");
-	if (period &&
-	    (ret->type.parse_period(period, &ret->period) || !ret->period || ret->period > MAX_PERIOD))
+	if (period && (type.parse_period(period, &ret->period) || !ret->period || ret->period > MAX_PERIOD))
 		return error_set(error, -EINVAL,
 				 "bad period in '%s'; give one from 1 to %" PRIu64 ", such as %s:%s", typed,
-				 MAX_PERIOD, ret->type.name, ret->type.example);
-	return ret->type.perf && !counted ? perf_event_check_period(ret->type.perf, ret->period, error) : 0;
+				 MAX_PERIOD, type.name, type.example);
+	return type.perf && !counted ? perf_event_check_period(type.perf, ret->period, error) : 0;
 }
 
-static int choose_from(const char (*list)[EVENT_SIZE], bool counted, choices *chosen, struct error *error)
+static int choose_from(const char (*list)[EVENT_SIZE], bool counted, struct method_plan *plan,
+		       struct error *error)
 {
 	for (size_t i = 0; i < MAX_EVENTS && *list[i]; i++) {
-		struct choice choice;
-		int err = choose(list[i], counted, &choice, error);
+		struct method_choice *choice = &plan->choices[plan->count++];
+		int err = choose(list[i], counted, choice, error);
 
 		if (err)
 			return err;
-		VEC_EACH(earlier, chosen)
-			if (str_equal(earlier->type.name, choice.type.name))
+		for (const struct method_choice *earlier = plan->choices; earlier < choice; earlier++)
+			if (str_equal(earlier->event, choice->event))
 				return error_set(error, -EINVAL, "the event '%s' is given twice; keep one",
-						 choice.type.name);
-		vec_push(chosen, choice);
+						 choice->event);
+		plan->uses_timer |= !choice->start;
 	}
 	return 0;
 }
 
-static int choose_all(const struct attach_request *attach, choices *chosen, struct error *error)
+int methods_plan(const struct attach_request *attach, struct method_plan *plan, struct error *error)
 {
-	if (!*attach->events[0])
-		vec_push(chosen, (struct choice){ .type = event_types[0] });
-	return choose_from(attach->events, false, chosen, error)
-		       ?: choose_from(attach->counted, true, chosen, error);
-}
-
-int methods_check(const struct attach_request *attach, struct error *error)
-{
-	AUTO_DONE(vec_done) choices chosen = { 0 };
-
-	return choose_all(attach, &chosen, error);
-}
-
-bool methods_use_timer(const struct attach_request *attach)
-{
-	AUTO_DONE(vec_done) choices chosen = { 0 };
-
-	choose_all(attach, &chosen, &(struct error){ "" });
-	VEC_EACH(choice, &chosen)
-		if (!choice->type.start)
-			return true;
-	return false;
+	*plan = (struct method_plan){ .uses_timer = !*attach->events[0] };
+	return choose_from(attach->events, false, plan, error)
+		       ?: choose_from(attach->counted, true, plan, error);
 }
 
 int methods_start(struct collector *collector, unsigned consumer, const struct control_request *request,
-		  struct error *error)
+		  const struct method_plan *plan, struct error *error)
 {
-	AUTO_DONE(vec_done) choices chosen = { 0 };
-	int err = choose_all(&request->attach, &chosen, error);
+	int err = 0;
 
-	VEC_EACH(choice, &chosen) {
-		struct method_order order = { collector, consumer, request, choice->type.name,
-					      choice->period };
+	for (const struct method_choice *choice = plan->choices; !err && choice < plan->choices + plan->count;
+	     choice++) {
+		struct method_order order = { collector, consumer, request, choice->event, choice->period };
 
-		err = err ?: choice->type.start ? choice->type.start(&order, error) : 0;
+		err = choice->start ? choice->start(&order, error) : 0;
 	}
 
 	struct method_order rest = { collector, consumer, request, "", 0 };

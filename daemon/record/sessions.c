@@ -128,8 +128,7 @@ static int check_request(const struct sessions *sessions, const struct attach_re
 
 	int err = check_room(sessions, error) ?: kernel_check_frequency(frequency, error);
 
-	err = err ?: check_name(sessions, attach->name, error);
-	return err ?: methods_check(attach, error);
+	return err ?: check_name(sessions, attach->name, error);
 }
 
 static void expect_lead_up(struct session *session)
@@ -143,8 +142,8 @@ static void expect_lead_up(struct session *session)
 
 /* Loading the methods takes a while, which is no part of the recording. */
 static int prepare_recorder(struct collector *collector, struct session *session,
-			    const struct control_request *request, struct consumer_options *consumer,
-			    struct error *error)
+			    const struct control_request *request, const struct method_plan *plan,
+			    struct consumer_options *consumer, struct error *error)
 {
 	const struct session_row *row = &session->row;
 	struct recorder_options options = { .fd = session->fd,
@@ -159,7 +158,7 @@ static int prepare_recorder(struct collector *collector, struct session *session
 	session->recorder = consumer->recorder = collector->recorders[session->consumer] =
 		collector_new_recorder(collector, options);
 
-	int err = methods_start(collector, session->consumer, request, error);
+	int err = methods_start(collector, session->consumer, request, plan, error);
 
 	probes_count_syscalls(collector->probes, 1);
 	/* What is left in the ring is older than the session. */
@@ -169,14 +168,12 @@ static int prepare_recorder(struct collector *collector, struct session *session
 }
 
 static int session_start(struct sessions *sessions, struct session *session,
-			 const struct control_request *request, const struct targets *targets,
-			 struct error *error)
+			 const struct control_request *request, const struct method_plan *plan,
+			 const struct targets *targets, struct error *error)
 {
 	struct session_row *row = &session->row;
 	struct consumer_options options = { .list = &targets->list,
-					    .period_ns = methods_use_timer(&request->attach)
-								 ? SECOND / row->frequency
-								 : 0,
+					    .period_ns = plan->uses_timer ? SECOND / row->frequency : 0,
 					    .paused = request->attach.paused,
 					    .titled = request->attach.cmdline };
 
@@ -185,7 +182,7 @@ static int session_start(struct sessions *sessions, struct session *session,
 	str_copy(row->targets, sizeof(row->targets), targets->description);
 	session->consumer = collector_free_consumer(sessions->collector);
 
-	int err = prepare_recorder(sessions->collector, session, request, &options, error);
+	int err = prepare_recorder(sessions->collector, session, request, plan, &options, error);
 
 	if (err)
 		return err;
@@ -218,7 +215,8 @@ int sessions_attach(struct sessions *sessions, const struct control_request *req
 {
 	AUTO_DONE(targets_done) struct targets targets = { 0 };
 	uint32_t frequency = request->attach.frequency ?: DEFAULT_SESSION_FREQUENCY;
-	int err = check_request(sessions, &request->attach, frequency, error)
+	struct method_plan plan;
+	int err = check_request(sessions, &request->attach, frequency, error) ?: methods_plan(&request->attach, &plan, error)
 			  ?: targets_resolve(sessions->collector, request, &targets, error);
 
 	if (err)
@@ -229,7 +227,8 @@ int sessions_attach(struct sessions *sessions, const struct control_request *req
 
 	session->row.frequency = frequency;
 	session->fd = store_create(sessions->store, session->row.id, error);
-	err = session->fd < 0 ? session->fd : session_start(sessions, session, request, &targets, error);
+	err = session->fd < 0 ? session->fd
+			      : session_start(sessions, session, request, &plan, &targets, error);
 	if (err) {
 		if (session->recorder)
 			collector_release(sessions->collector, session->consumer);
