@@ -51,7 +51,7 @@ struct rules_job {
 	struct unwinder *unwinder;
 	struct line *line;
 	const struct file *file;
-	VEC(uint64_t) offsets;
+	offset_list offsets;
 	struct buf rules; /* one after another */
 	int err;
 	struct error error;
@@ -282,8 +282,10 @@ static void line_ask(struct unwinder *unwinder, struct line *line)
 	*ask = (struct rules_job){
 		{ rules_run, rules_done, NULL }, unwinder, line, line->file, .err = -ECANCELED
 	};
-	VEC_EACH(walk, &line->walks)
+	VEC_EACH(walk, &line->walks) {
 		vec_push(&ask->offsets, last_place(*walk)->offset);
+		walk_guess_callers(*walk, &ask->offsets);
+	}
 	vec_sort(&ask->offsets, compare_offsets);
 	VEC_EACH(offset, &ask->offsets)
 		if (!distinct || ask->offsets.at[distinct - 1] != *offset)

@@ -3,6 +3,8 @@
 #include "daemon/runtime/runtimes.h"
 #include "daemon/unwind/arch.h"
 
+#define GUESSING_REACH (4 * KIB)
+
 static struct window window_from(const struct sample_record *record)
 {
 	return record ? (struct window){ record->stack_base, record->stack_size, record->stack }
@@ -190,6 +192,26 @@ bool walk_again(struct walk *walk, const struct sample_record *record)
 	walk->stack_pointers.len = 1;
 	take_registers(&walk->frame, record);
 	return walk_continue(walk);
+}
+
+void walk_guess_callers(const struct walk *walk, offset_list *out)
+{
+	const struct mapping *code = space_find(walk->space, cpu_frame_address(&walk->frame), walk->time);
+	const struct window *stack = &walk->stack.windows[0];
+	uint64_t from = walk->frame.registers[arch.sp] - stack->base, word;
+
+	if (!code || from > stack->size)
+		return;
+	for (uint64_t at = from; at + sizeof(word) <= MIN(stack->size, from + GUESSING_REACH);
+	     at += sizeof(word)) {
+		memcpy(&word, stack->bytes + at, sizeof(word));
+
+		uint64_t within = word - 1 - code->start;
+
+		if (within < code->end - code->start &&
+		    !map_get_ptr(&code->file->rules, code->offset + within))
+			vec_push(out, code->offset + within);
+	}
 }
 
 size_t walk_size(const struct walk *walk)

@@ -12,6 +12,7 @@ struct place {
 };
 
 typedef VEC(struct place) place_list;
+typedef VEC(uint64_t) offset_list;
 
 /* A frame that an interpreter keeps in its own memory. */
 struct interpreted {
@@ -60,6 +61,11 @@ bool walk_continue(struct walk *walk);
  */
 bool walk_continue_off_loop(struct walk *walk);
 bool walk_again(struct walk *walk, const struct sample_record *record);
+/*
+ * For a walk that needs a rule: adds the offsets in the same file whose rules it may need next, going by the
+ * words on its stack. One question about many costs far less than a question for each frame.
+ */
+void walk_guess_callers(const struct walk *walk, offset_list *out);
 
 /* For runtimes: the next frame outwards, and the end of a native call after its last frame. */
 void walk_add_interpreted(struct walk *walk, struct place place);
