@@ -56,6 +56,7 @@ struct totals {
 	__u64 untracked_tasks;
 	__u64 uncounted_syscalls;
 	__u64 joined;
+	__u64 moves; /* between cgroups, while any is watched */
 };
 
 enum record_type {
@@ -66,6 +67,7 @@ enum record_type {
 	RECORD_PYTHON_FRAMES, /* see python_records.h */
 	RECORD_PYTHON_CODE,
 	RECORD_WAKE, /* only a header, sent to wake the collector */
+	RECORD_STIR, /* only a header: the thread's first system call since a sweep */
 	/* The rest are task records. */
 	RECORD_COUNTS, /* from a sweep, a rename or a move to another cgroup */
 	RECORD_FORK,

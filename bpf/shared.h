@@ -27,6 +27,7 @@ struct task_state {
 	struct task_identity identity;
 	__u8 born_watched;
 	__u8 has_more_tallies;
+	__u8 has_stirred; /* and said so, since the last sweep of it */
 	__u16 tally_count;
 	__u8 hints[TALLY_HINTS]; /* where a key was last found */
 	__u64 tallies[FEW_TALLIES];

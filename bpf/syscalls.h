@@ -58,6 +58,14 @@ static __always_inline bool count_among_few(struct task_state *state, __u64 key)
 	return false;
 }
 
+static __noinline void stir(struct task_state *state)
+{
+	struct record_header header = { RECORD_STIR, 0, bpf_ktime_get_ns(), state->key, state->consumers };
+
+	state->has_stirred =
+		ring_has_room(sizeof(header)) && !ring_output(&header, sizeof(header), BPF_RB_NO_WAKEUP);
+}
+
 SEC("tp_btf/sys_enter")
 int BPF_PROG(profd_syscall, void *registers, long number)
 {
@@ -72,5 +80,7 @@ int BPF_PROG(profd_syscall, void *registers, long number)
 	if (!count_among_few(state, key) && !count_among_more(task, state, key))
 		__sync_fetch_and_add(&totals.uncounted_syscalls, 1);
 	state->syscalls++;
+	if (!state->has_stirred)
+		stir(state);
 	return 0;
 }

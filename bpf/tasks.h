@@ -206,6 +206,8 @@ int BPF_PROG(profd_move, struct cgroup *cgroup, const char *path, struct task_st
 {
 	struct task_state *state = task_refresh(task, 0);
 
+	if (settings.by_cgroup)
+		__sync_fetch_and_add(&totals.moves, 1);
 	if (state)
 		task_send(task, state, RECORD_COUNTS, NULL);
 	return 0;
@@ -265,7 +267,7 @@ static __always_inline long task_write(struct seq_file *out, struct task_struct 
 	return err || !more ? err : bpf_seq_write(out, more, sizeof(*more));
 }
 
-/* The sweep. It visits our PID namespace, and reports the tasks that changed. */
+/* The sweep. It visits our PID namespace or one thread, and reports the tasks that changed. */
 SEC("iter/task")
 int profd_sweep(struct bpf_iter__task *ctx)
 {
@@ -284,6 +286,7 @@ int profd_sweep(struct bpf_iter__task *ctx)
 	state = task_refresh(task, joining);
 	if (!state)
 		return 0;
+	state->has_stirred = false;
 
 	__u64 activity = task->se.sum_exec_runtime + task->min_flt + task->maj_flt + task->nvcsw +
 			 task->nivcsw + state->syscalls + task->exit_state + 1;

@@ -84,7 +84,7 @@ static int start_collector(struct daemon *d, struct error *error)
 static void on_tick(void *context)
 {
 	struct daemon *d = context;
-	uint64_t now = collector_sync(d->collector);
+	uint64_t now = collector_tick(d->collector);
 
 	budget_tick(&d->budget, d->collector, d->config.cpu_budget, now);
 	syscall_counter_tick(&d->syscall_counter, now);
@@ -95,7 +95,8 @@ static void on_tick(void *context)
 	accounts_expire(&d->collector->accounts, &d->collector->tasks, now);
 	pauses_prune(&d->pauses);
 	collector_expire(d->collector, now);
-	malloc_trim(0);
+	if (!collector_is_quiet(d->collector))
+		malloc_trim(0);
 }
 
 /* Whatever just happened may be what something else was waiting for. */

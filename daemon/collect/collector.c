@@ -24,6 +24,7 @@ static int collector_start(struct collector *collector, const struct collector_o
 	struct stream_handlers handlers = { deliver_record, deliver_change, deliver_let_go, collector };
 
 	cpu_watch_reset(&collector->cpus);
+	stirring_init(&collector->stirring);
 
 	int err = probes_new(&options->probes, &collector->probes, error)
 			  ?: sideband_new(&collector->sideband, error);
@@ -77,6 +78,7 @@ void collector_free(struct collector *collector)
 	pool_free(collector->namers);
 	unwinder_free(collector->unwinder);
 	drop_windows(collector);
+	stirring_done(&collector->stirring);
 	accounts_done(&collector->accounts);
 	tasks_done(&collector->tasks);
 	cgroups_free(collector->cgroups);
@@ -109,9 +111,9 @@ uint64_t collector_takers_of(const struct collector *collector, const struct thr
 	return thread->paused || thread->process->paused ? 0 : watchers & collector_takers(collector);
 }
 
-static void sweep(struct collector *collector)
+static void sweep(struct collector *collector, uint32_t tid)
 {
-	int err = stream_sweep(collector->stream);
+	int err = stream_sweep(collector->stream, tid);
 
 	if (err)
 		log_line("cannot read the tasks' counts: %s", strerror(-err));
@@ -125,7 +127,7 @@ static void recount(struct collector *collector)
 
 	settings->report_all = true;
 
-	int err = stream_sweep(collector->stream);
+	int err = stream_sweep(collector->stream, EVERY_TASK);
 
 	settings->report_all = false;
 	stream_drain(collector->stream);
@@ -135,8 +137,6 @@ static void recount(struct collector *collector)
 
 static uint64_t drain(struct collector *collector, bool is_sync)
 {
-	if (is_sync)
-		sweep(collector);
 	BITS_EACH(consumer, collector->open)
 		methods_before_drain(&collector->methods[consumer], is_sync);
 
@@ -157,6 +157,23 @@ void collector_drain(struct collector *collector)
 
 uint64_t collector_sync(struct collector *collector)
 {
+	stirring_reset(&collector->stirring, collector->probes);
+	sweep(collector, EVERY_TASK);
+	return drain(collector, true);
+}
+
+uint64_t collector_tick(struct collector *collector)
+{
+	if (collector->open != consumer_bit(ALWAYS_ON))
+		return collector_sync(collector);
+	stream_drain(collector->stream);
+	if (!stirring_suffices(&collector->stirring, &collector->tasks, collector->probes))
+		return collector_sync(collector);
+
+	AUTO_DONE(map_done) struct map tids = stirring_take(&collector->stirring);
+
+	MAP_EACH(entry, &tids)
+		sweep(collector, entry->key);
 	return drain(collector, true);
 }
 
@@ -219,7 +236,7 @@ static int join_processes(struct collector *collector, unsigned consumer, const 
 	settings->joining = consumer_bit(consumer);
 	for (int i = 0; i < MAX_JOIN_SWEEPS && !err && joined != totals->joined; i++) {
 		joined = totals->joined;
-		err = stream_sweep(collector->stream);
+		err = stream_sweep(collector->stream, EVERY_TASK);
 	}
 	settings->joining = 0;
 	probes_clear_targets(collector->probes);
@@ -241,7 +258,7 @@ static int start_watching(struct collector *collector, unsigned consumer, const 
 	}
 	settings->everything |= list->everything ? bit : 0;
 	if (!list->pids.len)
-		return stream_sweep(collector->stream);
+		return stream_sweep(collector->stream, EVERY_TASK);
 	settings->by_task |= bit;
 	settings->inherited |= list->with_children ? bit : 0;
 	return join_processes(collector, consumer, &list->pids);
@@ -279,7 +296,10 @@ int collector_open(struct collector *collector, unsigned consumer, const struct 
 
 	update_sampling(collector);
 	/* At their first barrier, methods take in the threads that are there. */
-	drain(collector, collector->methods[consumer].len);
+	if (collector->methods[consumer].len)
+		collector_sync(collector);
+	else
+		collector_drain(collector);
 	if (err)
 		error_format(error,
 			     "cannot watch so many targets: %s; name fewer, or a cgroup that holds them",

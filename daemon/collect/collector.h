@@ -7,6 +7,7 @@
 #include "daemon/collect/cpus.h"
 #include "daemon/collect/method.h"
 #include "daemon/collect/pacer.h"
+#include "daemon/collect/stirring.h"
 #include "daemon/collect/stream.h"
 #include "daemon/collect/tasks.h"
 #include "daemon/record/accounts.h"
@@ -67,6 +68,7 @@ struct collector {
 	struct pool *namers;
 	const char *const *symbol_path;
 	struct pacer pacer;
+	struct stirring stirring;
 	size_t ring_size; /* of each */
 	uint64_t awaiting_exec;
 	unsigned last_consumer;
@@ -106,6 +108,15 @@ uint64_t collector_pause(struct collector *collector, bool all, uint64_t consume
 void collector_drain(struct collector *collector);
 /* The same, with every task's counts brought up to the time that it returns. */
 uint64_t collector_sync(struct collector *collector);
+/* The same, but without a session it may pass over threads that sleep. */
+uint64_t collector_tick(struct collector *collector);
+
+/* Whether for two ticks nothing has run but profd itself, and nothing was marked, paused or asked. */
+static inline bool collector_is_quiet(const struct collector *collector)
+{
+	return collector->stirring.quiet_sweeps >= 2;
+}
+
 /* Lets go of what is no longer needed. */
 void collector_expire(struct collector *collector, uint64_t now);
 void collector_advance(struct collector *collector);

@@ -97,6 +97,7 @@ static void deliver_task(struct collector *collector, const struct task_record *
 	tasks_update(&collector->tasks, thread, record, consumers);
 	if (header->type == RECORD_FREE)
 		return;
+	stirring_add(&collector->stirring, thread);
 	if (header->type == RECORD_EXEC && thread->consumers & collector->awaiting_exec)
 		start_command(collector, thread, header->time);
 	thread->process->active |= joining != 0;
@@ -144,6 +145,7 @@ static void deliver_sample(struct collector *collector, const struct sample_reco
 		deliver_note(collector, (const struct method_record *)record);
 	} else if (takers) {
 		collector->timer_records++;
+		stirring_add(&collector->stirring, thread);
 		thread->usage.samples += takers >> ALWAYS_ON & 1;
 		unwinder_add(collector->unwinder, record, collector->window, &record->note, takers,
 			     tasks_space(&collector->tasks, thread), thread_labels(thread));
@@ -166,6 +168,14 @@ static void deliver_title(struct collector *collector, const struct title_record
 		process_set_title(thread->process, record->text, record->size);
 }
 
+static void deliver_stir(struct collector *collector, const struct record_header *record)
+{
+	const struct thread *thread = map_get_ptr(&collector->tasks.threads, record->thread);
+
+	if (thread)
+		stirring_add(&collector->stirring, thread);
+}
+
 void deliver_record(void *collector, const struct record_header *record)
 {
 	if (record->type == RECORD_SAMPLE)
@@ -178,6 +188,8 @@ void deliver_record(void *collector, const struct record_header *record)
 		deliver_note(collector, (const struct method_record *)record);
 	else if (record->type == RECORD_PYTHON_FRAMES || record->type == RECORD_PYTHON_CODE)
 		runtimes_see_record(unwinder_runtimes(((struct collector *)collector)->unwinder), record);
+	else if (record->type == RECORD_STIR)
+		deliver_stir(collector, record);
 	else if (record->type != RECORD_WAKE)
 		deliver_task(collector, (const struct task_record *)record);
 }

@@ -9,6 +9,7 @@
 
 #include <linux/capability.h>
 #include <stdio.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define VERSION(major, minor, patch) ((uint64_t)(major) << 32 | (uint64_t)(minor) << 16 | (patch))
@@ -65,6 +66,13 @@ bool kernel_may_freeze(const char *release, const char *version)
 
 	return (number >= VERSION(5, 19, 0) && number <= VERSION(6, 1, 35)) ||
 	       (number >= VERSION(6, 2, 0) && number <= VERSION(6, 3, 9));
+}
+
+bool kernel_iterates_one_thread(void)
+{
+	struct utsname machine;
+
+	return uname(&machine) == 0 && parse_version(machine.release) >= VERSION(6, 1, 0);
 }
 
 uint64_t kernel_text_start(void)

@@ -12,6 +12,9 @@ int kernel_check(struct error *error);
 /* Whether reading user memory in an interrupt can freeze this kernel. Takes uname's release and version. */
 bool kernel_may_freeze(const char *release, const char *version);
 
+/* Whether a task iterator can be given a tid. */
+bool kernel_iterates_one_thread(void);
+
 /* The address of _stext, or 0 if it is hidden. */
 uint64_t kernel_text_start(void);
 /* Whether a timer may run at this rate. Above its own limit, the kernel would drop samples without a word. */

@@ -207,6 +207,11 @@ void probes_count_syscalls(struct probes *probes, uint64_t weight)
 		log_line("cannot count system calls: %m");
 }
 
+bool probes_see_every_syscall(struct probes *probes)
+{
+	return probes->bpf->links.profd_syscall && probes_settings(probes)->syscall_weight == 1;
+}
+
 int probes_watch_cgroup(struct probes *probes, uint64_t cgroup, unsigned consumer, bool watch)
 {
 	int map = bpf_map__fd(probes->bpf->maps.cgroups);
@@ -244,9 +249,18 @@ const char *probes_describe_address(struct probes *probes, uint64_t address)
 	return err || run.retval ? "" : probes->bpf->bss->kernel_name;
 }
 
-int probes_sweep(struct probes *probes, struct buf *out)
+int probes_sweep(struct probes *probes, uint32_t tid, struct buf *out)
 {
-	return bpf_iterate(probes->bpf->links.profd_sweep, out);
+	if (!tid)
+		return bpf_iterate(probes->bpf->links.profd_sweep, out);
+
+	union bpf_iter_link_info which = { .task.tid = tid };
+	LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &which, .link_info_len = sizeof(which));
+	struct bpf_link *link = bpf_program__attach_iter(probes->bpf->progs.profd_sweep, &options);
+	int err = link ? bpf_iterate(link, out) : last_error();
+
+	bpf_link__destroy(link);
+	return err;
 }
 
 int bpf_iterate(const struct bpf_link *link, struct buf *out)

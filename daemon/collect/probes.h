@@ -36,6 +36,7 @@ void probes_retime(struct probes *probes);
 int probes_reopen_timers(struct probes *probes, struct error *error);
 /* Counts each system call as `weight` calls. With 0, the kernel no longer stops at them. */
 void probes_count_syscalls(struct probes *probes, uint64_t weight);
+bool probes_see_every_syscall(struct probes *probes);
 /* Sets whether a consumer watches a cgroup and those below it. */
 int probes_watch_cgroup(struct probes *probes, uint64_t cgroup, unsigned consumer, bool watch);
 /* The targets are for sweeps with `joining` set. */
@@ -43,8 +44,8 @@ int probes_add_target(struct probes *probes, uint32_t pid);
 void probes_clear_targets(struct probes *probes);
 /* As printk's "NAME+0xOFFSET/0xSIZE [MODULE]", or else with no "+". It lasts until the next call. */
 const char *probes_describe_address(struct probes *probes, uint64_t address);
-/* Appends a task record for each task that changed. */
-int probes_sweep(struct probes *probes, struct buf *out);
+/* Appends a task record for each task that changed; or with a `tid`, for that one. */
+int probes_sweep(struct probes *probes, uint32_t tid, struct buf *out);
 
 /* Gives a method's object, before it is loaded, its owner and the maps that bpf/shared.h says it shares. */
 int probes_share(const struct probes *probes, struct bpf_object *object, struct owner owner);

@@ -60,9 +60,9 @@ void stream_free(struct stream *stream)
 	free(stream);
 }
 
-int stream_sweep(struct stream *stream)
+int stream_sweep(struct stream *stream, uint32_t tid)
 {
-	return probes_sweep(stream->probes, &stream->swept);
+	return probes_sweep(stream->probes, tid, &stream->swept);
 }
 
 static void give_back(struct stream *stream)

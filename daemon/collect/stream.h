@@ -20,7 +20,9 @@ struct stream *stream_new(struct probes *probes, struct rings *rings, struct sid
 			  const struct stream_handlers *handlers);
 void stream_free(struct stream *stream);
 
-/* Has every task that changed report its counts, for the next stream_drain to hand out. */
-int stream_sweep(struct stream *stream);
+#define EVERY_TASK 0
+
+/* Has a thread report its counts if they changed, for the next stream_drain to hand out. */
+int stream_sweep(struct stream *stream, uint32_t tid);
 /* Hands out all that happened before this call. */
 void stream_drain(struct stream *stream);

@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
+#define BEST_RATIO 32768     /* that zstd can reach; zlib's is lower */
 
 struct hidden_section {
 	Elf_Scn *section;
@@ -77,8 +78,12 @@ static bool unpack_here(struct elf_file *file, Elf_Scn *section, GElf_Shdr *head
 /* libelf is much slower, but it also takes several zlib streams in a row. */
 static bool unpack(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
 {
-	return !(header->sh_flags & SHF_COMPRESSED) || unpack_here(file, section, header) ||
-	       elf_compress(section, 0, 0) >= 0;
+	GElf_Chdr packing;
+
+	if (!(header->sh_flags & SHF_COMPRESSED))
+		return true;
+	return gelf_getchdr(section, &packing) && packing.ch_size / BEST_RATIO <= header->sh_size &&
+	       (unpack_here(file, section, header) || elf_compress(section, 0, 0) >= 0);
 }
 
 Dwarf *debug_sections_open(struct elf_file *file, enum debug_part part, struct error *error)

@@ -97,6 +97,25 @@ def test_a_power_cut_loses_at_most_five_seconds(start_daemon, start_workload, bu
     assert summary(segments(daemon)[0])["ending"] == daemon.json("list")["rows"][0]["ending"] == "interrupted"
 
 
+def test_an_idle_machine_s_disk_rests_and_what_stirs_is_kept_all_the_same(
+    daemon, start_workload, spawn, build
+):
+    child = start_workload()
+    spawn(build("multitude.c")).ask("threads 500")
+
+    def rests():
+        time.sleep(12)  # to look sooner would stir
+        return time.time() - segments(daemon)[-1].stat().st_mtime > 4
+
+    wait_until(rests, "the disk to rest")
+    child.ask("getppid 123")
+    time.sleep(5)
+    daemon.process.kill()
+    daemon.process.wait()
+    daemon.start()
+    assert past_calls(daemon, "--since", "5m", "--pid", child.pid) == 123
+
+
 def test_a_damaged_segment_shows_as_a_gap_and_spoils_no_other(daemon, start_workload):
     child = start_workload()
     for count in (1, 20):
