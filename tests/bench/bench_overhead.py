@@ -74,7 +74,7 @@ def sample(name):
     """In one session on a program that repeats its work, so that its code has been met and named."""
     target = Child(*ENDLESS[name])
     with running_daemon("--frequency", 0, "--count-syscalls", "sessions", "--cpu-budget", "100%") as daemon:
-        session = daemon.attach(target.pid, "-F", FAST)
+        daemon.attach(target.pid, "-F", FAST)
 
         def work():
             """The timer's program runs in the target, so its time is the target's."""
@@ -87,10 +87,10 @@ def sample(name):
                 return work()
 
         def sampled():
-            daemon.ctl("resume", session)
+            daemon.ctl("resume")
             before = daemon_seconds(daemon)
             seconds = work()
-            daemon.ctl("pause", session)
+            daemon.ctl("pause")
             return seconds, daemon_seconds(daemon) - before
 
         for _ in range(5):
@@ -110,28 +110,40 @@ def sample(name):
 
 
 def whole_run(folder, name):
-    command = COMMANDS[name]
+    """
+    A program's own time varies by more than a profiler adds. So a profiler's processes are timed apart from
+    it. What sampling takes inside it is found at ten times the rate, and charged to perf as to profd.
+    """
+    timer = f'TIMEFORMAT="%3U %3S"; {{ time "$@" > /dev/null; }} 2> {folder}/time'
+    command = ["bash", "-c", timer, "timer", *COMMANDS[name]]
+
+    def apart(*profiler):
+        seconds = cost(*profiler, *command)[0]
+        inside = sum(map(float, (folder / "time").read_text().split()))
+        return seconds - inside, inside
 
     def with_perf():
         report = perf(folder, "report", "-i", folder / "perf.data", "--stdio", "--no-inline")
-        return cost(*perf_recorder(folder), "--", *command)[0] + cost(*report)[0]
+        return apart(*perf_recorder(folder), "--")[0] + cost(*report)[0]
 
     def with_service():
         with running_daemon() as daemon:
             before = daemon_seconds(daemon)
-            seconds = cost(PROFCTL, "--socket", daemon.socket, "run", "--", *command)[0]
+            seconds = apart(PROFCTL, "--socket", daemon.socket, "run", "--")[0]
             return seconds + daemon_seconds(daemon) - before
 
-    bare, *profiled = interleave(
-        lambda: cost(*command)[0],
-        with_service,
-        lambda: cost(PROFCTL, "run", "--", *command)[0],
-        with_perf,
-        rounds=ROUNDS,
+    def in_the_program():
+        return (apart(PROFCTL, "run", "-F", 9990, "--")[1] - apart()[1]) / 10
+
+    insides, *own = interleave(
+        in_the_program, with_service, lambda: apart(PROFCTL, "run", "--")[0], with_perf, rounds=5
     )
-    served, alone, theirs = (added(figures, bare) for figures in profiled)
+    served, alone, theirs = (
+        [each + max(statistics.median(insides), 0) for each in figures] for figures in own
+    )
     judge(f"Added from start to report, {name}; perf", served, theirs, 0.2, 1, " s")
     judge("The same, with no daemon running", alone, theirs, 0.2, 1, " s")
+    print_row("Of each, inside the program", spread(insides, 1, " s"), "", "", "")
 
 
 def elapsed(*command):
