@@ -116,14 +116,22 @@ static struct file *file_open(struct files *files, const struct mapped *mapped, 
 }
 
 /* While we hold a file open its inode cannot pass to another, but it can be written over. */
-static bool file_serves(const struct file *file, const struct mapped *mapped)
+static bool file_serves(struct file *file, const struct mapped *mapped)
 {
 	struct error ignored;
 
 	if (file->generation && mapped->generation && file->generation != mapped->generation)
 		return false;
-	return file->state == FILE_OPENING ||
-	       (file->state == FILE_OPEN && !file_check_unchanged(file, &ignored));
+	if (file->state != FILE_OPEN)
+		return file->state == FILE_OPENING;
+	/* Mappings are read in batches, and one look vouches for all that came before it. */
+	if (mapped->time < file->unchanged_at)
+		return true;
+
+	uint64_t now = clock_now();
+
+	file->unchanged_at = file_check_unchanged(file, &ignored) ? 0 : now;
+	return file->unchanged_at;
 }
 
 static enum module_kind kind_of(const struct mapped *mapped)

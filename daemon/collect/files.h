@@ -57,7 +57,7 @@ struct file {
 	struct extent loop[2];	    /* the parts of the interpreter's function that runs frames */
 
 	/* Our own */
-	uint64_t key, generation, last_used, open_deadline;
+	uint64_t key, generation, last_used, open_deadline, unchanged_at;
 	bool may_block_on_close;
 	uint64_t size, modified;
 	struct root *root;

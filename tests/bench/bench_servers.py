@@ -2,9 +2,7 @@
 
 import contextlib
 import csv
-import os
 import re
-import signal
 import statistics
 
 from harness import Child, run, wait_until
@@ -20,7 +18,7 @@ from measure import (
 )
 from real_programs import link_redis, make_cluster
 
-ROUNDS = 11
+ROUNDS = 21  # of short runs, because the machine's speed changes within seconds
 
 
 @contextlib.contextmanager
@@ -31,7 +29,7 @@ def redis(folder):
     wait_until(socket.exists, "redis-server")
 
     def load():
-        table = run("redis-benchmark", "-s", socket, "-n", 200_000, "-r", 10_000, "-t", "set", "--csv").stdout
+        table = run("redis-benchmark", "-s", socket, "-n", 40_000, "-r", 10_000, "-t", "set", "--csv").stdout
         (row,) = csv.DictReader(table.splitlines())
         return float(row["rps"]), float(row["p99_latency_ms"]) / 1e3
 
@@ -52,7 +50,7 @@ def postgres(folder):
     run(*pgbench, "-i", "-q", "-s", 2, "postgres")
 
     def load():
-        output = run(*pgbench, "-n", "-S", "-c", 4, "-t", 8000, "-l", "postgres").stdout
+        output = run(*pgbench, "-n", "-S", "-c", 4, "-t", 3000, "-l", "postgres").stdout
         (log,) = folder.glob("pgbench_log.*")
         latencies = [int(line.split()[2]) / 1e6 for line in log.read_text().splitlines()]
         log.unlink()
@@ -76,8 +74,7 @@ def with_perf(pid, frequency):
         recorder = Child(*perf_recorder(folder, frequency=frequency), "-q", "-p", pid, "--control", "fd:0,1")
         assert recorder.ask("ping").startswith("ack")
         yield
-        os.kill(recorder.pid, signal.SIGINT)
-        recorder.finish()
+        recorder.kill()
 
 
 # Each of profd's is judged by perf at the same rate.
@@ -101,8 +98,8 @@ def compare(name, server):
 
         results = interleave(*(lambda p=p: measure(p) for p in PROFILERS.values()), rounds=ROUNDS)
     title = f"{name}: the median of {ROUNDS} interleaved runs, and their range"
-    print_head(title, "Profiler", "Requests a second", "Lost", "p99", "Loses less than perf")
-    bare, peer = statistics.median(rate for rate, _ in results[0]), None
+    print_head(title, "Profiler", "Requests a second", "p99", "Loses less than perf")
+    peer = None
     for profiler, runs in zip(PROFILERS, results):
         rates, latencies = zip(*runs)
         rate, p99 = statistics.median(rates), statistics.median(latencies)
@@ -112,7 +109,7 @@ def compare(name, server):
             if "profd" in profiler
             else ""
         )
-        print_row(profiler, spread(rates), f"{1 - rate / bare:.1%}", spread(latencies, 1e6, " us"), judged)
+        print_row(profiler, spread(rates), spread(latencies, 1e6, " us"), judged)
 
 
 compare("redis-server, SET from 50 clients", redis)
