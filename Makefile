@@ -30,7 +30,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 # Each part is an archive, so that a program or a test links only the files that it uses.
 PARTS := lib collector server worker cli
 lib_FOLDERS := $(filter-out lib/sdk,$(wildcard lib/*))
-collector_FOLDERS := daemon daemon/collect daemon/method daemon/probe daemon/unwind daemon/runtime daemon/name daemon/record daemon/control
+collector_FOLDERS := daemon $(addprefix daemon/,collect unwind runtime name record dispatch probe method session control)
 server_FOLDERS := daemon/server
 worker_FOLDERS := daemon/worker
 cli_FOLDERS := cli

@@ -1,5 +1,7 @@
-/* Reports blocks of memory: those that the preloaded sampler chose, or else from probes on the allocator
- * itself. */
+/*
+ * Reports blocks of memory: those that the preloaded sampler chose, or else from probes on the allocator
+ * itself.
+ */
 #include "bpf/alloc.h"
 #include "bpf/method.h"
 #include "bpf/probed.h"
@@ -10,7 +12,8 @@
 const volatile __u32 period = 1;
 __u64 hits;
 
-/* A thread's outermost call of the allocator, and its place in the current period, as in lib/sdk/sampler.c.
+/*
+ * A thread's outermost call of the allocator, and its place in the current period, as in lib/sdk/sampler.c.
  */
 struct caller {
 	__u64 sp, return_address; /* 0 outside any call */
@@ -78,8 +81,10 @@ static __always_inline __u64 weigh(struct caller *caller, __u64 size)
 	return weight;
 }
 
-/* An exception may have taken the thread out of the outer call unseen, and then its frame is soon written
- * over. */
+/*
+ * An exception may have taken the thread out of the outer call unseen, and then its frame is soon written
+ * over.
+ */
 static __always_inline bool is_nested(const struct caller *caller, __u64 sp)
 {
 #ifdef __TARGET_ARCH_x86

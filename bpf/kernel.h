@@ -1,5 +1,7 @@
-/* The few kernel fields that we read. libbpf finds their real offsets at load time, so a build needs no
- * kernel. */
+/*
+ * The few kernel fields that we read. libbpf finds their real offsets at load time, so a build needs no
+ * kernel.
+ */
 #pragma once
 
 #include <linux/bpf.h>

@@ -64,7 +64,8 @@ PYTHON_STEP int python_read_string(struct python_reader *reader, struct python_s
 	const struct python_layout *layout = &reader->process.layout;
 	__u64 words[PYTHON_DIGEST_WORDS] = { 0 };
 
-	/* With the GIL or without, the type and the length come in this order, and then a hash and the state.
+	/*
+	 * With the GIL or without, the type and the length come in this order, and then a hash and the state.
 	 */
 	string->object = 0;
 	if (python_read(words, 4 * sizeof(__u64), (object + layout->object_type)) ||

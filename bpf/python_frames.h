@@ -22,8 +22,10 @@
 
 _Static_assert(MAX_PYTHON_FRAMES == PYTHON_TURNS * PYTHON_TURNS, "two loops reach the limit");
 
-/* Whether `reader->thread` is the state of this thread, and has frames. A pthread id lies at or just below
- * the thread pointer. */
+/*
+ * Whether `reader->thread` is the state of this thread, and has frames. A pthread id lies at or just below
+ * the thread pointer.
+ */
 static __always_inline bool python_take_thread(struct python_reader *reader)
 {
 	const struct python_layout *layout = &reader->process.layout;
@@ -156,7 +158,8 @@ static __always_inline void python_add_function(struct python_reader *reader)
 							  python_find_offset(reader) });
 }
 
-/* In 3.11 the flag is also left set in a generator that is being thrown into, which has no call of its own.
+/*
+ * In 3.11 the flag is also left set in a generator that is being thrown into, which has no call of its own.
  */
 static __always_inline void python_end_cframe(struct python_reader *reader, __u64 caller)
 {

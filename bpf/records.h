@@ -99,7 +99,8 @@ struct task_identity {
 	char parent_comm[COMM_SIZE];
 };
 
-/* Counts are totals, so a record that is lost or repeated miscounts nothing. `consumers` holds from now on.
+/*
+ * Counts are totals, so a record that is lost or repeated miscounts nothing. `consumers` holds from now on.
  */
 struct task_record {
 	struct record_header header;

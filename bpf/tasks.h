@@ -35,8 +35,10 @@ static __always_inline struct upid *upid_at(struct pid *pid, __u64 level)
 	       level * bpf_core_type_size(struct upid);
 }
 
-/* A task's id in our namespace, or 0 if it is outside. Takes a plain address, which the verifier lets us add
- * to. */
+/*
+ * A task's id in our namespace, or 0 if it is outside. Takes a plain address, which the verifier lets us add
+ * to.
+ */
 static __always_inline __u32 visible_id(struct task_struct *task)
 {
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);

@@ -1,5 +1,7 @@
-/* Questions on stderr, and answers from stdin. Each asks again after a bad answer, and fails at the end of
- * input. */
+/*
+ * Questions on stderr, and answers from stdin. Each asks again after a bad answer, and fails at the end of
+ * input.
+ */
 #pragma once
 
 #include "lib/base/buf.h"

@@ -5,8 +5,8 @@
 #include "lib/base/clock.h"
 #include "lib/profile/reader.h"
 #include "lib/render/human.h"
+#include "lib/report/report.h"
 #include "lib/view/choice.h"
-#include "lib/view/report.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,5 @@
-/* Downloads debug files. libdebuginfod, which also keeps a cache of them, is loaded only when it is needed.
+/*
+ * Downloads debug files. libdebuginfod, which also keeps a cache of them, is loaded only when it is needed.
  */
 #pragma once
 

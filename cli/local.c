@@ -125,7 +125,7 @@ static int receive_body(int fd, struct exchange *exchange, uint64_t length, stru
 	return err;
 }
 
-static int receive_reply(int fd, struct exchange *exchange, struct error *error)
+int local_read_reply(int fd, struct exchange *exchange, struct error *error)
 {
 	AUTO_DONE(buf_done) struct buf first = { 0 };
 	char *end;
@@ -154,7 +154,7 @@ static int try_once(struct exchange *exchange, struct error *error)
 	if (fd < 0)
 		return fd;
 	send_request(fd, exchange);
-	return receive_reply(fd, exchange, error);
+	return local_read_reply(fd, exchange, error);
 }
 
 int local_exchange(struct exchange *exchange, struct error *error)

@@ -8,3 +8,5 @@
 
 /* The exchange's address is the socket's path. */
 int local_exchange(struct exchange *exchange, struct error *error);
+/* Its second half. Returns 1 if the connection was closed without a byte. */
+int local_read_reply(int fd, struct exchange *exchange, struct error *error);

@@ -136,8 +136,10 @@ static void set_request(const struct remote *remote, struct transfer *transfer)
 	libcurl.easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, exchange->stall_seconds);
 	libcurl.easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
 	libcurl.easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
-	/* libcurl sends a request again if a kept connection closes without a reply, though it may have been
-	 * obeyed. */
+	/*
+	 * libcurl sends a request again if a kept connection closes without a reply, though it may have been
+	 * obeyed.
+	 */
 	libcurl.easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)!str_equal(exchange->method, "GET"));
 	if (exchange->body) {
 		libcurl.easy_setopt(curl, CURLOPT_POSTFIELDS, exchange->body);

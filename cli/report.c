@@ -1,4 +1,4 @@
-#include "lib/view/report.h"
+#include "lib/report/report.h"
 #include "cli/command.h"
 #include "cli/reporting.h"
 #include "cli/source.h"

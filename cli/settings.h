@@ -6,8 +6,10 @@
 
 #include "cli/command.h"
 
-/* Adds what the file says to `args`, unless the command line says otherwise. Without the option it does
- * nothing. */
+/*
+ * Adds what the file says to `args`, unless the command line says otherwise. Without the option it does
+ * nothing.
+ */
 int settings_apply(const struct command *command, struct args *args, struct error *error);
 
 /* Adds a line's words to the operands, as a shell reads them. -EINVAL if it would take a shell to run it. */

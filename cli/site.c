@@ -2,9 +2,9 @@
 
 #include "lib/base/parse.h"
 #include "lib/diff/diff.h"
-#include "lib/http/sides.h"
+#include "lib/diff/sides.h"
 #include "lib/profile/reader.h"
-#include "lib/view/report.h"
+#include "lib/report/report.h"
 
 #include <unistd.h>
 

@@ -77,7 +77,8 @@ static bool is_complete(const struct module *module)
 	return module->symbols.level == SYMBOLS_LINES && !*module->symbols.problem;
 }
 
-/* Fails only if no module could be named. Otherwise leaves in `error` what went wrong with this one, or "".
+/*
+ * Fails only if no module could be named. Otherwise leaves in `error` what went wrong with this one, or "".
  */
 static int improve_module(struct symbolizer *symbolizer, struct profile *profile, uint32_t index,
 			  struct naming *naming, struct error *error)

@@ -37,7 +37,8 @@ struct server_setup {
 	char tls_key[PEM_SIZE];
 };
 
-/* The same for profd-server as the pusher, which this argument starts. Credentials that are not used are "".
+/*
+ * The same for profd-server as the pusher, which this argument starts. Credentials that are not used are "".
  */
 #define PUSH_ARGUMENT "--push"
 
@@ -177,8 +178,10 @@ struct pause_row {
 	uint64_t until_wall_ns; /* 0 if it does not resume by itself */
 };
 
-/* Totals since the daemon began counting the thread, less paused time. Threads that exited are summed in tid
- * 0. */
+/*
+ * Totals since the daemon began counting the thread, less paused time. Threads that exited are summed in tid
+ * 0.
+ */
 struct process_row {
 	uint32_t pid, tid, parent_pid;
 	uint32_t exited; /* the whole process has */

@@ -7,7 +7,7 @@
 #include "daemon/control/reload.h"
 #include "daemon/control/syscall_counter.h"
 #include "daemon/control/triggers.h"
-#include "daemon/record/lead_ups.h"
+#include "daemon/session/lead_ups.h"
 
 struct daemon {
 	struct config config;

@@ -1,4 +1,5 @@
-/* The files whose code is mapped. Each is opened once, as soon as it is seen, and shared by all who map it.
+/*
+ * The files whose code is mapped. Each is opened once, as soon as it is seen, and shared by all who map it.
  */
 #pragma once
 
@@ -16,8 +17,10 @@ enum file_state {
 
 struct opener;
 
-/* Where the names come from, for code that a runtime made. It is the first member of the runtime's own
- * struct. */
+/*
+ * Where the names come from, for code that a runtime made. It is the first member of the runtime's own
+ * struct.
+ */
 struct origin {
 	/* For any thread, and may block. Returns a new descriptor of what a symbol worker needs. */
 	int (*open)(struct origin *origin, struct error *error);
@@ -86,8 +89,10 @@ struct file *files_special(struct files *files, enum module_kind kind);
 /* Where the kernel's text starts, or 0 if that is hidden. */
 uint64_t files_kernel_base(const struct files *files);
 
-/* Closes the files that nobody has used for a few seconds, so that deleted ones and their mounts are
- * released. */
+/*
+ * Closes the files that nobody has used for a few seconds, so that deleted ones and their mounts are
+ * released.
+ */
 void files_expire(struct files *files, uint64_t now);
 void files_forget_rules(struct files *files);
 

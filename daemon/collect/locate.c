@@ -81,8 +81,10 @@ static int move_up(int opened)
 						     : fcntl(low, F_DUPFD_CLOEXEC, PROGRAM_UNCOPIED_FD);
 }
 
-/* Takes an O_PATH descriptor, or -1 with errno set. Opening a FIFO or a device for reading could block or
- * harm. */
+/*
+ * Takes an O_PATH descriptor, or -1 with errno set. Opening a FIFO or a device for reading could block or
+ * harm.
+ */
 static int open_if_same(int found, const struct mapped *mapped, struct stat *ret)
 {
 	AUTO_FD int handle = found;

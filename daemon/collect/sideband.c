@@ -188,8 +188,10 @@ static bool read_buffer(struct sideband *sideband, struct perf_event_mmap_page *
 	}
 	__atomic_store_n(&buffer->data_tail, head, __ATOMIC_RELEASE);
 
-	/* The kernel owns up to a loss only with its next record, and by then we would have used stale
-	 * mappings. */
+	/*
+	 * The kernel owns up to a loss only with its next record, and by then we would have used stale
+	 * mappings.
+	 */
 	if (head - first > BUFFER_SIZE - MAX_RECORD) {
 		vec_push(&sideband->queue, (struct change){ CHANGE_GAP, { .time = time }, clock_now() });
 		sideband->lost++;

@@ -88,8 +88,10 @@ struct tasks {
 void tasks_init(struct tasks *tasks, struct files *files, struct sideband *sideband, struct cgroups *cgroups);
 void tasks_done(struct tasks *tasks);
 
-/* `consumers` are those of the record that are still open. Returns the record's thread, which is added if it
- * is new. NULL for one that is of no interest. */
+/*
+ * `consumers` are those of the record that are still open. Returns the record's thread, which is added if it
+ * is new. NULL for one that is of no interest.
+ */
 struct thread *tasks_admit(struct tasks *tasks, const struct task_record *record, uint64_t consumers);
 /* Takes the record's totals. Returns false if they had not moved. */
 bool thread_take_counts(struct thread *thread, const struct task_record *record, struct delta *ret);

@@ -69,8 +69,10 @@ int always_on_change(struct daemon *d, struct watch_list *list, struct error *er
 
 	int err = open_consumer(d, error);
 
-	/* A segment that began while the consumer was closed has not been told of the pauses. Twice does no
-	 * harm. */
+	/*
+	 * A segment that began while the consumer was closed has not been told of the pauses. Twice does no
+	 * harm.
+	 */
 	pauses_repeat(&d->pauses, ALWAYS_ON);
 	return err;
 }

@@ -1,9 +1,11 @@
-/* Decides when system calls are counted, which is the one thing that costs a busy server something all the
- * time. */
+/*
+ * Decides when system calls are counted, which is the one thing that costs a busy server something all the
+ * time.
+ */
 #pragma once
 
-#include "daemon/collect/collector.h"
 #include "daemon/config.h"
+#include "daemon/dispatch/collector.h"
 
 struct syscall_counter {
 	struct collector *collector;

@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "daemon/collect/collector.h"
 #include "daemon/control.h"
+#include "daemon/dispatch/collector.h"
 
 /* What a method is started with. */
 struct method_order {

@@ -3,6 +3,7 @@
 #include "daemon/collect/kernel.h"
 #include "daemon/control.h"
 #include "lib/base/clock.h"
+#include "lib/profile/model.h"
 
 #include <strings.h>
 #include <unistd.h>
@@ -20,42 +21,41 @@
 #define SHORTEST_HARDWARE_PERIOD 10000
 
 const struct perf_event perf_events[] = {
-	{ "cycles", "cpu-cycles", HARDWARE(CPU_CYCLES), COMMON },
-	{ "instructions", NULL, HARDWARE(INSTRUCTIONS), COMMON },
-	{ "cache-references", NULL, HARDWARE(CACHE_REFERENCES), RARE },
-	{ "cache-misses", NULL, HARDWARE(CACHE_MISSES), RARE },
-	{ "branches", "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS), COMMON },
-	{ "branch-misses", NULL, HARDWARE(BRANCH_MISSES), RARE },
-	{ "context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES), 100 },
-	{ "cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS), 1 },
-	{ "page-faults", NULL, SOFTWARE(PAGE_FAULTS), 100 },
-	{ "minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN), 100 },
-	{ "major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ), 1 },
-	{ "cpu-clock", NULL, SOFTWARE(CPU_CLOCK), 1001001 },
+	{ "cycles", HARDWARE(CPU_CYCLES), COMMON },
+	{ "instructions", HARDWARE(INSTRUCTIONS), COMMON },
+	{ "cache-references", HARDWARE(CACHE_REFERENCES), RARE },
+	{ "cache-misses", HARDWARE(CACHE_MISSES), RARE },
+	{ "branches", HARDWARE(BRANCH_INSTRUCTIONS), COMMON },
+	{ "branch-misses", HARDWARE(BRANCH_MISSES), RARE },
+	{ "context-switches", SOFTWARE(CONTEXT_SWITCHES), 100 },
+	{ "cpu-migrations", SOFTWARE(CPU_MIGRATIONS), 1 },
+	{ "page-faults", SOFTWARE(PAGE_FAULTS), 100 },
+	{ "minor-faults", SOFTWARE(PAGE_FAULTS_MIN), 100 },
+	{ "major-faults", SOFTWARE(PAGE_FAULTS_MAJ), 1 },
+	{ "cpu-clock", SOFTWARE(CPU_CLOCK), 1001001 },
 	/* Only the time of the session's tasks is taken from either clock. */
-	{ "task-clock", NULL, SOFTWARE(CPU_CLOCK), 1001001 },
-	{ "alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS), 1 },
-	{ "emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS), 1 },
-	{ "bus-cycles", NULL, HARDWARE(BUS_CYCLES), RARE },
-	{ "ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES), COMMON },
-	{ "stalled-cycles-frontend", "idle-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND), COMMON },
-	{ "stalled-cycles-backend", "idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND), COMMON },
-	{ "L1-dcache-loads", NULL, CACHE(L1D, ACCESS), COMMON },
-	{ "L1-dcache-load-misses", NULL, CACHE(L1D, MISS), RARE },
-	{ "L1-icache-load-misses", NULL, CACHE(L1I, MISS), RARE },
-	{ "LLC-loads", NULL, CACHE(LL, ACCESS), RARE },
-	{ "LLC-load-misses", NULL, CACHE(LL, MISS), RARE },
-	{ "dTLB-loads", NULL, CACHE(DTLB, ACCESS), COMMON },
-	{ "dTLB-load-misses", NULL, CACHE(DTLB, MISS), RARE },
-	{ "iTLB-load-misses", NULL, CACHE(ITLB, MISS), RARE },
+	{ "task-clock", SOFTWARE(CPU_CLOCK), 1001001 },
+	{ "alignment-faults", SOFTWARE(ALIGNMENT_FAULTS), 1 },
+	{ "emulation-faults", SOFTWARE(EMULATION_FAULTS), 1 },
+	{ "bus-cycles", HARDWARE(BUS_CYCLES), RARE },
+	{ "ref-cycles", HARDWARE(REF_CPU_CYCLES), COMMON },
+	{ "stalled-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND), COMMON },
+	{ "stalled-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND), COMMON },
+	{ "L1-dcache-loads", CACHE(L1D, ACCESS), COMMON },
+	{ "L1-dcache-load-misses", CACHE(L1D, MISS), RARE },
+	{ "L1-icache-load-misses", CACHE(L1I, MISS), RARE },
+	{ "LLC-loads", CACHE(LL, ACCESS), RARE },
+	{ "LLC-load-misses", CACHE(LL, MISS), RARE },
+	{ "dTLB-loads", CACHE(DTLB, ACCESS), COMMON },
+	{ "dTLB-load-misses", CACHE(DTLB, MISS), RARE },
+	{ "iTLB-load-misses", CACHE(ITLB, MISS), RARE },
 	{ 0 },
 };
 
 const struct perf_event *perf_event_find(const char *name)
 {
 	for (const struct perf_event *event = perf_events; event->name; event++)
-		if (strcasecmp(name, event->name) == 0 ||
-		    (event->alias && strcasecmp(name, event->alias) == 0))
+		if (strcasecmp(event_usual_name(name), event->name) == 0)
 			return event;
 	return NULL;
 }

@@ -5,7 +5,7 @@
 #include "daemon/record/recorder.h"
 
 struct perf_event {
-	const char *name, *alias;
+	const char *name;
 	uint32_t type;
 	uint64_t config;
 	uint64_t period; /* the default */

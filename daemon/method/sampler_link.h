@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "daemon/collect/collector.h"
+#include "daemon/dispatch/collector.h"
 #include "lib/sdk/sampler.h"
 
 struct bpf_program;

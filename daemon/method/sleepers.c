@@ -22,7 +22,8 @@ static bool copy_from(struct sleeper *sleeper, uint64_t base, uint64_t top)
 	return got > 0;
 }
 
-/* A thread that was preempted may have data in the red zone, but that may reach below the stack's last page.
+/*
+ * A thread that was preempted may have data in the red zone, but that may reach below the stack's last page.
  */
 static void copy_stack(const struct sleepers *sleepers, struct sleeper *sleeper)
 {

@@ -4,7 +4,8 @@
 
 #define OLD_ABI "__ia32_sys_"
 
-/* On x86-64, a system call without arguments has one entry for both ABIs, and the 32-bit name may come first.
+/*
+ * On x86-64, a system call without arguments has one entry for both ABIs, and the 32-bit name may come first.
  */
 static bool is_shared_entry(const char *function)
 {

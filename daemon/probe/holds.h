@@ -1,7 +1,7 @@
 /* The daemon's side of bpf/hold.bpf.c, which keeps a process from running ahead of its probes. */
 #pragma once
 
-#include "daemon/collect/method.h"
+#include "daemon/dispatch/method.h"
 
 struct holds {
 	struct hold_bpf *bpf; /* NULL on a kernel that can hold nobody */

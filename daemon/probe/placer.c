@@ -6,7 +6,7 @@
 #include "daemon/probe/placer.h"
 
 #include "bpf/probed.h"
-#include "daemon/collect/collector.h"
+#include "daemon/dispatch/collector.h"
 #include "daemon/probe/holds.h"
 #include "daemon/probe/survey.h"
 

@@ -19,7 +19,7 @@
  */
 #pragma once
 
-#include "daemon/collect/method.h"
+#include "daemon/dispatch/method.h"
 #include "daemon/probe/links.h"
 #include "lib/symbols/places.h"
 

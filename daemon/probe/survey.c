@@ -1,7 +1,7 @@
 #include "daemon/probe/survey.h"
 
 #include "bpf/probed.h"
-#include "daemon/collect/collector.h"
+#include "daemon/dispatch/collector.h"
 #include "lib/base/clock.h"
 
 #include <fcntl.h>

@@ -30,8 +30,10 @@ uint8_t recorder_add_event(struct recorder *recorder, const struct event *event)
 uint32_t recorder_task(struct recorder *recorder, const struct labels *labels);
 /* From now on the thread has this name, in this recording alone. */
 void recorder_name_thread(struct recorder *recorder, const struct labels *labels, const char *name);
-/* A sample of the walk's time, task and stack, less `skip` of its innermost places. It lacks event and
- * weight. */
+/*
+ * A sample of the walk's time, task and stack, less `skip` of its innermost places. It lacks event and
+ * weight.
+ */
 struct sample recorder_draft(struct recorder *recorder, const struct walk *walk, size_t skip);
 /* `detail` may be NULL, and its kind must last for ever. `id` is as for writer_add_detailed_sample. */
 void recorder_add(struct recorder *recorder, struct sample sample, const struct detail *detail, uint64_t id);

@@ -2,7 +2,7 @@
 
 #include "daemon/server/routes.h"
 #include "daemon/server/viewer.h"
-#include "lib/http/sides.h"
+#include "lib/diff/sides.h"
 
 #include <microhttpd.h>
 

@@ -9,6 +9,7 @@ json_t *describe_status(const struct findings *found);
 json_t *describe_session(const struct session_row *row);
 /* The view "sessions". */
 json_t *describe_sessions(const struct findings *found);
-/* Appends the view "processes" or "threads", busiest first. It can be long, so it is built a row at a time.
+/*
+ * Appends the view "processes" or "threads", busiest first. It can be long, so it is built a row at a time.
  */
 void describe_processes(const struct findings *found, bool by_thread, struct buf *out);

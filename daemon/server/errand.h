@@ -22,7 +22,8 @@ struct errand {
 
 /* Waits for a turn, then for the reply. -ECHILD, with `error` untouched, if the child ended without one. */
 int errand_run(const struct errand *errand, struct error *error);
-/* Waits for `fd` to be readable, unless it is -1, or for so long. Returns false if the caller hangs up first.
+/*
+ * Waits for `fd` to be readable, unless it is -1, or for so long. Returns false if the caller hangs up first.
  */
 bool errand_wait(const struct call *call, int fd, int milliseconds);
 /* Copies a query into a child's request, as names and values in turn, each with its NUL. */

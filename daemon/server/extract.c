@@ -10,8 +10,10 @@
 #include "lib/profile/reader.h"
 
 #define MAX_LIST_SIZE (64 * MIB)
-/* A compact stretch is filtered only above this size on disk, so a report of a small one can tell of the
- * rest. */
+/*
+ * A compact stretch is filtered only above this size on disk, so a report of a small one can tell of the
+ * rest.
+ */
 #define SMALL_STRETCH (8 * MIB)
 /* And a long one has its counts summed into about this many steps. */
 #define COUNT_STEPS 2000

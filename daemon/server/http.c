@@ -2,8 +2,8 @@
 
 #include "daemon/server/compare.h"
 #include "daemon/server/routes.h"
+#include "lib/diff/sides.h"
 #include "lib/http/listener.h"
-#include "lib/http/sides.h"
 #include "lib/web/page.h"
 
 #include <gnutls/crypto.h>

@@ -1,4 +1,5 @@
-/* Turns a stretch of history into profiles that Pyroscope will take: one for each service, within its limits.
+/*
+ * Turns a stretch of history into profiles that Pyroscope will take: one for each service, within its limits.
  */
 #pragma once
 

@@ -244,7 +244,8 @@ static void push_next(struct pusher *p)
 	struct error error;
 	bool is_whole = true;
 
-	/* History rounds times down to the millisecond, so a later sample may still belong to this stretch.
+	/*
+	 * History rounds times down to the millisecond, so a later sample may still belong to this stretch.
 	 */
 	sleep_until(to + MILLISECOND);
 	if (make_parcels(p, from, to, &parcels, &error)) {

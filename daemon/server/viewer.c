@@ -6,7 +6,7 @@
 #include "lib/diff/diff.h"
 #include "lib/profile/chunk.h"
 #include "lib/profile/reader.h"
-#include "lib/view/report.h"
+#include "lib/report/report.h"
 
 #include <sys/sendfile.h>
 #include <unistd.h>

@@ -210,8 +210,10 @@ static enum walk_end restore(const struct rule *rule, const struct snapshot *sta
 	frame->known = known;
 	frame->pc = frame->registers[rule->return_register] & arch.code_address_mask;
 
-	/* Past a leaf, a return address that was not saved is the one that led here, and would repeat for
-	 * ever. */
+	/*
+	 * Past a leaf, a return address that was not saved is the one that led here, and would repeat for
+	 * ever.
+	 */
 	if (!returns_anew || !frame->pc || !(known >> rule->return_register & 1) ||
 	    !makes_progress(&c, old_sp, frame->registers[arch.sp]))
 		return WALK_BAD_RULE;

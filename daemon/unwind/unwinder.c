@@ -245,8 +245,10 @@ static void cache_rules(struct unwinder *unwinder, struct file *file, const stru
 	file->retry_rules_at = 0;
 }
 
-/* The fault may have been the worker's, so the first is forgiven. After that the file gets longer and longer
- * rests. */
+/*
+ * The fault may have been the worker's, so the first is forgiven. After that the file gets longer and longer
+ * rests.
+ */
 static void note_failure(struct file *file, int err)
 {
 	if (err == -ENOEXEC || err == -ESTALE)

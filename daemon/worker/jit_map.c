@@ -106,7 +106,7 @@ static bool parse_line(char *line, char *end, struct entry *ret)
 	if (end - line >= (ptrdiff_t)MAX_ENTRY || memchr(line, '\0', end - line))
 		return false;
 	*end = '\0';
-	line = str_trim(line + (str_starts(line, "\xef\xbb\xbf") ? 3 : 0));
+	line = str_trim(line + str_bom_len(line));
 	if (!parse_hex(&line, &ret->start) || !parse_hex(&line, &ret->size))
 		return false;
 	ret->name = line;

@@ -319,8 +319,10 @@ static const char *find_common_syscall(const struct selection *busier, const str
 	return NULL;
 }
 
-/* A fixed job makes the same calls however long it takes. A server that is kept busy makes more when it is
- * faster. */
+/*
+ * A fixed job makes the same calls however long it takes. A server that is kept busy makes more when it is
+ * faster.
+ */
 void comparison_check_load(const struct comparison *comparison, struct buf *warning)
 {
 	double calls[SIDE_COUNT] = { 0 }, seconds[SIDE_COUNT] = { 0 }, weights[SIDE_COUNT] = { 0 };

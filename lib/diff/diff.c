@@ -2,9 +2,9 @@
 
 #include "lib/diff/diff_flame.h"
 #include "lib/diff/rows.h"
+#include "lib/report/report.h"
 #include "lib/view/choice.h"
 #include "lib/view/quality.h"
-#include "lib/view/report.h"
 #include "lib/web/offline.h"
 #include "lib/web/page.h"
 
@@ -239,7 +239,7 @@ static void add_notes(struct table *table, const struct diff *diff, const struct
 	/* A document travels without stderr. */
 	if (diff->format->render == render_text || diff->format->audience == FOR_SPREADSHEETS)
 		return;
-	report_note_warnings(table, buf_str(warnings));
+	table_note_warnings(table, buf_str(warnings));
 	if (*regression->text)
 		table_add_note(table, "Failed for a %s.", regression->text);
 }

@@ -1,4 +1,5 @@
-/* A box is as wide as its cost on both sides together, so that what is gone is seen as well as what is new.
+/*
+ * A box is as wide as its cost on both sides together, so that what is gone is seen as well as what is new.
  */
 #include "lib/diff/diff_flame.h"
 

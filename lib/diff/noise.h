@@ -29,6 +29,7 @@ struct change {
 	bool significant;	 /* the interval leaves out 0 */
 };
 
-/* Fills in the intervals, which hold for all `count` rows at once. Each side has the same runs in every row.
+/*
+ * Fills in the intervals, which hold for all `count` rows at once. Each side has the same runs in every row.
  */
 void changes_judge(struct change *changes, size_t count);

@@ -48,7 +48,8 @@ static uint32_t *find_rows(struct rows *rows, struct intern *keys, struct compar
 	return found;
 }
 
-/* A function that only calls others has no exclusive cost, and must not use up the chance of a false alarm.
+/*
+ * A function that only calls others has no exclusive cost, and must not use up the chance of a false alarm.
  */
 static void drop_empty(struct rows *rows)
 {

@@ -104,7 +104,8 @@ static uint64_t find_function(struct encoder *encoder, uint32_t site)
 	return map_get(&encoder->functions, key);
 }
 
-/* Addresses are the module's own, so every mapping starts at 0. Its flags keep readers from naming it again.
+/*
+ * Addresses are the module's own, so every mapping starts at 0. Its flags keep readers from naming it again.
  */
 static uint64_t find_mapping(struct encoder *encoder, uint32_t index)
 {

@@ -9,7 +9,8 @@
 
 struct connection;
 
-/* The socket must stay open until connection_free. This may shut down another of the listener's, or this one.
+/*
+ * The socket must stay open until connection_free. This may shut down another of the listener's, or this one.
  */
 struct connection *connection_new(const struct listener *listener, int socket);
 void connection_free(struct connection *connection);

@@ -1,5 +1,7 @@
-/* libmicrohttpd, loaded when a program first serves. Linking it would slow the start of every profctl
- * command. */
+/*
+ * libmicrohttpd, loaded when a program first serves. Linking it would slow the start of every profctl
+ * command.
+ */
 #pragma once
 
 #include "lib/base/error.h"

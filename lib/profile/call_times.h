@@ -1,12 +1,15 @@
-/* What --trace records: exact counts and times of calls, summed for each thread and function between
- * barriers. */
+/*
+ * What --trace records: exact counts and times of calls, summed for each thread and function between
+ * barriers.
+ */
 #pragma once
 
 #include "lib/base/buf.h"
 #include "lib/base/cursor.h"
 #include "lib/base/vec.h"
 
-/* Application time is the part of elapsed time that was spent on a CPU. Exclusive leaves out traced callees.
+/*
+ * Application time is the part of elapsed time that was spent on a CPU. Exclusive leaves out traced callees.
  */
 enum call_measure {
 	ELAPSED_INCLUSIVE,
@@ -34,8 +37,10 @@ struct distribution {
 
 #define NO_TASK UINT32_MAX
 
-/* As with counts, it tells of the time before `time_ns`. A call is counted as it begins, and timed as it
- * ends. */
+/*
+ * As with counts, it tells of the time before `time_ns`. A call is counted as it begins, and timed as it
+ * ends.
+ */
 struct call_times {
 	uint64_t time_ns;
 	uint32_t task; /* NO_TASK only says that the function is traced */

@@ -37,8 +37,10 @@ static void add_in_blocks(struct buf *out, uint32_t type, const struct buf *payl
 	char *space = buf_extend(out, sizeof(struct chunk_header) + room);
 	Bytef *stored = (Bytef *)space + sizeof(struct chunk_header);
 	z_stream z = { .next_in = (Bytef *)buf_str(payload), .next_out = stored, .avail_out = room };
-	/* Samples repeat so little that searching further for matches would be most of the cost of a long
-	 * query. */
+	/*
+	 * Samples repeat so little that searching further for matches would be most of the cost of a long
+	 * query.
+	 */
 	int code = deflateInit(&z, type == CHUNK_SAMPLES && payload->len >= MIB ? Z_BEST_SPEED
 										: Z_DEFAULT_COMPRESSION);
 

@@ -20,8 +20,10 @@ static inline uint64_t add_saturating(uint64_t a, uint64_t b)
 	return a + b < a ? UINT64_MAX : a + b;
 }
 
-/* Counts and losses tell of the time before them, so one taken at a mark belongs to the phase that ends
- * there. */
+/*
+ * Counts and losses tell of the time before them, so one taken at a mark belongs to the phase that ends
+ * there.
+ */
 static inline uint64_t moment_before(uint64_t time)
 {
 	return time - (time > 0);

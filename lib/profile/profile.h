@@ -92,7 +92,8 @@ static inline const struct detail *profile_detail(const struct profile *profile,
 	return sample->detail ? &profile->details.at[sample->detail - 1] : &none;
 }
 
-/* System calls are in the order of their counts. Given where those of `counts` begin, returns where they end.
+/*
+ * System calls are in the order of their counts. Given where those of `counts` begin, returns where they end.
  */
 size_t profile_skip_syscalls(const struct profile *profile, const struct counts *counts, size_t first);
 

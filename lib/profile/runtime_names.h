@@ -13,7 +13,8 @@
 
 /* The native function that runs Python's bytecode. Python's own frames take its place. */
 #define PYTHON_LOOP "_PyEval_EvalFrameDefault"
-/* A function that stands in for Python frames that could not be read, and its module of kind MODULE_SCRIPT.
+/*
+ * A function that stands in for Python frames that could not be read, and its module of kind MODULE_SCRIPT.
  */
 #define PYTHON_UNREAD "[unread Python frames]"
 #define PYTHON_UNREAD_MODULE "[python]"

@@ -23,8 +23,10 @@ struct thrift {
 
 void thrift_done(struct thrift *thrift);
 
-/* An earlier frame whose name is the same but for the distance between them, or NO_TWIN. Ask once for each
- * frame. */
+/*
+ * An earlier frame whose name is the same but for the distance between them, or NO_TWIN. Ask once for each
+ * frame.
+ */
 uint32_t thrift_find_twin(struct thrift *thrift, uint32_t frame, const struct frame_name *name);
 
 /* Whether its time can be rounded down without moving it across a mark or a pause. */

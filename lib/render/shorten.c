@@ -170,7 +170,8 @@ void shorten(struct buf *text, enum column_type type, size_t width)
 	if (text_width(buf_str(text)) <= room + ELLIPSIS_WIDTH)
 		return;
 
-	/* What has lost its scopes keeps its start. Other names, such as libc.so.6+0x27190, need both ends.
+	/*
+	 * What has lost its scopes keeps its start. Other names, such as libc.so.6+0x27190, need both ends.
 	 */
 	bool keeps_both_ends = type == TYPE_NAME && !str_starts(buf_str(text), ELLIPSIS);
 

@@ -1,4 +1,5 @@
-/* <view name="NAME" FACTS...><row><KEY>VALUE</KEY>...</row>...</view>, which spreadsheets import as a list.
+/*
+ * <view name="NAME" FACTS...><row><KEY>VALUE</KEY>...</row>...</view>, which spreadsheets import as a list.
  */
 #include "lib/render/escape.h"
 #include "lib/render/render.h"

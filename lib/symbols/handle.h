@@ -7,7 +7,8 @@
 
 #include <stdint.h>
 
-/* `flags` are added to O_PATH, and `resolve` to RESOLVE_NO_MAGICLINKS. An absolute path is within `folder`.
+/*
+ * `flags` are added to O_PATH, and `resolve` to RESOLVE_NO_MAGICLINKS. An absolute path is within `folder`.
  */
 int handle_find(int folder, const char *path, uint64_t flags, uint64_t resolve);
 /* For reading, with this thread's rights. */

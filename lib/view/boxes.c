@@ -49,7 +49,8 @@ void boxes_add(struct table *table, const struct flame *flame, const struct quer
 {
 	const struct tree *tree = &flame->tree;
 	uint64_t least = choose_least(tree, most_boxes(query));
-	/* Names keep a box in its place from one picture to the next. An inverted graph is read as a ranking.
+	/*
+	 * Names keep a box in its place from one picture to the next. An inverted graph is read as a ranking.
 	 */
 	AUTO_DONE(vec_done)
 	tree_visits visits = tree_list(tree, least, query->inverted ? NULL : flame_compare_names, flame);

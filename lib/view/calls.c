@@ -17,7 +17,8 @@ uint64_t calls_least_weight(const struct selection *selection, const struct quer
 	return ceil(fmin(percent, 101) / 100 * selection->total.weight);
 }
 
-/* *ret stays NULL without --root. A whole name means only itself, or "main" would start at __libc_start_main.
+/*
+ * *ret stays NULL without --root. A whole name means only itself, or "main" would start at __libc_start_main.
  */
 static int find_roots(const struct selection *selection, const struct query *query, bool **ret,
 		      struct error *error)

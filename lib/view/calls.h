@@ -9,8 +9,10 @@
  */
 int calls_top_down(struct tree *tree, const struct selection *selection, const struct query *query,
 		   struct error *error);
-/* From where samples were taken, or from --root, up to the callers. It stops at branches lighter than
- * `least`. */
+/*
+ * From where samples were taken, or from --root, up to the callers. It stops at branches lighter than
+ * `least`.
+ */
 int calls_bottom_up(struct tree *tree, const struct selection *selection, const struct query *query,
 		    uint64_t least, struct error *error);
 

@@ -22,6 +22,7 @@ enum group_by {
 extern const char *const group_names[GROUP_COUNT];
 
 int group_parse(const char *text, enum group_by *ret, struct error *error);
-/* Appends the label of a task's group, such as "cc1" or "make (4242)". Tasks with equal labels go together.
+/*
+ * Appends the label of a task's group, such as "cc1" or "make (4242)". Tasks with equal labels go together.
  */
 void group_add_label(struct buf *out, enum group_by by, const struct task *task);

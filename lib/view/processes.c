@@ -52,8 +52,10 @@ static void census_init(struct census *census, const struct selection *selection
 	VEC_EACH(counts, &profile->counts)
 		census->present[counts->task] |=
 			selection_has_counts(selection, counts->task, counts->time_ns);
-	/* One that slept throughout was watched all the same, but only the whole recording is sure to hold
-	 * it. */
+	/*
+	 * One that slept throughout was watched all the same, but only the whole recording is sure to hold
+	 * it.
+	 */
 	if (period_meets(&selection->period, (struct span){ 0, 0 }) &&
 	    selection->period.selected.at[0].to == UINT64_MAX)
 		for (size_t i = 0; i < profile->tasks.len; i++)

@@ -318,3 +318,9 @@ void answer_warn(struct answer *answer, const char *format, ...)
 	text_add_printable(&answer->warnings, line);
 	buf_add_char(&answer->warnings, '\n');
 }
+
+void table_note_warnings(struct table *table, const char *warnings)
+{
+	for (const char *line = warnings; *line; line = strchr(line, '\n') + 1)
+		table_add_note(table, "Warning: %.*s.", (int)strcspn(line, "\n"), line);
+}

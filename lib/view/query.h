@@ -87,8 +87,7 @@ struct answer {
 	struct buf body;
 	const char *media_type;
 	bool binary;
-	struct buf warnings; /* lines for stderr, safe for a terminal: a cut file, a filter that matched
-				nothing */
+	struct buf warnings; /* lines for stderr, safe for a terminal */
 };
 
 void answer_done(struct answer *answer);
@@ -96,3 +95,5 @@ void answer_done(struct answer *answer);
 void answer_render(struct answer *answer, const struct query *query, const struct format *format,
 		   struct table *const *tables, size_t count);
 void answer_warn(struct answer *answer, const char *format, ...) PRINTF(2, 3);
+/* For a page, which has no stderr: adds each line of an answer's warnings as a note. */
+void table_note_warnings(struct table *table, const char *warnings);

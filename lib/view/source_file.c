@@ -8,14 +8,12 @@
 #include <sys/stat.h>
 
 #define TAB_WIDTH 4
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static void split_lines(struct source_file *file, const struct buf *raw)
 {
 	size_t start = 0;
 
-	for (size_t i = str_starts(buf_str(raw), BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0; i < raw->len;
-	     i++) {
+	for (size_t i = str_bom_len(buf_str(raw)); i < raw->len; i++) {
 		char c = raw->data[i];
 
 		if (c == '\t')

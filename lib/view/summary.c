@@ -1,4 +1,5 @@
-/* One screen: what was recorded, a row for each phase, where the time went, how sound that is, and what next.
+/*
+ * One screen: what was recorded, a row for each phase, where the time went, how sound that is, and what next.
  */
 #include "lib/base/clock.h"
 #include "lib/base/text.h"

@@ -69,7 +69,8 @@ static void list_functions(struct sums *sums, const struct profile *profile)
 	}
 }
 
-/* Calls have no stacks, so a filter on code picks rows. Each row stands in as a routine with its own module.
+/*
+ * Calls have no stacks, so a filter on code picks rows. Each row stands in as a routine with its own module.
  */
 static int filter_rows(struct sums *sums, const struct profile *profile, const struct filter *filter,
 		       struct error *error)

@@ -48,8 +48,10 @@ static const struct column pause_columns[] = {
 
 static const struct column event_columns[] = { { "event", "EVENT", TYPE_TEXT, 0 } };
 
-/* The lanes that every timeline has. Samples are finer in time than counts, so they are used if there are
- * any. */
+/*
+ * The lanes that every timeline has. Samples are finer in time than counts, so they are used if there are
+ * any.
+ */
 static const struct standard_lane {
 	const char *event, *unit;
 	const char *counters[2]; /* columns of the view "counters" */
@@ -274,7 +276,8 @@ static bool is_background(const struct timeline *timeline, const struct sample *
 	       is_in_sight(timeline, sample);
 }
 
-/* One for each task, the heaviest first. Only a thread's latest task has its weight. The caller frees them.
+/*
+ * One for each task, the heaviest first. Only a thread's latest task has its weight. The caller frees them.
  */
 static struct thread *rank_threads(const struct timeline *timeline, const uint32_t *latest)
 {

@@ -5,7 +5,6 @@
 #include "lib/web/offline.h"
 
 #include "lib/view/boxes.h"
-#include "lib/view/report.h"
 #include "lib/view/tracks.h"
 #include "lib/web/page.h"
 
@@ -53,7 +52,7 @@ static void add_view(struct offline *offline, const struct selection *selection,
 		query.limit = rows;
 		query_arrange(&query, &formats[0], rows, table, &error);
 	}
-	report_note_warnings(table, offline->warnings);
+	table_note_warnings(table, offline->warnings);
 	page_add_table(&offline->page, &key, table);
 }
 

@@ -26,7 +26,8 @@ void page_done(struct page *page);
 void page_add_table(struct page *page, const struct page_key *key, const struct table *table);
 /* Keeps the reason why a view has no table. */
 void page_add_error(struct page *page, const struct page_key *key, const struct error *error);
-/* Appends the document. It opens on `first`, and says that all was narrowed by `filter`, unless that is "".
+/*
+ * Appends the document. It opens on `first`, and says that all was narrowed by `filter`, unless that is "".
  */
 void page_add_offline(struct buf *out, const struct page *page, const char *title,
 		      const struct page_key *first, const char *filter);

@@ -1,5 +1,4 @@
-/* What the libFuzzer targets share. Each fuzz_NAME.c is one program, and tests/system/test_fuzz.py seeds it.
- */
+/* What the libFuzzer targets share. Each fuzz_NAME.c is one program, which seeds.py seeds. */
 #pragma once
 
 #include "lib/base/cursor.h"

@@ -8,7 +8,7 @@
 #include "lib/profile/chunk.h"
 #include "lib/profile/reader.h"
 #include "lib/profile/writer.h"
-#include "lib/view/report.h"
+#include "lib/report/report.h"
 #include "lib/view/view.h"
 #include "tests/fuzz/fuzz.h"
 

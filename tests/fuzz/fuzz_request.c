@@ -3,7 +3,7 @@
 #include "daemon/server/past.h"
 #include "lib/diff/diff.h"
 #include "lib/export/export.h"
-#include "lib/view/report.h"
+#include "lib/report/report.h"
 #include "tests/fuzz/fuzz.h"
 
 /* In place of the one that asks the collector. fuzz_typed.c has the times. */

@@ -121,3 +121,9 @@ def request(folder):
         yield bytes(
             [route]
         ) + b"view=functions,lines&format=csv&phase=a&pid=1,2&limit=5&from=1s&by=line&group_by=comm"
+
+
+def reply(folder):
+    for pieces in (b"\0", b"\5"):
+        yield pieces + b'HTTP/1.1 200 OK\r\nContent-Length: 11\r\nX: y\r\n\r\n{"id":"s1"}'
+        yield pieces + b"HTTP/1.0 404 Not Found\r\n\r\nuntil it is closed"

@@ -1,5 +1,7 @@
-/* A 32-bit program with no C library: 1,000 calls of getppid, which is semget's number on x86-64, then a
- * spin. */
+/*
+ * A 32-bit program with no C library: 1,000 calls of getppid, which is semget's number on x86-64, then a
+ * spin.
+ */
 static void call(long number)
 {
 	__asm__ volatile("int $0x80" : "+a"(number) : "b"(0) : "memory");

@@ -1,5 +1,7 @@
-/* Very many processes, threads or mappings. Each line of stdin is a command and a number, and gets a line
- * back. */
+/*
+ * Very many processes, threads or mappings. Each line of stdin is a command and a number, and gets a line
+ * back.
+ */
 #include "spin.h"
 
 #include <fcntl.h>

@@ -12,7 +12,8 @@
 
 extern const char __ehdr_start[];
 
-/* Calls nothing, because the code being stepped through may be the loader's, halfway through binding a call.
+/*
+ * Calls nothing, because the code being stepped through may be the loader's, halfway through binding a call.
  */
 static void record(long pc, long sp, long top)
 {

@@ -173,7 +173,8 @@ OWN_FUNCTION void in_vdso(void)
 }
 
 #ifdef __x86_64__
-/* Each calls work from a frame of its own. The first leaves a believable return address where one might look.
+/*
+ * Each calls work from a frame of its own. The first leaves a believable return address where one might look.
  */
 void without_rules(void);
 void with_expression(void);

@@ -6,7 +6,7 @@
  * those. The rings are much larger than any cache. It prints a line of JSON for each round.
  */
 #include "bpf/python_records.h"
-#include "daemon/collect/deliver.h"
+#include "daemon/dispatch/deliver.h"
 #include "tests/unit/fake_ring.h"
 
 #include <signal.h>

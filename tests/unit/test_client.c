@@ -1,4 +1,5 @@
-/* The parts of profctl that need no daemon: tokens, addresses, replies on the socket, and top's arithmetic.
+/*
+ * The parts of profctl that need no daemon: tokens, addresses, replies on the socket, and top's arithmetic.
  */
 #include "cli/activity.h"
 #include "cli/client.h"

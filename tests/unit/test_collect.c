@@ -1,7 +1,6 @@
 #include "daemon/collect/cgroups.h"
 #include "daemon/collect/kernel.h"
 #include "daemon/collect/space.h"
-#include "daemon/method/perf_events.h"
 #include "daemon/name/kernel_name.h"
 
 #include <setjmp.h>
@@ -125,13 +124,6 @@ static void test_units_and_containers_are_read_from_a_cgroups_path(void **state)
 	}
 }
 
-static void test_reports_know_each_alias_that_a_session_takes(void **state)
-{
-	(void)state;
-	for (const struct perf_event *event = perf_events; event->name; event++)
-		assert_string_equal(event_usual_name(event->alias ?: event->name), event->name);
-}
-
 static void test_the_kernels_description_of_an_address_is_read(void **state)
 {
 	static const char *const cases[][2] = {
@@ -153,7 +145,6 @@ static void test_the_kernels_description_of_an_address_is_read(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_reports_know_each_alias_that_a_session_takes),
 		cmocka_unit_test(test_new_mappings_cover_old_ones_but_not_in_a_copy),
 		cmocka_unit_test(test_a_mapping_does_not_serve_samples_from_before_it_was_known),
 		cmocka_unit_test(test_kernels_that_can_freeze_are_recognised),

@@ -256,7 +256,8 @@ static void test_counts_are_summed_but_never_across_a_mark(void **state)
 	assert_int_equal(coarse->syscalls.at[1].count, 45);
 }
 
-/* Frames in three functions and in unnamed code, and samples on both sides of marks within one millisecond.
+/*
+ * Frames in three functions and in unnamed code, and samples on both sides of marks within one millisecond.
  */
 static int write_busy_file(bool is_thrifty)
 {

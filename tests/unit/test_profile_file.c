@@ -6,7 +6,7 @@
 #include "lib/profile/chunk.h"
 #include "lib/profile/reader.h"
 #include "lib/profile/writer.h"
-#include "lib/view/report.h"
+#include "lib/report/report.h"
 #include "lib/view/view.h"
 
 #include <setjmp.h>
@@ -229,8 +229,10 @@ static void test_a_flipped_bit_is_always_noticed(void **state)
 	}
 }
 
-/* Copies a file chunk by chunk, with sound checksums. `edit` may change each payload, or add chunks before
- * it. */
+/*
+ * Copies a file chunk by chunk, with sound checksums. `edit` may change each payload, or add chunks before
+ * it.
+ */
 static struct profile *rewrite(const struct buf *file, void (*edit)(struct buf *out, struct buf *payload))
 {
 	AUTO_FD int fd = io_memory_file("test", file->data, file->len);

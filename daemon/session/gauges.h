@@ -1,7 +1,7 @@
 /* Readings that sessions take once a second, beside the counts. */
 #pragma once
 
-#include "daemon/collect/collector.h"
+#include "daemon/dispatch/collector.h"
 
 /* The machine's CPU times at the last reading. */
 struct gauges {

@@ -1,4 +1,4 @@
-#include "daemon/record/pauses.h"
+#include "daemon/session/pauses.h"
 
 static struct process *process_of(const struct pauses *pauses, const struct pause_level *level)
 {

@@ -1,6 +1,6 @@
-#include "daemon/collect/collector.h"
+#include "daemon/dispatch/collector.h"
 
-#include "daemon/collect/deliver.h"
+#include "daemon/dispatch/deliver.h"
 
 /* Each sweep reaches at least one more generation of descendants, and usually all of them. */
 #define MAX_JOIN_SWEEPS 64

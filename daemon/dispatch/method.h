@@ -18,7 +18,8 @@ struct method_hooks {
 
 	/* In time order: a RECORD_METHOD or RECORD_SAMPLE of its own, whether or not the thread is paused. */
 	void (*record)(struct method *method, struct thread *thread, const struct method_record *record);
-	/* Likewise a task record of a thread in the session, after the table has taken it; never RECORD_FREE.
+	/*
+	 * Likewise a task record of a thread in the session, after the table has taken it; never RECORD_FREE.
 	 */
 	void (*task)(struct method *method, struct thread *thread, const struct task_record *record);
 	/* Likewise a change to the mappings of any watched process, after its image has taken it. */
@@ -26,7 +27,8 @@ struct method_hooks {
 	/* A stack that it gave to method_unwind is done. These come in no order. */
 	void (*walked)(struct method *method, const struct walk *walk);
 
-	/* Around each reading of the ring. `is_sync` means a barrier: a mark, a pause, the end or the tick.
+	/*
+	 * Around each reading of the ring. `is_sync` means a barrier: a mark, a pause, the end or the tick.
 	 */
 	void (*before_drain)(struct method *method, bool is_sync);
 	void (*after_drain)(struct method *method, bool is_sync, uint64_t time);
@@ -35,8 +37,10 @@ struct method_hooks {
 	bool (*settle)(struct method *method, uint64_t time);
 	/* The session has ended, after a last barrier. Stacks may still be walked. */
 	void (*stop)(struct method *method);
-	/* The recorder still takes records. It frees what it holds, but not the method, which may be half
-	 * built. */
+	/*
+	 * The recorder still takes records. It frees what it holds, but not the method, which may be half
+	 * built.
+	 */
 	void (*done)(struct method *method);
 
 	bool hears_after_stop; /* `record` is called until it is done */
@@ -56,7 +60,8 @@ struct method {
 
 typedef VEC(struct method *) method_list;
 
-/* Adds a method, as `size` bytes of zeroes, to a consumer with a recorder. Releasing the consumer frees it.
+/*
+ * Adds a method, as `size` bytes of zeroes, to a consumer with a recorder. Releasing the consumer frees it.
  */
 void *method_new(struct collector *collector, unsigned consumer, const struct method_hooks *hooks,
 		 size_t size);
@@ -66,7 +71,8 @@ int method_load(struct method *method, struct bpf_object_skeleton *skeleton, con
 int method_attach(struct bpf_object_skeleton *skeleton, const char *what, struct error *error);
 /* Whether the session takes what the thread does now. */
 bool method_takes(const struct method *method, const struct thread *thread);
-/* From the `record` hook: has a RECORD_SAMPLE's stack walked. The walk carries `note`, or for NULL its own.
+/*
+ * From the `record` hook: has a RECORD_SAMPLE's stack walked. The walk carries `note`, or for NULL its own.
  */
 void method_unwind(struct method *method, struct thread *thread, const struct method_record *record,
 		   const struct note *note);

@@ -3,8 +3,8 @@
  *
  *	AUTO_DONE(query_done) struct query query = { .source_name = "before.profd" };
  *	AUTO_DONE(answer_done) struct answer answer = { 0 };
- *	int err = query_set(&query, FOR_REPORT, "view", "functions", error) ?: report_answer(profile, &query,
- *&answer, error);
+ *	int err = query_set(&query, FOR_REPORT, "view", "functions", error)
+ *			  ?: report_answer(profile, &query, &answer, error);
  *
  * Here, as in diffs and exports, -EINVAL means that the query was wrong: exit status 2, or HTTP 400.
  */
@@ -12,9 +12,6 @@
 
 #include "lib/profile/profile.h"
 #include "lib/view/query.h"
-
-/* For a page, which has no stderr: adds each line of an answer's warnings as a note. */
-void report_note_warnings(struct table *table, const char *warnings);
 
 /* Makes suggested commands name a stretch of history, which has no SOURCE, by its times. */
 void report_name_history(struct query *query, const struct profile *profile);

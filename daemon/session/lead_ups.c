@@ -1,4 +1,4 @@
-#include "daemon/record/lead_ups.h"
+#include "daemon/session/lead_ups.h"
 
 #include "lib/base/io.h"
 #include "lib/base/moment.h"
@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #define NAME_WAIT (10 * SECOND)
-#define MAX_SIZE (16 * MIB)
 
 struct lead_up {
 	struct job job;
@@ -98,9 +97,9 @@ static void lead_up_run(struct job *job, struct symbols *symbols)
 	(void)symbols;
 	if (ask_child(lead_up, output))
 		return;
-	if (lseek(output, 0, SEEK_SET) || io_read_all(output, MAX_SIZE, &file))
+	if (lseek(output, 0, SEEK_SET) || io_read_all(output, MAX_LEAD_UP_SIZE, &file))
 		error_format(&lead_up->error, "it is over %zu MiB, the limit; ask for less time",
-			     MAX_SIZE / MIB);
+			     MAX_LEAD_UP_SIZE / MIB);
 	else
 		chunk_add_lead_up(&lead_up->chunks, &file);
 }

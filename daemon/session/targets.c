@@ -1,4 +1,4 @@
-#include "daemon/record/targets.h"
+#include "daemon/session/targets.h"
 
 void targets_done(struct targets *targets)
 {

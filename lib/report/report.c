@@ -1,4 +1,4 @@
-#include "lib/view/report.h"
+#include "lib/report/report.h"
 
 #include "lib/view/boxes.h"
 #include "lib/view/choice.h"
@@ -114,12 +114,6 @@ static int arrange(struct report *report, const struct query *query, struct erro
 	return suited ? 0 : error_set(error, -EINVAL, "%s", cause.text);
 }
 
-void report_note_warnings(struct table *table, const char *warnings)
-{
-	for (const char *line = warnings; *line; line = strchr(line, '\n') + 1)
-		table_add_note(table, "Warning: %.*s.", (int)strcspn(line, "\n"), line);
-}
-
 int report_answer(const struct profile *profile, const struct query *query, struct answer *answer,
 		  struct error *error)
 {
@@ -142,7 +136,7 @@ int report_answer(const struct profile *profile, const struct query *query, stru
 	if (err)
 		return err;
 	if (report.format->render == render_typed)
-		report_note_warnings(report.tables.at[0], buf_str(&answer->warnings));
+		table_note_warnings(report.tables.at[0], buf_str(&answer->warnings));
 	answer_render(answer, query, report.format, report.tables.at, report.tables.len);
 	return 0;
 }

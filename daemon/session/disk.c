@@ -1,4 +1,4 @@
-#include "daemon/record/disk.h"
+#include "daemon/session/disk.h"
 
 #include "daemon/pool.h"
 #include "lib/base/clock.h"

@@ -1,4 +1,4 @@
-#include "daemon/collect/collector.h"
+#include "daemon/dispatch/collector.h"
 
 #include <bpf/libbpf.h>
 

@@ -1,6 +1,6 @@
-#include "daemon/record/store.h"
+#include "daemon/session/store.h"
 
-#include "daemon/record/recover.h"
+#include "daemon/session/recover.h"
 #include "lib/base/io.h"
 #include "lib/base/parse.h"
 

@@ -1,8 +1,8 @@
 /* Turns what a user named into what the collector watches. */
 #pragma once
 
-#include "daemon/collect/collector.h"
 #include "daemon/control.h"
+#include "daemon/dispatch/collector.h"
 
 struct targets {
 	struct watch_list list;

@@ -1,8 +1,8 @@
-#include "daemon/record/sessions.h"
+#include "daemon/session/sessions.h"
 
 #include "daemon/collect/kernel.h"
 #include "daemon/method/methods.h"
-#include "daemon/record/targets.h"
+#include "daemon/session/targets.h"
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
 #include "lib/profile/chunk.h"

@@ -1,6 +1,6 @@
-#include "daemon/record/segments.h"
+#include "daemon/session/segments.h"
 
-#include "daemon/record/recover.h"
+#include "daemon/session/recover.h"
 #include "lib/base/io.h"
 #include "lib/base/map.h"
 #include "lib/base/moment.h"

@@ -5,11 +5,11 @@
 #pragma once
 
 #include "daemon/collect/cpus.h"
-#include "daemon/collect/method.h"
 #include "daemon/collect/pacer.h"
 #include "daemon/collect/stirring.h"
 #include "daemon/collect/stream.h"
 #include "daemon/collect/tasks.h"
+#include "daemon/dispatch/method.h"
 #include "daemon/record/accounts.h"
 #include "daemon/record/recorder.h"
 #include "daemon/unwind/unwinder.h"
@@ -141,6 +141,8 @@ static inline unsigned collector_exiting_threads(const struct collector *collect
 	return collector->tasks.members[THREAD_EXITING][consumer];
 }
 
-/* The kernel's memory that we hold, estimated from the sizes of the rings, the buffers and each thread's
- * state. */
+/*
+ * The kernel's memory that we hold, estimated from the sizes of the rings, the buffers and each thread's
+ * state.
+ */
 uint64_t collector_kernel_bytes(const struct collector *collector);

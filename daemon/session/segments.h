@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "daemon/record/disk.h"
+#include "daemon/session/disk.h"
 #include "lib/base/error.h"
 #include "lib/history/segment.h"
 

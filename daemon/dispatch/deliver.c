@@ -1,4 +1,4 @@
-#include "daemon/collect/deliver.h"
+#include "daemon/dispatch/deliver.h"
 
 #define SESSIONS (~consumer_bit(ALWAYS_ON))
 

@@ -1,9 +1,9 @@
 /* Sessions, from attach until they are removed. */
 #pragma once
 
-#include "daemon/collect/collector.h"
-#include "daemon/record/gauges.h"
-#include "daemon/record/store.h"
+#include "daemon/dispatch/collector.h"
+#include "daemon/session/gauges.h"
+#include "daemon/session/store.h"
 
 enum session_state {
 	SESSION_RECORDING,

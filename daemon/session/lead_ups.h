@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/record/history.h"
+#include "daemon/session/history.h"
 
 struct lead_ups;
 

@@ -1,4 +1,4 @@
-#include "lib/http/sides.h"
+#include "lib/diff/sides.h"
 
 static const char *const names[SIDE_COUNT][3] = {
 	{ "before", "before-since", "before-until" },

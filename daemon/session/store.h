@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/control.h"
-#include "daemon/record/disk.h"
+#include "daemon/session/disk.h"
 #include "lib/base/vec.h"
 
 struct store;

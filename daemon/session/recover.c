@@ -1,4 +1,4 @@
-#include "daemon/record/recover.h"
+#include "daemon/session/recover.h"
 
 #include "lib/base/io.h"
 #include "lib/profile/chunk.h"
