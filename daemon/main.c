@@ -86,6 +86,9 @@ static void on_tick(void *context)
 	struct daemon *d = context;
 	uint64_t now = collector_tick(d->collector);
 
+	/* profd's own counts are not worth waking the disk for. They go with the next full sweep. */
+	if (!now)
+		return;
 	budget_tick(&d->budget, d->collector, d->config.cpu_budget, now);
 	syscall_counter_tick(&d->syscall_counter, now);
 	sessions_tick(&d->sessions, now);
@@ -95,8 +98,7 @@ static void on_tick(void *context)
 	accounts_expire(&d->collector->accounts, &d->collector->tasks, now);
 	pauses_prune(&d->pauses);
 	collector_expire(d->collector, now);
-	if (!collector_is_quiet(d->collector))
-		malloc_trim(0);
+	malloc_trim(0);
 }
 
 /* Whatever just happened may be what something else was waiting for. */

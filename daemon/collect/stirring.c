@@ -19,13 +19,13 @@ void stirring_done(struct stirring *stirring)
 	map_done(&stirring->tids);
 }
 
-void stirring_add(struct stirring *stirring, const struct thread *thread)
+void stirring_add(struct stirring *stirring, const struct thread *thread, uint64_t time)
 {
 	const struct task_identity *process = &thread->process->identity;
 
 	map_put(&stirring->tids, thread->tid, true);
 	if (process->pid != stirring->own_pid && process->parent_pid != stirring->own_pid)
-		stirring->quiet_sweeps = 0;
+		stirring->last_news = time;
 }
 
 bool stirring_suffices(const struct stirring *stirring, const struct tasks *tasks, struct probes *probes)
@@ -35,19 +35,9 @@ bool stirring_suffices(const struct stirring *stirring, const struct tasks *task
 	       probes_see_every_syscall(probes) && probes_totals(probes)->moves == stirring->moves;
 }
 
-struct map stirring_take(struct stirring *stirring)
-{
-	struct map tids = stirring->tids;
-
-	stirring->tids = (struct map){ 0 };
-	stirring->quiet_sweeps++;
-	return tids;
-}
-
 void stirring_reset(struct stirring *stirring, const struct probes *probes)
 {
 	map_done(&stirring->tids);
-	stirring->quiet_sweeps = 0;
 	stirring->full_sweep_due = clock_now() + FULL_SWEEP_INTERVAL;
 	stirring->moves = probes_totals(probes)->moves;
 }

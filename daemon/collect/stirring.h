@@ -13,16 +13,14 @@ struct stirring {
 	uint32_t own_pid;
 	bool is_usable;
 	uint64_t full_sweep_due, moves;
-	unsigned quiet_sweeps; /* partial ones, since anything stirred but profd and its helpers */
+	uint64_t last_news; /* when anything last stirred but profd and its helpers */
 };
 
 void stirring_init(struct stirring *stirring);
 void stirring_done(struct stirring *stirring);
 
-void stirring_add(struct stirring *stirring, const struct thread *thread);
+void stirring_add(struct stirring *stirring, const struct thread *thread, uint64_t time);
 /* Whether to sweep only these is both enough and cheaper. */
 bool stirring_suffices(const struct stirring *stirring, const struct tasks *tasks, struct probes *probes);
-/* Call it before a sweep of them, and take over the tids. */
-struct map stirring_take(struct stirring *stirring);
 /* Call it before a sweep of every task. */
 void stirring_reset(struct stirring *stirring, const struct probes *probes);

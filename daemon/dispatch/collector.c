@@ -4,6 +4,8 @@
 
 /* Each sweep reaches at least one more generation of descendants, and usually all of them. */
 #define MAX_JOIN_SWEEPS 64
+/* By then, what last happened is on disk, and the files that it used are closed. */
+#define SETTLING_TIME (10 * SECOND)
 #define TASK_STATE_BYTES KIB
 #define SMALL_MAPS_BYTES (300 * KIB)
 
@@ -155,25 +157,32 @@ void collector_drain(struct collector *collector)
 	drain(collector, false);
 }
 
-uint64_t collector_sync(struct collector *collector)
+static uint64_t sweep_all(struct collector *collector)
 {
 	stirring_reset(&collector->stirring, collector->probes);
 	sweep(collector, EVERY_TASK);
 	return drain(collector, true);
 }
 
+uint64_t collector_sync(struct collector *collector)
+{
+	return collector->stirring.last_news = sweep_all(collector);
+}
+
 uint64_t collector_tick(struct collector *collector)
 {
-	if (collector->open != consumer_bit(ALWAYS_ON))
+	struct stirring *stirring = &collector->stirring;
+
+	if (collector->taken != consumer_bit(ALWAYS_ON))
 		return collector_sync(collector);
 	stream_drain(collector->stream);
-	if (!stirring_suffices(&collector->stirring, &collector->tasks, collector->probes))
-		return collector_sync(collector);
-
-	AUTO_DONE(map_done) struct map tids = stirring_take(&collector->stirring);
-
-	MAP_EACH(entry, &tids)
+	if (!stirring_suffices(stirring, &collector->tasks, collector->probes))
+		return sweep_all(collector);
+	if (clock_now() > stirring->last_news + SETTLING_TIME)
+		return 0;
+	MAP_EACH(entry, &stirring->tids)
 		sweep(collector, entry->key);
+	map_done(&stirring->tids);
 	return drain(collector, true);
 }
 

@@ -108,15 +108,11 @@ uint64_t collector_pause(struct collector *collector, bool all, uint64_t consume
 void collector_drain(struct collector *collector);
 /* The same, with every task's counts brought up to the time that it returns. */
 uint64_t collector_sync(struct collector *collector);
-/* The same, but without a session it may pass over threads that sleep. */
+/*
+ * The same, but without a session it may pass over threads that sleep. It returns 0 if for a while nothing
+ * has run but profd itself, and nothing was marked, paused or asked.
+ */
 uint64_t collector_tick(struct collector *collector);
-
-/* Whether for two ticks nothing has run but profd itself, and nothing was marked, paused or asked. */
-static inline bool collector_is_quiet(const struct collector *collector)
-{
-	return collector->stirring.quiet_sweeps >= 2;
-}
-
 /* Lets go of what is no longer needed. */
 void collector_expire(struct collector *collector, uint64_t now);
 void collector_advance(struct collector *collector);

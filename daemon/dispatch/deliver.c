@@ -97,7 +97,7 @@ static void deliver_task(struct collector *collector, const struct task_record *
 	tasks_update(&collector->tasks, thread, record, consumers);
 	if (header->type == RECORD_FREE)
 		return;
-	stirring_add(&collector->stirring, thread);
+	stirring_add(&collector->stirring, thread, header->time);
 	if (header->type == RECORD_EXEC && thread->consumers & collector->awaiting_exec)
 		start_command(collector, thread, header->time);
 	thread->process->active |= joining != 0;
@@ -145,7 +145,7 @@ static void deliver_sample(struct collector *collector, const struct sample_reco
 		deliver_note(collector, (const struct method_record *)record);
 	} else if (takers) {
 		collector->timer_records++;
-		stirring_add(&collector->stirring, thread);
+		stirring_add(&collector->stirring, thread, header->time);
 		thread->usage.samples += takers >> ALWAYS_ON & 1;
 		unwinder_add(collector->unwinder, record, collector->window, &record->note, takers,
 			     tasks_space(&collector->tasks, thread), thread_labels(thread));
@@ -173,7 +173,7 @@ static void deliver_stir(struct collector *collector, const struct record_header
 	const struct thread *thread = map_get_ptr(&collector->tasks.threads, record->thread);
 
 	if (thread)
-		stirring_add(&collector->stirring, thread);
+		stirring_add(&collector->stirring, thread, record->time);
 }
 
 void deliver_record(void *collector, const struct record_header *record)

@@ -225,9 +225,7 @@ void history_tick(struct history *history, uint64_t now)
 {
 	history->must_roll |= segments_follow_clock(history->segments);
 	history->current.end = now;
-	/* profd's own counts are not worth waking the disk for. They go with the next full sweep. */
-	if (now < history->last_flush + FLUSH_INTERVAL ||
-	    (collector_is_quiet(history->collector) && !history->must_roll))
+	if (now < history->last_flush + FLUSH_INTERVAL)
 		return;
 	history->last_flush = now;
 	history->flush_by = now + FLUSH_NAME_WAIT;

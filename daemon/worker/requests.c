@@ -12,6 +12,7 @@
 #include <poll.h>
 
 #define IDLE_LIFE (5 * SECOND)
+#define PAUSE_MS 2500 /* longer than the time between two flushes of history */
 #define MAX_BINARIES 256
 
 struct cached_binary {
@@ -226,7 +227,7 @@ static int serve_one(struct service *service)
 	return wire_send(service->channel, &answer, -1, WIRE_NO_DEADLINE);
 }
 
-/* Waits for a request. A pause of a second is the time to give memory back. */
+/* Waits for a request. A pause is the time to give memory back. */
 static void wait_for_request(struct service *service)
 {
 	struct pollfd channel = { .fd = service->channel, .events = POLLIN };
@@ -235,7 +236,7 @@ static void wait_for_request(struct service *service)
 		while (service->cache.len && clock_now() - service->cache.at[0].last_used > IDLE_LIFE)
 			forget_oldest(service);
 		if (poll(&channel, 1,
-			 made_code_expire(&service->made) || service->cache.len || service->untidy ? 1000
+			 made_code_expire(&service->made) || service->cache.len || service->untidy ? PAUSE_MS
 												   : -1))
 			return;
 		if (service->untidy)

@@ -33,17 +33,22 @@ static void add_in_blocks(struct buf *out, uint32_t type, const struct buf *payl
 			  size_t count)
 {
 	const size_t block_overhead = 16;
-	size_t start = out->len, room = compressBound(payload->len) + (count - 1) * block_overhead;
-	char *space = buf_extend(out, sizeof(struct chunk_header) + room);
-	Bytef *stored = (Bytef *)space + sizeof(struct chunk_header);
-	z_stream z = { .next_in = (Bytef *)buf_str(payload), .next_out = stored, .avail_out = room };
+	z_stream z = { .next_in = (Bytef *)buf_str(payload) };
 	/*
 	 * Samples repeat so little that searching further for matches would be most of the cost of a long
 	 * query.
 	 */
-	int code = deflateInit(&z, type == CHUNK_SAMPLES && payload->len >= MIB ? Z_BEST_SPEED
-										: Z_DEFAULT_COMPRESSION);
+	int level = type == CHUNK_SAMPLES && payload->len >= MIB ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION;
+	/* For a small flush of history, clearing tables of the full size would cost more than the rest. */
+	int bits = MIN(64 - __builtin_clzll(payload->len + 512), MAX_WBITS);
+	int code = deflateInit2(&z, level, Z_DEFLATED, bits, bits < MAX_WBITS ? bits - 6 : 8,
+				Z_DEFAULT_STRATEGY);
+	size_t start = out->len, room = deflateBound(&z, payload->len) + count * block_overhead;
+	char *space = buf_extend(out, sizeof(struct chunk_header) + room);
+	Bytef *stored = (Bytef *)space + sizeof(struct chunk_header);
 
+	z.next_out = stored;
+	z.avail_out = room;
 	for (size_t i = 0; i < count && code == Z_OK; i++) {
 		z.avail_in = ends[i] - z.total_in;
 		code = deflate(&z, i + 1 < count ? Z_BLOCK : Z_FINISH);

@@ -7,7 +7,7 @@ import sys
 import time
 
 from floors import bare_timer, empty_sys_enter
-from harness import PROFCTL, PROGRAMS, Child, run
+from harness import PROFCTL, PROGRAMS, Child, children_of, run
 from measure import (
     cost,
     cpu_seconds,
@@ -175,21 +175,24 @@ def commands(folder):
 
 def always_on(name, target, warm_up):
     with running_daemon() as daemon:
+        time.sleep(warm_up / 2)
+        pids = [daemon.pid, *children_of(daemon.pid)]  # once, since ps is far from idle
+        time.sleep(warm_up / 2)
 
-        def share(seconds=12):
-            before = daemon_seconds(daemon)
+        def share(seconds=30):
+            before = cpu_seconds(*pids)
             time.sleep(seconds)
-            return (daemon_seconds(daemon) - before) / seconds
+            return (cpu_seconds(*pids) - before) / seconds
 
-        share(warm_up)
         shares = [share() for _ in range(3)]
+        assert set(children_of(daemon.pid)) <= set(pids), "a helper started late, and was not counted"
     met = verdict(statistics.median(shares) <= target)
     print_row(f"Always-on, {name}", spread(shares, 100, "% of a core"), "", "", f"{target:.2%}: {met}")
 
 
 def idle(_):
     sleepers = [subprocess.Popen(["sleep", "infinity"]) for _ in range(SLEEPERS)]
-    always_on(f"beside {SLEEPERS:,} sleepers", 0.0005, 10)
+    always_on(f"beside {SLEEPERS:,} sleepers", 0.0005, 30)
     for sleeper in sleepers:
         sleeper.kill()
 
@@ -199,7 +202,7 @@ def busy(_):
     for name, command in ENDLESS.items():
         programs.append(subprocess.Popen(["yes", ENDLESS_AGAIN[name]], stdout=subprocess.PIPE))
         programs.append(subprocess.Popen(command, stdin=programs[-1].stdout, stdout=subprocess.DEVNULL))
-    always_on("python3 and sqlite3 on a core each", 0.002, 30)
+    always_on("python3 and sqlite3 on a core each", 0.002, 60)
     for program in programs:
         program.kill()
 

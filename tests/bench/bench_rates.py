@@ -4,8 +4,17 @@ import json
 import re
 import statistics
 
-from harness import BUILD, PROFCTL, run, summary
-from measure import perf, perf_recorder, print_head, print_row, scratch_folder, spread, verdict
+from harness import BUILD, run, summary
+from measure import (
+    perf,
+    perf_recorder,
+    print_head,
+    print_row,
+    running_daemon,
+    scratch_folder,
+    spread,
+    verdict,
+)
 from real_programs import COMMANDS
 
 FREQUENCIES = [1000, 2000, 3000, 4000, 6000, 8000, 12000, 16000, 20000]
@@ -18,9 +27,10 @@ def on_both_cores(command):
 
 
 def profd_loses(folder, command, frequency):
-    run(PROFCTL, "run", "-F", frequency, "-o", folder / "rate.profd", "--", *command)
-    totals = summary(folder / "rate.profd")
-    (folder / "rate.profd").unlink()
+    """It gets as much buffer as perf's two CPUs do."""
+    with running_daemon("--ring-size", "64M", "--cpu-budget", "100%") as daemon:
+        daemon.ctl("run", "-F", frequency, "-o", daemon.folder / "rate.profd", "--", *command)
+        totals = summary(daemon.folder / "rate.profd")
     was_slowed = totals["samples"] < 0.9 * frequency * totals["cpu_ns"] / 1e9
     return totals["lost_samples"] > 0 or totals["whole_pct"] < 99 or was_slowed
 

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import re
 import statistics
+import time
 
 from harness import Child, run, wait_until
 from measure import (
@@ -18,7 +19,7 @@ from measure import (
 )
 from real_programs import link_redis, make_cluster
 
-ROUNDS = 21  # of short runs, because the machine's speed changes within seconds
+ROUNDS = 11  # of short runs, because the machine's speed changes within seconds
 
 
 @contextlib.contextmanager
@@ -93,7 +94,10 @@ def compare(name, server):
 
         def measure(profiler):
             with profiler(pid):
-                load()  # so that the code has been met and named
+                # By then the code has been met and named.
+                warm = time.monotonic() + 1.2
+                while time.monotonic() < warm:
+                    load()
                 return load()
 
         results = interleave(*(lambda p=p: measure(p) for p in PROFILERS.values()), rounds=ROUNDS)

@@ -104,7 +104,7 @@ def test_an_idle_machine_s_disk_rests_and_what_stirs_is_kept_all_the_same(
     spawn(build("multitude.c")).ask("threads 500")
 
     def rests():
-        time.sleep(12)  # to look sooner would stir
+        time.sleep(17)  # to look sooner would stir
         return time.time() - segments(daemon)[-1].stat().st_mtime > 4
 
     wait_until(rests, "the disk to rest")
