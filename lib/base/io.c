@@ -4,6 +4,7 @@
 
 #include <assert.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -88,15 +89,37 @@ int io_memory_file(const char *name, const void *data, size_t size)
 	return lseek(fd, 0, SEEK_SET) ? last_error() : take_fd(&fd);
 }
 
-bool io_socket_is_dead(const char *path)
+/* -ECONNREFUSED if nothing listens, and -ESRCH if something does although the process that began to has gone.
+ */
+static int try_socket(const char *path)
 {
 	AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	struct stat st;
+	struct ucred peer;
 
 	str_copy(address.sun_path, sizeof(address.sun_path), path);
-	return stat(path, &st) == 0 && S_ISSOCK(st.st_mode) &&
-	       connect(fd, (struct sockaddr *)&address, sizeof(address)) && errno == ECONNREFUSED;
+	if (connect(fd, (struct sockaddr *)&address, sizeof(address)) ||
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ||
+	    (peer.pid && kill(peer.pid, 0)))
+		return last_error();
+	return 0;
+}
+
+bool io_socket_is_dead(const char *path)
+{
+	struct stat st;
+
+	if (stat(path, &st) || !S_ISSOCK(st.st_mode))
+		return false;
+
+	int result = try_socket(path);
+
+	/* A daemon's server outlives it by a moment. */
+	for (int naps = 0; result == -ESRCH && naps < 200; naps++) {
+		usleep(10000);
+		result = try_socket(path);
+	}
+	return result == -ECONNREFUSED;
 }
 
 int message_send(int socket, const void *data, size_t size, const int *fds, size_t fd_count)

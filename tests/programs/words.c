@@ -1,7 +1,5 @@
-/*
- * The subject of docs/investigation.md: it counts words and sums a checksum, and one of the two is needlessly
- * slow.
- */
+/* The subject of docs/investigation.md: it counts words and sums a checksum, and one of the two is needlessly
+ * slow. */
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>

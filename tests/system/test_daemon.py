@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -123,6 +124,23 @@ def test_what_is_in_use_is_refused_and_left_alone(daemon, refuse, scratch, token
         address = f"127.0.0.1:{taken.getsockname()[1]}"
         one_line_error(refuse("--listen", address, "--token-file", token, status=1), address, "in use")
     assert daemon.answers() and token.read_text()
+
+
+def test_it_waits_for_the_last_helper_of_a_daemon_that_has_died(scratch):
+    lingerer = f"""
+import os, socket, time
+listener = socket.create_server("{scratch}/left", family=socket.AF_UNIX)
+if os.fork() == 0:
+    time.sleep(0.5)
+"""
+    run("/usr/bin/python3", "-c", lingerer, capture_output=False)
+    with subprocess.Popen(
+        [PROFD, "--config", "/dev/null", "--socket", scratch / "left", "--state-dir", scratch],
+        stderr=subprocess.PIPE,
+    ) as daemon:
+        first_line = daemon.stderr.readline()
+        daemon.terminate()
+    assert b"ready" in first_line
 
 
 def test_it_tells_systemd_when_it_is_ready_alive_and_stopping(start_daemon, scratch, monkeypatch):

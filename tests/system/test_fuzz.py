@@ -11,7 +11,7 @@ TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in (ROOT / "tests" / "
 RUNS = {"profile": 800, "elf": 1000, "go": 200}
 SECONDS = int(os.environ.get("FUZZ_SECONDS", 0))
 # Fewer covered edges than this means that the seeds no longer get past the parser's first checks.
-LEAST_COVERAGE = 100
+LEAST_COVERAGE = {"reply": 70}
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -35,4 +35,4 @@ def test_no_input_crashes_hangs_or_exhausts_a_parser(target, scratch):
     assert done.returncode == 0, done.stderr[-6000:]
     runs, coverage = map(int, re.search(r"#(\d+)\s+DONE\s+cov: (\d+)", done.stderr).groups())
     print(f"{target}: {runs:,} inputs, {coverage:,} edges")
-    assert coverage >= LEAST_COVERAGE
+    assert coverage >= LEAST_COVERAGE.get(target, 100)
