@@ -28,7 +28,8 @@
 
 /* The collector writes these while the programs run. */
 struct settings {
-	__u64 ring_size; /* of each */
+	__u64 ring_size;  /* of each */
+	__u64 batch_size; /* a ring that holds more wakes the collector */
 	__u32 ring_count, cpus_per_ring;
 	__u64 read_user_memory;
 

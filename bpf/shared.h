@@ -121,7 +121,7 @@ static __always_inline bool ring_has_room(__u64 size)
 static __always_inline void ring_submit(void *record)
 {
 	bpf_ringbuf_submit(record,
-			   ring_used() > settings.ring_size / 8 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+			   ring_used() > settings.batch_size ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
 __noinline int count_lost(__u64 consumers)

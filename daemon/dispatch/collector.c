@@ -189,13 +189,15 @@ uint64_t collector_tick(struct collector *collector)
 static void sample_for(struct collector *collector, uint64_t consumers)
 {
 	struct settings *settings = probes_settings(collector->probes);
+	bool has_session = collector->open & ~consumer_bit(ALWAYS_ON);
 
 	settings->recording = consumers;
 	BITS_EACH(consumer, consumers)
 		consumers &= settings->periods[consumer] ? UINT64_MAX : ~consumer_bit(consumer);
 	settings->sampling = consumers;
 	probes_retime(collector->probes);
-	pacer_hurry(&collector->pacer, collector->open & ~consumer_bit(ALWAYS_ON));
+	settings->batch_size = collector->ring_size / (has_session ? 8 : 3);
+	pacer_hurry(&collector->pacer, has_session);
 }
 
 static uint64_t unpaused(const struct collector *collector, bool all_paused, uint64_t paused)
