@@ -209,7 +209,7 @@ static void run_standard(struct parser *parser, uint8_t opcode)
 		parser->row.address += cursor_varint(bytes) * parser->instruction_size;
 		break;
 	case DW_LNS_advance_line:
-		parser->row.line += read_signed_leb(bytes);
+		parser->row.line += (uint32_t)read_signed_leb(bytes);
 		break;
 	case DW_LNS_set_file:
 		parser->row.file = cursor_varint(bytes);

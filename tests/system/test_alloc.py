@@ -41,7 +41,10 @@ def check_threads(source):
     assert totals["lost_samples"] == 0 and totals["whole_pct"] == 100
 
 
-@pytest.mark.parametrize("allocator", ["", JEMALLOC], ids=["glibc", "jemalloc"])
+# profctl gets that library too, which a sanitizer cannot bear.
+@pytest.mark.parametrize(
+    "allocator", ["", pytest.param(JEMALLOC, marks=pytest.mark.plain_build)], ids=["glibc", "jemalloc"]
+)
 def test_every_block_is_exact_with_eight_threads(record, heap, allocator):
     source = record(
         heap, "threads 1000", flags=["-e", "alloc:1"], env={**os.environ, "LD_PRELOAD": allocator}
