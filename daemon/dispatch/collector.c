@@ -6,6 +6,8 @@
 #define MAX_JOIN_SWEEPS 64
 /* By then, what last happened is on disk, and the files that it used are closed. */
 #define SETTLING_TIME (10 * SECOND)
+/* At rates this low, a ring can fill further before it is read, so that one tick reads it all. */
+#define SLOW_PERIOD (10 * MILLISECOND)
 #define TASK_STATE_BYTES KIB
 #define SMALL_MAPS_BYTES (300 * KIB)
 
@@ -196,7 +198,8 @@ static void sample_for(struct collector *collector, uint64_t consumers)
 		consumers &= settings->periods[consumer] ? UINT64_MAX : ~consumer_bit(consumer);
 	settings->sampling = consumers;
 	probes_retime(collector->probes);
-	settings->batch_size = collector->ring_size / (has_session ? 8 : 3);
+	settings->batch_size =
+		collector->ring_size / (has_session || settings->timer_period < SLOW_PERIOD ? 8 : 3);
 	pacer_hurry(&collector->pacer, has_session);
 }
 

@@ -199,6 +199,7 @@ void go_table_name(const struct go_table *table, const struct go_function *funct
 	struct inlined_call call;
 
 	ret->entry = function->entry;
+	ret->depth = 0;
 	place_set_function(ret, function->name);
 	if (!with_lines)
 		return;
