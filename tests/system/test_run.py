@@ -35,6 +35,7 @@ def test_streams_and_exit_status_pass_through(temp):
     profctl("run", "--", "sh", "-c", "kill -USR1 $$", status=-signal.SIGUSR1)
 
 
+@pytest.mark.plain_build  # ThreadSanitizer's own thread makes the C library take a signal
 def test_the_command_inherits_only_what_the_caller_had(temp, scratch):
     def unusual_caller():
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)

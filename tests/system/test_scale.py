@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import pytest
 from fleet import call
-from harness import children_of, summary, view, wait_until
+from harness import BUILD, children_of, summary, view, wait_until
 
 MIB = 2**20
 
@@ -37,7 +37,9 @@ def assert_levels_off(daemon, first_round, second_round=None):
     first_round()
     wait_until(lambda: held_by(daemon).threads <= threads + 5, "the threads to go")
     level = held_by(daemon)
-    most = Held(level.memory + 4 * MIB, level.descriptors + 20, level.threads + 5)
+    # A sanitizer keeps what is freed.
+    slack = 4096 * MIB if BUILD.name in ("sanitized", "threads") else 4 * MIB
+    most = Held(level.memory + slack, level.descriptors + 20, level.threads + 5)
     (second_round or first_round)()
     wait_until(lambda: all(map(operator.le, held_by(daemon), most)), f"profd to come down to {most}")
 
