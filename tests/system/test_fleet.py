@@ -330,6 +330,7 @@ def test_one_command_reaches_every_host_and_their_history_merges(make_cgroup, ho
     one_line_error(profctl("merge", files[0], files[0], "-o", merged, status=2), "twice")
 
 
+@pytest.mark.plain_build  # ThreadSanitizer holds a signal back while profctl waits for its children
 def test_ctrl_c_ends_an_attach_on_every_host_and_keeps_a_file_of_each(make_cgroup, hosts, scratch):
     child = hosts["db1"].child
     command = [PROFCTL, *hosts.access, "attach", str(child.pid), "-o", scratch / "run.profd"]
