@@ -13,7 +13,12 @@ SS_AUTODISARM = 1 << 31
 
 @pytest.fixture
 def stacks(record, build):
-    return lambda shape, size=0, *flags: record(build("stacks.c", *flags), shape, 150, size)
+    def record_shape(shape, size=0, *flags):
+        # At the usual rate, the largest stacks would use up the room for waiting on a file's first rules.
+        frequency, milliseconds = (199, 300) if size >= 5000 else (999, 150)
+        return record(build("stacks.c", *flags), shape, milliseconds, size, flags=["-F", frequency])
+
+    return record_shape
 
 
 def ours(stack):
