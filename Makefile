@@ -1,13 +1,13 @@
-# make            build the programs into build/
-# make demo       profile a real program through two phases, and print the summary (root)
-# make packages   install the Debian packages that building needs (root)
-# make test       lint, unit tests, system tests and one guest (root)
-# make test-sanitized  all the daemon's system tests under ASan and UBSan, and ThreadSanitizer (root)
-# make fuzz       run each fuzzer for ten minutes (root)
-# make bench      measure profd beside its peers (root)
-# make test-guest the package under systemd, other kernels and arm64, in QEMU (root)
-# make deb        build a Debian package
-# make install    and uninstall, under PREFIX and DESTDIR
+# make                build the programs into build/
+# make demo           profile a real program through two phases, and print the summary (root)
+# make packages       install the Debian packages that building needs (root)
+# make test           lint, unit tests, system tests and one guest (root)
+# make test-sanitized all the daemon's system tests under ASan and UBSan, and ThreadSanitizer (root)
+# make test-guest     the package under systemd, other kernels and arm64, in QEMU (root)
+# make fuzz           run each fuzzer for ten minutes (root)
+# make bench          measure profd beside its peers (root)
+# make deb            build a Debian package
+# make install        and uninstall, under PREFIX and DESTDIR
 
 BUILD ?= build
 CLANG ?= clang
