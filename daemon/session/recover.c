@@ -47,7 +47,10 @@ static void close_interrupted(int fd, struct session_row *row)
 		row->size_bytes += end.len;
 }
 
-/* So that a start need not read every kept file through. */
+/*
+ * So that a start need not read every kept file through. Only the very last bytes count, because a lead-up
+ * that did not compress shows its own end chunk.
+ */
 static bool find_end_chunk(struct chunk_reader *chunks, struct session_row *row)
 {
 	uint64_t first = MAX(chunks->offset, chunks->size - MIN(chunks->size, TAIL_SIZE));
@@ -59,7 +62,7 @@ static bool find_end_chunk(struct chunk_reader *chunks, struct session_row *row)
 
 		chunks->offset = first + i;
 		if (tail[i] == CHUNK_PROGRESS && read_row(chunks, true, &ended) == 0 &&
-		    ended.progress.ending != ENDING_NONE) {
+		    ended.progress.ending != ENDING_NONE && ended.size_bytes == chunks->size) {
 			*row = ended;
 			return true;
 		}

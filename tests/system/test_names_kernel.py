@@ -8,8 +8,12 @@ from file_reader import ProfileFile
 
 
 def kallsyms():
-    """The names at each offset from the start of the kernel's text."""
-    rows = [line.split() for line in Path("/proc/kallsyms").read_text().splitlines()]
+    """
+    The names at each offset from the start of the kernel's text. One reading can skip a BPF program, if
+    another is unloaded meanwhile.
+    """
+    lines = {line for _ in range(4) for line in Path("/proc/kallsyms").read_text().splitlines()}
+    rows = [line.split() for line in lines]
     base = next(int(address, 16) for address, _, name, *_ in rows if name == "_stext")
     names = defaultdict(set)
     for address, _, name, *_ in rows:

@@ -1,5 +1,6 @@
 /* Times as they are typed, the joining of profiles, and the packing of profiles for Pyroscope. */
 #include "daemon/server/parcels.h"
+#include "daemon/session/recover.h"
 #include "lib/base/clock.h"
 #include "lib/base/io.h"
 #include "lib/filter/stretch.h"
@@ -393,6 +394,34 @@ static void test_a_lead_up_is_read_whole_or_not_at_all(void **state)
 	assert_int_equal(samples_with_lead_up(1), 0);
 }
 
+static void test_a_lead_ups_own_end_does_not_end_a_killed_session(void **state)
+{
+	struct sketch killed = begin("h", NOON, 20, "f");
+	AUTO_DONE(buf_done) struct buf inner_end = { 0 }, lead_up = { 0 }, chunks = { 0 };
+	struct session_row row = { 0 };
+	struct error error;
+
+	(void)state;
+	/* What does not compress is stored as it is. */
+	for (uint64_t i = 0; i < 500; i++)
+		buf_add(&lead_up, &(uint64_t){ hash_bytes(&i, sizeof(i)) }, sizeof(uint64_t));
+	chunk_add_progress(&inner_end, &(struct progress){ .ending = ENDING_DURATION });
+	buf_add(&lead_up, inner_end.data, inner_end.len);
+	chunk_add_lead_up(&chunks, &lead_up);
+	assert_non_null(memmem(chunks.data, chunks.len, inner_end.data, inner_end.len));
+	writer_flush(killed.writer, SECOND, ENDING_NONE);
+	writer_add_chunks(killed.writer, &chunks);
+	writer_free(killed.writer);
+
+	assert_int_equal(recover_file(killed.fd, "killed", &row, &error), 0);
+	assert_int_equal(row.progress.ending, ENDING_INTERRUPTED);
+	assert_int_equal(row.size_bytes, lseek(killed.fd, 0, SEEK_END));
+
+	AUTO(profile_free) struct profile *profile = read_and_close(killed.fd);
+
+	assert_int_equal(profile->progress.ending, ENDING_INTERRUPTED);
+}
+
 static size_t count_parcels(size_t stacks, size_t name_len, size_t services)
 {
 	struct sketch sketch = begin("h", NOON, 1, "f");
@@ -448,6 +477,7 @@ int main(void)
 		cmocka_unit_test(test_a_thrifty_file_reads_the_same_but_for_microseconds),
 		cmocka_unit_test(test_no_batch_leaves_an_index_out_of_range),
 		cmocka_unit_test(test_a_lead_up_is_read_whole_or_not_at_all),
+		cmocka_unit_test(test_a_lead_ups_own_end_does_not_end_a_killed_session),
 		cmocka_unit_test(test_profiles_are_split_at_pyroscopes_limits),
 	};
 
