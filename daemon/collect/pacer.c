@@ -1,18 +1,22 @@
 #include "daemon/collect/pacer.h"
 
 #define HURRIED_PERIOD (25 * MILLISECOND)
+/* Samples alone wait this many periods, so that one question to the worker serves more of them. */
+#define PERIODS_PER_BATCH 4
 
 static void on_period(void *context)
 {
 	struct pacer *pacer = context;
 
 	pacer_hurry(pacer, pacer->hurry);
-	pacer->drain(pacer->context);
+	if (pacer->periods++ % PERIODS_PER_BATCH == 0 || pacer->is_pressed(pacer->context))
+		pacer->drain(pacer->context);
 }
 
-void pacer_init(struct pacer *pacer, const fd_list *rings, int sideband_fd, loop_fn *drain, void *context)
+void pacer_init(struct pacer *pacer, const fd_list *rings, int sideband_fd, loop_fn *drain,
+		bool (*is_pressed)(void *context), void *context)
 {
-	*pacer = (struct pacer){ .drain = drain, .context = context };
+	*pacer = (struct pacer){ .drain = drain, .is_pressed = is_pressed, .context = context };
 	for (size_t i = 0; i < rings->len; i++)
 		watch_init_signalled(&pacer->rings[i], rings->at[i], drain, context);
 	watch_init_readable(&pacer->sideband, sideband_fd, drain, context);

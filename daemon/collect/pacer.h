@@ -10,12 +10,16 @@
 
 struct pacer {
 	loop_fn *drain;
+	bool (*is_pressed)(void *context);
 	void *context;
 	bool hurry;
+	unsigned periods;
 	struct watch rings[MAX_RINGS], sideband, period;
 };
 
-void pacer_init(struct pacer *pacer, const fd_list *rings, int sideband_fd, loop_fn *drain, void *context);
+/* `is_pressed` says whether there may be more to read than the timer's samples. */
+void pacer_init(struct pacer *pacer, const fd_list *rings, int sideband_fd, loop_fn *drain,
+		bool (*is_pressed)(void *context), void *context);
 void pacer_done(struct pacer *pacer);
 /* A session wants short delays. Without one, the daemon's own tick is timer enough. */
 void pacer_hurry(struct pacer *pacer, bool hurry);

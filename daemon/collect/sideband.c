@@ -249,6 +249,12 @@ bool sideband_is_ahead(struct sideband *sideband, uint32_t pid)
 	return false;
 }
 
+bool sideband_has_news(struct sideband *sideband)
+{
+	sideband_read(sideband);
+	return sideband->next < sideband->queue.len;
+}
+
 uint64_t sideband_lost(const struct sideband *sideband)
 {
 	return sideband->lost;

@@ -29,6 +29,8 @@ int sideband_fd(const struct sideband *sideband);
 struct change *sideband_next(struct sideband *sideband, uint64_t time);
 /* Whether the process's mappings have changed since the last change that was handed out. */
 bool sideband_is_ahead(struct sideband *sideband, uint32_t pid);
+/* The same, of any process. */
+bool sideband_has_news(struct sideband *sideband);
 
 uint64_t sideband_lost(const struct sideband *sideband);
 size_t sideband_bytes(const struct sideband *sideband);

@@ -22,6 +22,16 @@ static void on_pace(void *collector)
 	collector_drain(collector);
 }
 
+static bool is_pressed(void *context)
+{
+	struct collector *collector = context;
+
+	BITS_EACH(consumer, collector->open)
+		if (methods_any_loaded(&collector->methods[consumer]))
+			return true;
+	return sideband_has_news(collector->sideband);
+}
+
 static int collector_start(struct collector *collector, const struct collector_options *options,
 			   struct error *error)
 {
@@ -50,7 +60,7 @@ static int collector_start(struct collector *collector, const struct collector_o
 	collector->symbol_path = options->symbol_path;
 	collector->namers = namer_pool_new(options->symbol_path);
 	pacer_init(&collector->pacer, probes_rings(collector->probes), sideband_fd(collector->sideband),
-		   on_pace, collector);
+		   on_pace, is_pressed, collector);
 	return 0;
 }
 

@@ -72,6 +72,14 @@ int methods_ready(const method_list *methods, struct error *error)
 	return result;
 }
 
+bool methods_any_loaded(const method_list *methods)
+{
+	VEC_EACH(method, methods)
+		if ((*method)->object)
+			return true;
+	return false;
+}
+
 void methods_before_drain(const method_list *methods, bool is_sync)
 {
 	VEC_EACH(method, methods)

@@ -80,6 +80,7 @@ void method_unwind(struct method *method, struct thread *thread, const struct me
 /* For the collector */
 struct method *method_find(const struct collector *collector, uint32_t number);
 int methods_ready(const method_list *methods, struct error *error);
+bool methods_any_loaded(const method_list *methods);
 void methods_before_drain(const method_list *methods, bool is_sync);
 void methods_after_drain(const method_list *methods, bool is_sync, uint64_t time);
 bool methods_settle(const method_list *methods, uint64_t time);

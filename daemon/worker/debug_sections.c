@@ -1,10 +1,13 @@
 #include "daemon/worker/debug_sections.h"
 
 #include <libdeflate.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
 #define BEST_RATIO 32768     /* that zstd can reach; zlib's is lower */
+#define MOST_POPULATED (16 * MIB)
 
 struct hidden_section {
 	Elf_Scn *section;
@@ -53,6 +56,14 @@ static bool decompress(const GElf_Chdr *packing, const void *packed, size_t size
 	return is_whole;
 }
 
+/* One call costs less than a fault for each page. The size is only a claim, hence the limit. */
+static void populate(char *memory, size_t size)
+{
+	size_t into_page = (uintptr_t)memory % getpagesize();
+
+	madvise(memory - into_page, into_page + MIN(size, MOST_POPULATED), MADV_POPULATE_WRITE);
+}
+
 /* Older versions of libdw take a section's converted data, and newer ones its raw data. */
 static bool unpack_here(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
 {
@@ -65,6 +76,8 @@ static bool unpack_here(struct elf_file *file, Elf_Scn *section, GElf_Shdr *head
 
 	AUTO(free) void *plain = malloc(MAX(packing.ch_size, 1));
 
+	if (plain)
+		populate(plain, packing.ch_size);
 	if (!plain || !decompress(&packing, (const char *)raw->d_buf + skipped, raw->d_size - skipped, plain))
 		return false;
 	raw->d_buf = converted->d_buf = plain;
