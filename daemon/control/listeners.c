@@ -58,6 +58,17 @@ int pem_read(const char *path, const char *flag, char ret[PEM_SIZE], struct erro
 	return 0;
 }
 
+/* Its group may read it, as Debian's ssl-cert does. */
+static int check_key_mode(const char *path, struct error *error)
+{
+	struct stat st;
+
+	if (stat(path, &st) || !S_ISREG(st.st_mode) || !(st.st_mode & (S_IROTH | S_IWOTH)))
+		return 0;
+	return error_set(error, -EPERM, "the key '%s' is open to every user (mode %03o); run: chmod o= %s",
+			 path, st.st_mode & 0777, path);
+}
+
 static int read_tokens(struct server_setup *setup, const struct config *config, struct error *error)
 {
 	AUTO(free) char *token = NULL, *second = NULL;
@@ -107,7 +118,7 @@ int listeners_prepare(struct listeners *listeners, const struct config *config, 
 	if (err || !config->tls_cert)
 		return err;
 	return pem_read(config->tls_cert, "tls-cert", listeners->setup->tls_cert, error)
-		       ?: pem_read(config->tls_key, "tls-key", listeners->setup->tls_key, error);
+		       ?: pem_read(config->tls_key, "tls-key", listeners->setup->tls_key, error) ?: check_key_mode(config->tls_key, error);
 }
 
 /* Removes a socket that a dead daemon left. Anything else at the path stays. */

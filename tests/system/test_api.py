@@ -218,7 +218,7 @@ def test_remote_mistakes_each_get_their_cure(remote, scratch):
     one_line_error(status("--token-file", scratch / "typed", code=1), "chmod 600")
 
 
-def test_a_key_of_another_certificate_is_refused(scratch):
+def test_a_key_of_another_certificate_or_open_to_all_is_refused(scratch):
     (cert, _), (_, key) = make_certificate(scratch, "one"), make_certificate(scratch, "other")
     places = ["--config", "/dev/null", "--socket", scratch / "sock", "--state-dir", scratch / "state"]
     listen = [
@@ -230,6 +230,8 @@ def test_a_key_of_another_certificate_is_refused(scratch):
     one_line_error(
         run(PROFD, *places, *listen, "--tls-cert", cert, "--tls-key", key, status=1), "its own key"
     )
+    key.chmod(0o644)
+    one_line_error(run(PROFD, *places, *listen, "--tls-cert", cert, "--tls-key", key, status=1), "chmod o=")
 
 
 def test_tcp_needs_the_token_before_all_else(remote):
