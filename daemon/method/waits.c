@@ -319,8 +319,12 @@ static void on_done(struct method *method)
 
 static bool has_scheduler_exit(void)
 {
-	return !kernel_forgoes("scheduler-exit") &&
-	       libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
+	static int known = -1; /* for each search, libbpf reads all of the kernel's types again */
+
+	if (known < 0)
+		known = !kernel_forgoes("scheduler-exit") &&
+			libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
+	return known;
 }
 
 int waits_start(const struct method_order *order, struct error *error)
