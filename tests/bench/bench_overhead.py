@@ -116,6 +116,8 @@ def whole_run(folder, name):
     """
     timer = f'TIMEFORMAT="%3U %3S"; {{ time "$@" > /dev/null; }} 2> {folder}/time'
     command = ["bash", "-c", timer, "timer", *COMMANDS[name]]
+    # perf finds inlined frames by default, as profd does, but for clang++ that takes it four minutes.
+    flags = ["--no-inline"] if name == "clang++" else ["--inline", "--no-inline"]
 
     def apart(*profiler):
         seconds = cost(*profiler, *command)[0]
@@ -123,8 +125,9 @@ def whole_run(folder, name):
         return seconds - inside, inside
 
     def with_perf():
-        report = perf(folder, "report", "-i", folder / "perf.data", "--stdio", "--no-inline")
-        return apart(*perf_recorder(folder), "--")[0] + cost(*report)[0]
+        recording = apart(*perf_recorder(folder), "--")[0]
+        report = perf(folder, "report", "-i", folder / "perf.data", "--stdio")
+        return [recording + cost(*report, flag)[0] for flag in flags]
 
     def with_service():
         with running_daemon() as daemon:
@@ -135,14 +138,15 @@ def whole_run(folder, name):
     def in_the_program():
         return (apart(PROFCTL, "run", "-F", 9990, "--")[1] - apart()[1]) / 10
 
-    insides, *own = interleave(
-        in_the_program, with_service, lambda: apart(PROFCTL, "run", "--")[0], with_perf, rounds=5
+    insides, *ours, theirs = interleave(
+        in_the_program, with_service, lambda: apart(PROFCTL, "run", "--")[0], with_perf, rounds=ROUNDS
     )
-    served, alone, theirs = (
-        [each + max(statistics.median(insides), 0) for each in figures] for figures in own
+    served, alone, *peers = (
+        [each + max(statistics.median(insides), 0) for each in figures] for figures in (*ours, *zip(*theirs))
     )
-    judge(f"Added from start to report, {name}; perf", served, theirs, 0.2, 1, " s")
-    judge("The same, with no daemon running", alone, theirs, 0.2, 1, " s")
+    for flag, peer in zip(flags, peers):
+        judge(f"Added from start to report, {name}; perf {flag}", served, peer, 0.2, 1, " s")
+        judge("The same, with no daemon running", alone, peer, 0.2, 1, " s")
     print_row("Of each, inside the program", spread(insides, 1, " s"), "", "", "")
 
 
