@@ -11,6 +11,7 @@
 /* System calls tell of the load when there are this many, and they differ by this factor. */
 #define TELLING_SYSCALLS 500
 #define TELLING_FACTOR 1.5
+#define TELLING_LENGTH 1.1
 
 static const char *const side_names[SIDE_COUNT] = { "before", "after" };
 
@@ -301,11 +302,11 @@ char *comparison_describe(const struct comparison *comparison)
 			  comparison->syscall ?: "");
 }
 
-static bool differs(const double values[SIDE_COUNT], const double divisors[SIDE_COUNT])
+static bool differs(const double values[SIDE_COUNT], const double divisors[SIDE_COUNT], double factor)
 {
 	double before = values[BEFORE] * divisors[AFTER], after = values[AFTER] * divisors[BEFORE];
 
-	return fmax(before, after) > TELLING_FACTOR * fmin(before, after);
+	return fmax(before, after) > factor * fmin(before, after);
 }
 
 /* The commonest call of the busier side that the other made too, or NULL. */
@@ -319,23 +320,64 @@ static const char *find_common_syscall(const struct selection *busier, const str
 	return NULL;
 }
 
+static const double ones[SIDE_COUNT] = { 1, 1 };
+
+/* Means over a side's runs. */
+struct load {
+	double calls[SIDE_COUNT], seconds[SIDE_COUNT], weights[SIDE_COUNT];
+};
+
+static struct load measure_load(const struct comparison *comparison)
+{
+	struct load load = { 0 };
+
+	VEC_EACH(run, &comparison->runs) {
+		double runs = comparison->counts[run->side];
+
+		load.calls[run->side] += usage_total(run->selection).counts[COUNTER_SYSCALLS] / runs;
+		load.seconds[run->side] += selection_live_ns(run->selection) / runs / SECOND;
+		load.weights[run->side] += run->selection->total.weight / runs;
+	}
+	return load;
+}
+
+/* An exit or a mark may be the end of a job, whose length is then the very thing that is compared. */
+static bool lengths_were_chosen(const struct comparison *comparison)
+{
+	const struct query *query = comparison->query;
+
+	VEC_EACH(run, &comparison->runs)
+		if (run->selection->profile->progress.ending == ENDING_TARGETS_EXITED)
+			return false;
+	return !query->before_phase && !query->after_phase && !query->filter.phases.len && !query->filter.to;
+}
+
+/* Work is steady if its system calls go with the time, and not with the recording. */
+static void check_lengths(const struct comparison *comparison, const struct load *load, struct buf *warning)
+{
+	if (comparison->basis == BASIS_ABSOLUTE && lengths_were_chosen(comparison) &&
+	    differs(load->seconds, ones, TELLING_LENGTH) && load->calls[BEFORE] > 0 &&
+	    load->calls[AFTER] > 0 && differs(load->calls, ones, TELLING_LENGTH) &&
+	    !differs(load->calls, load->seconds, TELLING_FACTOR))
+		buf_printf(
+			warning,
+			"the sides were recorded for %s and %s, so steady work costs more on the longer; allow for that with --per second",
+			human_duration(load->seconds[BEFORE] * SECOND).text,
+			human_duration(load->seconds[AFTER] * SECOND).text);
+}
+
 /*
  * A fixed job makes the same calls however long it takes. A server that is kept busy makes more when it is
  * faster.
  */
-void comparison_check_load(const struct comparison *comparison, struct buf *warning)
+static void check_throughput(const struct comparison *comparison, const struct load *load,
+			     struct buf *warning)
 {
-	double calls[SIDE_COUNT] = { 0 }, seconds[SIDE_COUNT] = { 0 }, weights[SIDE_COUNT] = { 0 };
-	const double runs[SIDE_COUNT] = { comparison->counts[BEFORE], comparison->counts[AFTER] };
+	const double *calls = load->calls, *seconds = load->seconds;
 
-	VEC_EACH(run, &comparison->runs) {
-		calls[run->side] += usage_total(run->selection).counts[COUNTER_SYSCALLS];
-		seconds[run->side] += (double)selection_live_ns(run->selection) / SECOND;
-		weights[run->side] += run->selection->total.weight;
-	}
-	if (comparison->basis >= BASIS_OPERATION ||
-	    fmax(calls[BEFORE] / runs[BEFORE], calls[AFTER] / runs[AFTER]) < TELLING_SYSCALLS ||
-	    !differs(calls, runs) || !differs(calls, seconds) || !differs(calls, weights))
+	if (comparison->basis >= BASIS_OPERATION || fmax(calls[BEFORE], calls[AFTER]) < TELLING_SYSCALLS ||
+	    !differs(calls, ones, TELLING_FACTOR) || !differs(calls, seconds, TELLING_FACTOR) ||
+	    !differs(calls, load->weights, TELLING_FACTOR))
 		return;
 
 	const struct selection *first = comparison->runs.at[0].selection,
@@ -349,6 +391,14 @@ void comparison_check_load(const struct comparison *comparison, struct buf *warn
 		"compare cost per unit of work with --per syscall:%s, or --before-ops N --after-ops N",
 		human_count(calls[BEFORE] / seconds[BEFORE]).text,
 		human_count(calls[AFTER] / seconds[AFTER]).text, common ?: "NAME");
+}
+
+void comparison_check_load(const struct comparison *comparison, struct buf *warning)
+{
+	struct load load = measure_load(comparison);
+
+	check_lengths(comparison, &load, warning);
+	check_throughput(comparison, &load, warning);
 }
 
 char *comparison_name_sides(const struct comparison *comparison)

@@ -44,5 +44,5 @@ enum column_type comparison_value_type(const struct comparison *comparison);
 char *comparison_describe(const struct comparison *comparison);
 /* What the sides are: "app (42), phase cold, against app (42), phase warm". The caller frees it. */
 char *comparison_name_sides(const struct comparison *comparison);
-/* Appends a sentence if the sides seem to have done different amounts of work in the same time. */
+/* Appends a sentence if the sides seem to have done different amounts of work. */
 void comparison_check_load(const struct comparison *comparison, struct buf *warning);

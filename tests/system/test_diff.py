@@ -128,6 +128,14 @@ def test_a_fixed_job_that_got_faster_raises_no_warning_about_load(record):
     )
 
 
+def test_steady_work_recorded_for_different_times_is_pointed_to_per_second(record):
+    sides = record({"f": 3000}, {"read": 300}), record({"f": 1000}, {"read": 100})
+    warning = profctl("diff", *sides).stderr
+    assert "for 3.00 s and 1.00 s" in warning and "--per second" in warning
+    assert profctl("diff", *sides, "--per", "second").stderr == ""
+    assert profctl("diff", *sides, "--phase", "start").stderr == ""
+
+
 def test_several_runs_count_run_to_run_noise(record):
     before = [record({"noisy": noisy, "steady": 2000}) for noisy in (2000, 5000, 3000)]
     after = [record({"noisy": noisy, "steady": 3000}) for noisy in (6000, 3000, 4000)]
