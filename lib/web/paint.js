@@ -80,6 +80,8 @@ class Painter {
     );
     this.matchColor = isDark() ? "#b8329a" : "#f58ad9";
     this.sliverColor = isDark() ? "#4a505b" : "#c6cbd4";
+    this.color = "";
+    this.alpha = NaN;
     /** @type {Run[]} the latest in each row */
     this.runs = [];
     /** @type {Run[]} */
@@ -96,14 +98,15 @@ class Painter {
     return this.topOf(depth) > -BOX_HEIGHT && this.topOf(depth) < this.sight.height;
   }
 
-  /**
-   * @param {number} box
-   * @returns {[left: number, width: number]}
-   */
-  placeOf(box) {
+  /** @param {number} box */
+  leftOf(box) {
     const { boxes, root } = this.scene;
-    if (box <= root) return [0, this.sight.width];
-    return [(boxes.starts[box] - boxes.starts[root]) * this.scale, boxes.widths[box] * this.scale];
+    return box <= root ? 0 : (boxes.starts[box] - boxes.starts[root]) * this.scale;
+  }
+
+  /** @param {number} box */
+  widthOf(box) {
+    return box <= this.scene.root ? this.sight.width : this.scene.boxes.widths[box] * this.scale;
   }
 
   /**
@@ -137,24 +140,33 @@ class Painter {
 
   /** @param {number} box */
   paintBox(box) {
-    const { context } = this;
     const { boxes, root, found } = this.scene;
-    const [left, width] = this.placeOf(box);
-    const [x, y] = [Math.round(left), this.topOf(boxes.depths[box])];
+    const left = this.leftOf(box);
+    const width = this.widthOf(box);
+    const x = Math.round(left);
+    const y = this.topOf(boxes.depths[box]);
     const matches = found?.matches[box];
-    context.globalAlpha = matches ? 1 : found ? 0.4 : box < root ? 0.55 : 1;
-    context.fillStyle = matches ? this.matchColor : this.colorOf(box);
-    context.fillRect(x, y, Math.round(left + width) - x - Number(width >= 3), BOX_HEIGHT - 1);
+    const alpha = matches ? 1 : found ? 0.4 : box < root ? 0.55 : 1;
+    this.dip(matches ? this.matchColor : this.colorOf(box), alpha);
+    this.context.fillRect(x, y, Math.round(left + width) - x - Number(width >= 3), BOX_HEIGHT - 1);
     if (width < LEAST_TEXT_WIDTH) return;
-    context.globalAlpha = Math.min(1, context.globalAlpha + 0.25);
-    context.fillStyle = this.ink;
-    context.fillText(this.fitText(box, width - 2 * TEXT_MARGIN), x + TEXT_MARGIN, y + 13);
+    this.dip(this.ink, Math.min(1, alpha + 0.25));
+    this.context.fillText(this.fitText(box, width - 2 * TEXT_MARGIN), x + TEXT_MARGIN, y + 13);
+  }
+
+  /**
+   * Each setting of the context costs as much as a rectangle.
+   * @param {string} color
+   * @param {number} alpha
+   */
+  dip(color, alpha) {
+    if (color !== this.color) this.context.fillStyle = this.color = color;
+    if (alpha !== this.alpha) this.context.globalAlpha = this.alpha = alpha;
   }
 
   /** @param {string} color */
   paintRuns(color) {
-    this.context.globalAlpha = 1;
-    this.context.fillStyle = color;
+    this.dip(color, 1);
     for (const { depth, from, to } of this.allRuns.filter((run) => run.color === color)) {
       this.context.fillRect(from, this.topOf(depth), to - from, BOX_HEIGHT - 1);
     }
@@ -200,14 +212,13 @@ class Painter {
 
   paintCursor() {
     const { boxes, cursor } = this.scene;
-    const [left, width] = this.placeOf(cursor);
-    this.context.globalAlpha = 1;
+    this.dip(this.ink, 1);
     this.context.strokeStyle = this.ink;
     this.context.lineWidth = 1.5;
     this.context.strokeRect(
-      left + 1,
+      this.leftOf(cursor) + 1,
       this.topOf(boxes.depths[cursor]) + 0.5,
-      Math.max(width - 3, 1),
+      Math.max(this.widthOf(cursor) - 3, 1),
       BOX_HEIGHT - 2,
     );
   }
@@ -215,7 +226,6 @@ class Painter {
   paint() {
     const { boxes, root, found, cursor } = this.scene;
     const lastRow = Math.floor((this.sight.top + this.sight.height) / BOX_HEIGHT);
-    this.context.font = BOX_FONT;
     for (let box = boxes.parents[root]; box >= 0; box = boxes.parents[box]) {
       if (this.isInSight(boxes.depths[box])) this.paintBox(box);
     }
@@ -238,6 +248,7 @@ export function paintFlame(canvas, scene, sight) {
     Object.assign(canvas.style, { width: `${sight.width}px`, height: `${sight.height}px` });
   }
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  if (context.font !== BOX_FONT) context.font = BOX_FONT;
   context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   context.clearRect(0, 0, sight.width, sight.height);
   new Painter(context, scene, sight).paint();

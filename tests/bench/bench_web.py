@@ -18,13 +18,12 @@ from pathlib import Path
 from bench_analysis import STACKS, write_profile
 from browser import Browser, Opened
 from harness import BUILD, profctl, wait_until
-from measure import medians, print_head, print_row, scratch_folder, verdict
+from measure import interleave, medians, print_head, print_row, scratch_folder, verdict
 
 SAMPLES = 10**6
-ROUNDS = 3
+ROUNDS = 9
 CLOCK_TICK = 1 / os.sysconf("SC_CLK_TCK")  # the grain of CPU times
-# Its own format takes it half a minute, so that is loaded once.
-EXPORTS = {"pprof": ("big.pb.gz", ROUNDS), "its own format": ("big.speedscope.json", 1)}
+EXPORTS = {"pprof": "big.pb.gz", "its own format": "big.speedscope.json"}
 SOFTWARE_WEBGL = ("--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-accelerated-2d-canvas")
 
 # Both pages write their boxes' names on a canvas, so one hook tells when either has drawn a picture.
@@ -135,13 +134,15 @@ def main():
     with scratch_folder() as folder, serving(folder) as origin:
         shutil.copytree(BUILD / "speedscope/dist/release", folder, dirs_exist_ok=True)
         path = write_profile(folder / "big.profd", SAMPLES)
-        for name, _ in EXPORTS.values():
+        for name in EXPORTS.values():
             profctl("export", path, "-o", folder / name)
         browser = Browser(graphics=SOFTWARE_WEBGL)
         try:
-            figures = [medians([ours(browser, path) for _ in range(ROUNDS)])]
-            for name, rounds in EXPORTS.values():
-                figures.append(medians([theirs(browser, origin, name) for _ in range(rounds)]))
+            runs = interleave(
+                lambda: ours(browser, path), lambda: theirs(browser, origin, EXPORTS["pprof"]), rounds=ROUNDS
+            )
+            # Its own format takes it half a minute, so that is loaded once.
+            figures = [*map(medians, runs), theirs(browser, origin, EXPORTS["its own format"])]
         finally:
             browser.quit()
 
