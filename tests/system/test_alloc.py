@@ -155,12 +155,19 @@ def test_a_child_without_the_sampler_is_said_to_be_uncovered(record, heap):
 
 
 @pytest.mark.parametrize("kind", ["static", "glibc", "jemalloc"])
-def test_probes_find_every_block_too_and_say_what_they_cost(record, build, heap, kind):
+def test_probes_find_every_block_too_and_say_what_they_cost(start_daemon, spawn, build, heap, kind):
     program = build("heap.cpp", "-g", "-std=c++17", "-static", compiler="g++") if kind == "static" else heap
-    wrapper = ["env", f"LD_PRELOAD={JEMALLOC}"] if kind == "jemalloc" else []
-    source = record(
-        *wrapper, program, "threads 1000", flags=["-e", "alloc:1", *["--no-preload"] * (kind != "static")]
-    )
+    command = ["env", f"LD_PRELOAD={JEMALLOC}", program] if kind == "jemalloc" else [program]
+    flags = ["-e", "alloc:1", *["--no-preload"] * (kind != "static")]
+    # Probes never wait for profd, so the ring has room for the whole burst. A first, small run fetches the
+    # unwind rules, and an idle copy of the program keeps its files, and so those rules, in use.
+    daemon = start_daemon("--ring-size", "128M", "--frequency", 0)
+    idle = spawn(*command)
+    idle.ask("keep")
+    daemon.attach(idle.pid)
+    for count in (10, 1000):
+        source = daemon.folder / f"{count}.profd"
+        daemon.ctl("run", "-o", source, *flags, "--", *command, f"threads {count}")
     check_threads(source)
     warnings = profctl("report", source, "-v", "allocations").stderr.splitlines()
     assert len(warnings) == 1 and "probes on the allocator added about" in warnings[0], warnings
