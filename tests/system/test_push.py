@@ -65,14 +65,14 @@ def test_each_sample_arrives_once_with_its_labels_through_an_outage(
         daemon.stop()
 
 
-def test_a_server_that_hangs_or_refuses_disturbs_nothing(start_daemon, start_workload):
+def test_a_server_that_hangs_or_refuses_disturbs_nothing(make_cgroup, start_daemon, start_workload):
     with Pyroscope(basic("me", "hush")) as server:
         server.open.clear()
         url = server.url.replace("://", "://me:hush@")
-        daemon, child = (
-            start_daemon("--push", url, "--push-interval", 1, "--frequency", 499),
-            start_workload(),
-        )
+        # Not profd's own threads: ThreadSanitizer makes their stacks so large that they fill the ring.
+        cgroup, child = make_cgroup("work"), start_workload()
+        join_cgroup(cgroup, child)
+        daemon = start_daemon("--push", url, "--push-interval", 1, "--frequency", 499, "--cgroup", cgroup)
         child.ask("alpha 100")
         wait_until(lambda: server.attempts, "a request")
         daemon.ctl("mark", "hung")
