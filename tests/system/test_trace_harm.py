@@ -1,6 +1,6 @@
 """A traced program does just what it does untraced, whatever happens to profd."""
 
-import os
+import re
 import signal
 import time
 
@@ -88,6 +88,12 @@ def test_a_whole_program_and_its_c_library_can_be_traced(unharmed, build):
     assert "refused" not in warnings(path) and "missed" not in warnings(path)
 
 
+def links_and_events(daemon):
+    """The descriptors that can hold a probe. Its others come and go with the files that processes map."""
+    listing = run("ls", "-l", f"/proc/{daemon.pid}/fd", status=None).stdout
+    return len(re.findall(r"bpf.link|perf_event", listing))
+
+
 @pytest.mark.parametrize("without, pattern, count", [("", "many_*", 1000), ("multi-uprobes", "many_00*", 10)])
 def test_many_functions_are_placed_and_removed_while_the_api_answers(
     start_daemon, spawn, build, monkeypatch, without, pattern, count
@@ -96,15 +102,14 @@ def test_many_functions_are_placed_and_removed_while_the_api_answers(
     daemon, program = start_daemon(), build("awkward.c")
     target = spawn(program, "wait")
     target.read_line()
-    descriptors = len(os.listdir(f"/proc/{daemon.pid}/fd"))
+    before = links_and_events(daemon)
     session = daemon.attach(target.pid, *tracing(pattern))
     target.ask("go")
+    assert links_and_events(daemon) > before
     path = daemon.detach(session)
     assert daemon.answers()
     assert list(counts(path).values()) == [1] * count
-    wait_until(
-        lambda: len(os.listdir(f"/proc/{daemon.pid}/fd")) < descriptors + 10, "the probes to be closed"
-    )
+    wait_until(lambda: links_and_events(daemon) == before, "the probes to be closed")
 
 
 def test_only_the_sessions_processes_get_probes_and_lose_them_at_the_end(daemon, spawn, fixed):
