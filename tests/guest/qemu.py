@@ -27,14 +27,14 @@ MACHINES = {
 }
 # With a thread for each CPU, Linux 6.1 hangs while BPF programs are attached. With one thread for both, it is
 # much faster to leave the second CPU offline until a test wants it.
-COMMON = """-accel tcg,thread=single -smp 2 -m 1024 -nodefaults -nic none -display none -no-reboot
+COMMON = """-accel tcg,thread=single -smp {cpus} -m {mib} -nodefaults -nic none -display none -no-reboot
 -drive file={root},format=raw,if=none,id=root,cache=unsafe -device nvme,serial=disk,drive=root"""
 
 
 class Guest:
-    """`files` appear in its /opt. Nothing that it writes outlasts it."""
+    """`files` appear in its /opt. `root` names a disk of make-root's. Nothing that it writes outlasts it."""
 
-    def __init__(self, kernel, architecture, folder, files):
+    def __init__(self, kernel, architecture, folder, files, root=None, cpus=2, mib=1024):
         self.kernel, self.console = kernel, folder / "console"
         with tarfile.open(folder / "files.tar", "w") as archive:
             for path in files:
@@ -42,11 +42,11 @@ class Guest:
         machine, arguments = MACHINES[architecture]
         # On one disk, because the kernel numbers two in no fixed order.
         self.disk = folder / "disk"
-        run("cp", "--sparse=always", FOLDER / architecture / "disk", self.disk)
+        run("cp", "--sparse=always", FOLDER / (root or architecture) / "disk", self.disk)
         run("/usr/sbin/debugfs", "-w", "-R", "write files.tar files.tar", self.disk, cwd=folder)
-        paths = {"console": self.console, "root": self.disk}
+        values = {"console": self.console, "root": self.disk, "cpus": cpus, "mib": mib}
         self.qemu = Child(
-            *(word.format(**paths) for word in f"{machine} {COMMON}".split()),
+            *(word.format(**values) for word in f"{machine} {COMMON}".split()),
             *("-kernel", FOLDER / f"kernel-{kernel}"),
             *("-append", f"root=/dev/nvme0n1 rootwait rw panic=-1 quiet maxcpus=1 {arguments}"),
         )
