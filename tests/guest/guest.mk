@@ -8,9 +8,13 @@ GUEST_TESTS ?=
 GUEST = $(BUILD)/guest
 GUEST_TARGETS := sqlite3 python3.11-minimal
 
-6.1_KERNEL := linux-image-cloud-amd64 amd64
-6.12_KERNEL := linux-image-6.12-cloud-amd64 amd64
-arm64_KERNEL := linux-image-cloud-arm64 arm64
+# A suite, a metapackage and an architecture.
+5.10_KERNEL := bullseye linux-image-cloud-amd64 amd64
+6.1_KERNEL := bookworm linux-image-cloud-amd64 amd64
+6.12_KERNEL := trixie linux-image-cloud-amd64 amd64
+newest_KERNEL := experimental linux-image-cloud-amd64 amd64
+arm64_KERNEL := bookworm linux-image-cloud-arm64 arm64
+arm64-16k_KERNEL := trixie linux-image-arm64-16k arm64
 
 $(GUEST)/kernel-%:
 	tests/guest/fetch-kernel $($*_KERNEL) $@
