@@ -60,18 +60,20 @@ class User:
         return self.children[-1]
 
     def send(self, method, path, body=None):
+        return send(self.connect(), method, path, body)
+
+    def connect(self):
         """The kernel notes who connects, so only that needs their ids."""
         groups = os.getgroups()
         os.setgroups([GROUP])
         os.setegid(self.uid)
         os.seteuid(self.uid)
         try:
-            connection = connect_locally(SimpleNamespace(socket=self.daemon.folder / "user.sock"))
+            return connect_locally(SimpleNamespace(socket=self.daemon.folder / "user.sock"))
         finally:
             os.seteuid(0)
             os.setegid(0)
             os.setgroups(groups)
-        return send(connection, method, path, body)
 
     def leave(self):
         for child in self.children:

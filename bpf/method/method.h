@@ -17,12 +17,17 @@ struct {
 	__type(value, struct draft);
 } own_task_drafts SEC(".maps");
 
-/* The state of a task that is in the session, paused or not; otherwise NULL. */
+/*
+ * The state of a task that is in the session, paused or not; otherwise NULL. A task that the session's user
+ * may no longer trace is out at once, although only the next sweep says so.
+ */
 static __always_inline struct task_state *watched(struct task_struct *task)
 {
 	struct task_state *state = task_state_of(task);
 
-	return state && state->consumers & owner.consumer ? state : NULL;
+	if (!state || !(state->consumers & owner.consumer))
+		return NULL;
+	return owner.consumer & settings.confined && tracer_of(task, state) != state->tracer ? NULL : state;
 }
 
 static __always_inline bool is_recorded(const struct task_state *state)

@@ -169,7 +169,7 @@ static void serve(struct call *call, void *context)
 static int serve_until_stopped(const struct args *args, const char *state, struct error *error)
 {
 	static struct listener listener = { .name = "127.0.0.1",
-					    .connections = CONNECTIONS,
+					    .connections.all = CONNECTIONS,
 					    .idle_seconds = IDLE_SECONDS,
 					    .admit = admit,
 					    .serve = serve };

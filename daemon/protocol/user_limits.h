@@ -20,4 +20,5 @@ static inline char *user_socket_beside(const char *socket)
 #define USER_REQUESTS_PER_SECOND 20
 #define USER_REQUEST_BURST 200
 #define USER_REQUESTS_AT_ONCE 8
+#define USER_MAX_CONNECTIONS 32
 #define USER_MAX_COMPARED_BYTES (256 * MIB)

@@ -68,6 +68,9 @@ enum wire_search {
 	SEARCH_KIND_COUNT,
 };
 
+/* The errno in WIRE_FOUND for a file whose names must be kept from some users of the module. */
+#define SEARCH_TOO_PRIVATE EKEYREJECTED
+
 /* Empties `message` and begins a new one. */
 void wire_begin(struct buf *message, enum wire_type type);
 /*

@@ -12,10 +12,12 @@
 #define DOWNLOAD_SIZE (32 * KIB)
 /* One in so many of a listener's connections is kept for requests that are answered at once. */
 #define KEPT_CLEAR 8
+#define ANY_USER ((uid_t)-1)
 
 struct connection {
-	const unsigned *limit; /* its listener's */
+	const struct connection_limits *limits; /* its listener's */
 	int socket;
+	uid_t user;
 	enum {
 		FRESH,
 		IDLE,
@@ -42,14 +44,21 @@ static void dismiss(struct connection *connection)
 	shutdown(connection->socket, SHUT_RDWR);
 }
 
+static bool belongs_to(const struct connection *connection, const struct connection_limits *limits,
+		       uid_t user)
+{
+	return connection->limits == limits && (user == ANY_USER || connection->user == user);
+}
+
 /* Of the replies that are under way, the one that has not moved for longest; or NULL. */
-static struct connection *find_slowest_reader(const unsigned *limit, bool only_stalled)
+static struct connection *find_slowest_reader(const struct connection_limits *limits, uid_t user,
+					      bool only_stalled)
 {
 	struct connection *slowest = NULL;
 	uint64_t now = clock_now();
 
 	for (struct connection *each = LIST_FIRST(&all); each; each = LIST_NEXT(each, link)) {
-		if (each->limit != limit || each->state != SENDING ||
+		if (!belongs_to(each, limits, user) || each->state != SENDING ||
 		    (now < each->waiting_since + STALL_TIME &&
 		     (only_stalled || each->reply_size < DOWNLOAD_SIZE)))
 			continue;
@@ -60,47 +69,52 @@ static struct connection *find_slowest_reader(const unsigned *limit, bool only_s
 }
 
 /* Returns false if too many are in use, and none of them can give way. */
-static bool keep_clear(const unsigned *limit)
+static bool keep_clear(const struct connection_limits *limits)
 {
 	unsigned count = 0;
 
 	for (struct connection *each = LIST_FIRST(&all); each; each = LIST_NEXT(each, link))
-		count += each->limit == limit && is_in_use(each);
-	if (count <= *limit - *limit / KEPT_CLEAR)
+		count += each->limits == limits && is_in_use(each);
+	if (count <= limits->all - limits->all / KEPT_CLEAR)
 		return true;
 
-	struct connection *slowest = find_slowest_reader(limit, false);
+	struct connection *slowest = find_slowest_reader(limits, ANY_USER, false);
 
 	if (slowest)
 		dismiss(slowest);
 	return slowest;
 }
 
-static void make_room(struct connection *newest)
+static void make_room(struct connection *newest, uid_t user, unsigned limit)
 {
 	struct connection *longest = newest;
 	unsigned count = 0;
 
 	for (struct connection *each = LIST_FIRST(&all); each; each = LIST_NEXT(each, link)) {
-		if (each->limit != newest->limit || each->state == DISMISSED)
+		if (!belongs_to(each, newest->limits, user) || each->state == DISMISSED)
 			continue;
 		count++;
 		if (!is_in_use(each) && each->waiting_since <= longest->waiting_since)
 			longest = each;
 	}
-	if (count <= *newest->limit)
+	if (count <= limit)
 		return;
-	dismiss(longest != newest ? longest : find_slowest_reader(newest->limit, true) ?: newest);
+	dismiss(longest != newest ? longest : find_slowest_reader(newest->limits, user, true) ?: newest);
 }
 
-struct connection *connection_new(const unsigned *limit, int socket)
+struct connection *connection_new(const struct connection_limits *limits, int socket)
 {
 	struct connection *connection = NEW(struct connection);
+	struct ucred peer = { .uid = ANY_USER };
 
-	*connection = (struct connection){ limit, socket, FRESH, .waiting_since = clock_now() };
+	if (limits->per_user)
+		getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	*connection = (struct connection){ limits, socket, peer.uid, FRESH, .waiting_since = clock_now() };
 	pthread_mutex_lock(&lock);
 	LIST_INSERT_HEAD(&all, connection, link);
-	make_room(connection);
+	if (limits->per_user)
+		make_room(connection, peer.uid, limits->per_user);
+	make_room(connection, ANY_USER, limits->all);
 	pthread_mutex_unlock(&lock);
 	return connection;
 }
@@ -121,7 +135,7 @@ bool connection_begin_serving(struct connection *connection, bool *ret_is_crowde
 
 	if (is_open) {
 		connection->state = SERVED;
-		*ret_is_crowded = !keep_clear(connection->limit);
+		*ret_is_crowded = !keep_clear(connection->limits);
 	}
 	pthread_mutex_unlock(&lock);
 	return is_open;

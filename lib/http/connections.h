@@ -4,7 +4,10 @@
  * connection that has waited longest without being served gives way.
  *
  * Clients that have been admitted could fill it too, by not reading their replies or by asking for what takes
- * long. So part of each listener is kept clear of those. Any thread may call these.
+ * long. So part of each listener is kept clear of those.
+ *
+ * A listener may limit each user too. One who is over that limit makes room among their own connections. Any
+ * thread may call these.
  */
 #pragma once
 
@@ -12,11 +15,16 @@
 
 struct connection;
 
+struct connection_limits {
+	unsigned all;
+	unsigned per_address, per_user; /* 0 for no limit. Only a Unix socket has users */
+};
+
 /*
- * `limit` is the listener's most connections, and its address stands for the listener. The socket must stay
- * open until connection_free. This may shut down another of the listener's, or this one.
+ * The address of `limits` stands for the listener. The socket must stay open until connection_free. This may
+ * shut down another of the listener's, or this one.
  */
-struct connection *connection_new(const unsigned *limit, int socket);
+struct connection *connection_new(const struct connection_limits *limits, int socket);
 void connection_free(struct connection *connection);
 
 /*

@@ -3,7 +3,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/io.h"
 #include "lib/base/parse.h"
-#include "lib/http/connections.h"
 #include "lib/http/limits.h"
 #include "lib/http/microhttpd.h"
 
@@ -209,8 +208,8 @@ int listener_start(const struct listener *listener, struct error *error)
 	bool tls = listener->tls_cert;
 	struct MHD_OptionItem options[] = {
 		{ MHD_OPTION_LISTEN_SOCKET, listener->socket, NULL },
-		{ MHD_OPTION_CONNECTION_LIMIT, listener->connections + SPARE_CONNECTIONS, NULL },
-		{ MHD_OPTION_PER_IP_CONNECTION_LIMIT, listener->connections_per_address, NULL },
+		{ MHD_OPTION_CONNECTION_LIMIT, listener->connections.all + SPARE_CONNECTIONS, NULL },
+		{ MHD_OPTION_PER_IP_CONNECTION_LIMIT, listener->connections.per_address, NULL },
 		{ MHD_OPTION_CONNECTION_TIMEOUT, listener->idle_seconds, NULL },
 		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL },
 		{ MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_SIZE, NULL },

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "lib/http/call.h"
+#include "lib/http/connections.h"
 
 struct listener {
-	int socket;				       /* listening already */
-	const char *name;			       /* for messages */
-	unsigned connections, connections_per_address; /* the second may be 0, for no limit */
+	int socket;	  /* listening already */
+	const char *name; /* for messages */
+	struct connection_limits connections;
 	unsigned idle_seconds;
 	const char *tls_cert, *tls_key; /* PEM, or NULL */
 

@@ -10,6 +10,7 @@
 #include "lib/base/vec.h"
 #include "lib/symbols/answer.h"
 #include "lib/symbols/handle.h"
+#include "lib/symbols/sharing.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -176,19 +177,17 @@ static int open_elf(int folder, const char *path, uint64_t resolve)
 }
 
 /*
- * Whoever can read a module can run it, and so get its names. Its debug file must then be as readable. And
- * since they choose the root that is searched, a file of theirs must not name someone else's module.
+ * Whoever can read a module can run it, and so get its names. And since they choose the root that is
+ * searched, a file of theirs must not name someone else's module.
  */
 static bool may_be_shared(int fd, const struct candidate *candidate, const struct symbol_file *module)
 {
+	AUTO_FD int own_root = candidate->folder ? open("/", O_PATH | O_CLOEXEC) : -1;
 	struct stat st;
 
 	if (fstat(fd, &st) || (!candidate->folder && st.st_uid && st.st_uid != module->uid))
 		return false;
-	if (module->shared_mode & S_IROTH)
-		return st.st_mode & S_IROTH;
-	return !(module->shared_mode & S_IRGRP) || st.st_mode & S_IROTH ||
-	       (st.st_mode & S_IRGRP && st.st_gid == module->gid);
+	return debug_file_is_as_open(fd, candidate->folder ? own_root : module->root_fd, module);
 }
 
 static int candidate_open(const struct candidate *candidate, const struct symbol_file *module)
@@ -204,7 +203,7 @@ static int candidate_open(const struct candidate *candidate, const struct symbol
 				 ?: open_elf(candidate->folder ? folder : module->root_fd, candidate->path,
 					     candidate->folder ? 0 : RESOLVE_IN_ROOT);
 
-	return fd >= 0 && module->shared_mode && !may_be_shared(fd, candidate, module) ? -EACCES
+	return fd >= 0 && module->shared_mode && !may_be_shared(fd, candidate, module) ? -SEARCH_TOO_PRIVATE
 										       : take_fd(&fd);
 }
 

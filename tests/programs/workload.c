@@ -85,7 +85,7 @@ struct helper {
 	int commands[2], answers[2];
 };
 
-static struct helper helpers[16];
+static struct helper helpers[128];
 static int helper_count;
 
 static void *serve(void *argument)

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import os
 import re
 import shlex
 import shutil
@@ -12,12 +13,13 @@ from types import SimpleNamespace
 
 import pytest
 from browser import Opened
+from fleet import connect_locally, send
 from guest.methods import METHODS, PROGRAMS
-from harness import ROOT, Daemon, folded, one_line_error, parse_folded, run, view, wait_until
+from harness import ROOT, Daemon, folded, one_line_error, parse_folded, run, summary, view, wait_until
 from profiles import by_key, samples_in, the_stack_of
 from requesting import Client
 from tracing import counts, warnings
-from users import User, group_of_users, plain_bytes
+from users import GROUP, User, group_of_users, plain_bytes
 
 UIDS = itertools.count(40001)
 SECRETS = re.compile(rb"secret|omega|do_syscall_64|entry_SYSCALL")
@@ -257,14 +259,78 @@ def test_collection_stops_at_the_exec_of_a_privileged_program(user, workload, sc
     assert not counts(profile).get("omega")
 
 
-@pytest.mark.parametrize("mode, is_named", [(0o644, True), (0o600, False)], ids=["open", "closed"])
-def test_names_come_only_from_a_debug_file_that_the_user_could_read(user, build, scratch, mode, is_named):
-    program = build("workload.c", "-g", f"-Wl,--build-id=0x{mode:040x}")
-    run("objcopy", "--only-keep-debug", program, "split.debug", cwd=scratch)
-    run("objcopy", "-S", "--add-gnu-debuglink=split.debug", program, "split", cwd=scratch)
-    (scratch / "split.debug").chmod(mode)
-    user.ctl("run", "-o", "run.profd", "--", scratch / "split", "alpha 100")
+def test_events_without_a_stack_stop_at_once_too(user, workload):
+    child = working(user, workload)
+    session = user.attach(child.pid, "--trace", "libc.so.6:getpid", "-F", 1)
+    for command in ("ready", "dumpable 0", *["ready"] * 10):
+        child.ask(command)
+    assert list(counts(user.detach(session)).values()) == [1]
+
+
+def test_history_hides_the_parked_threads_of_a_process_that_became_undumpable(host, user, workload):
+    def waits(who, *args):
+        return who.ctl("export", "-f", "folded", "-e", "waits", "--pid", child.pid, *args, status=None).stdout
+
+    child = user.start(workload)
+    for _ in range(70):
+        child.ask("new-thread")
+    wait_until(lambda: "serve" in waits(user, "--since", "1h", "--thread", "workload"), "its parked threads")
+    child.ask("dumpable 0")
+    host.ctl("mark", "undumpable")
+    wait_until(lambda: "serve" in waits(host, "--since", "undumpable"), "more of their waits")
+    child.send("tell 0 nap 600000")
+    wait_until(lambda: "usleep" in waits(host, "--since", "1h"), "a new wait")
+    assert "usleep" not in waits(user, "--since", "1h")
+
+
+BUILD_IDS = itertools.count(1)
+# Where the program and its debug file are, the modes to set, and whether the user could read that file.
+DEBUG_FILES = {
+    "open": ("app", "app", {}, True),
+    "closed file": ("app", "app", {"app/split.debug": 0o600}, False),
+    "closed folder": ("app", "app/.debug", {"app/.debug": 0o700}, False),
+    "link into a closed folder": ("app", "vault/inner", {"vault": 0o700}, False),
+    "link into an open folder": ("app", "vault/inner", {"vault": 0o711}, True),
+    "both in the group's folder": ("app/bin", "app/bin/.debug", {"app": 0o750}, True),
+    "closed within the group's": (
+        "app/bin",
+        "app/bin/.debug",
+        {"app": 0o750, "app/bin/.debug": 0o700},
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", DEBUG_FILES)
+def test_names_come_only_from_a_debug_file_that_the_user_could_read(user, build, scratch, case):
+    home, store, modes, is_named = DEBUG_FILES[case]
+    program, debug_file = scratch / home / "split", scratch / store / "split.debug"
+    for path in (program, debug_file):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    whole = build("workload.c", "-g", "-Wl,--build-id=0x" + "ab" * 20)
+    build_id = next(BUILD_IDS).to_bytes(20, "big")
+    program.write_bytes(whole.read_bytes().replace(b"\xab" * 20, build_id))
+    run("objcopy", "--only-keep-debug", program, debug_file)
+    run("objcopy", "-S", f"--add-gnu-debuglink={debug_file}", program)
+    program.chmod(0o755)
+    if not store.startswith(home):
+        (program.parent / "split.debug").symlink_to(debug_file)
+    shutil.chown(scratch / "app", group=GROUP)
+    for path, mode in modes.items():
+        (scratch / path).chmod(mode)
+    assert (run("cat", debug_file, **user.identity, text=False, status=None).returncode == 0) == is_named
+    user.ctl("run", "-o", "run.profd", "--", program, "alpha 100")
     assert (b"alpha" in plain_bytes((user.home / "run.profd").read_bytes())) == is_named
+    assert ("closed to some who can run" in str(view(user.home / "run.profd", "symbols"))) != is_named
+
+
+def test_a_user_is_not_told_who_paused_their_process(host, user, workload):
+    child = working(user, workload)
+    sessions = [who.attach(child.pid) for who in (host, user)]
+    for command in ("pause", "resume"):
+        host.ctl(command, "--pid", child.pid)
+    reports = (summary(who.detach(each), "-v", "marks") for who, each in zip((host, user), sessions))
+    assert [report["pauses"][0]["who"] for report in reports] == ["root", "an administrator"]
 
 
 def test_a_session_that_would_slow_everyone_s_sampling_is_ended(start_daemon, new_user, build):
@@ -296,6 +362,47 @@ def test_the_limit_on_requests(new_user):
     replies = (user.send("GET", "/v1/sessions") for _ in range(20000))
     assert b"requests a second" in next(reply for reply in replies if reply.status == 429).data
     assert neighbour.send("GET", "/v1/sessions").status == 200
+
+
+def test_one_user_s_connections_crowd_out_only_their_own(new_user):
+    user, neighbour = new_user(), new_user()
+    waiting = neighbour.connect()
+    crowd = [user.connect() for _ in range(300)]
+    assert crowd[-33].sock.recv(1) == b""
+    assert send(waiting, "GET", "/v1/sessions").status == 200
+    assert [send(connection, "GET", "/v1/sessions").status for connection in crowd[-32:]] == [200] * 32
+    for connection in crowd:
+        connection.close()
+
+
+def test_the_limit_on_a_comparison(host, user, workload):
+    child = working(user, workload)
+    sessions = [user.attach(child.pid) for _ in range(2)]
+    child.ask("alpha 50")
+    for session in sessions:
+        user.detach(session)
+    path = "/v1/diff/views/flame?before=session:{}&after=session:{}".format(*sessions)
+    assert b"alpha" in user.send("GET", path).data
+    os.truncate(next(host.state.rglob(f"{sessions[0]}.profd")), 257 * 2**20)
+    assert b"too large for one user" in user.send("GET", path).data
+    user.ctl("rm", *sessions)
+
+
+def test_users_together_leave_half_of_the_room_to_root(start_daemon, new_user, workload):
+    daemon = start_daemon("--sessions-size", "64K", "--frequency", 0)
+    user, neighbour = new_user(daemon), new_user(daemon)
+    child = working(user, workload)
+    session = user.attach(child.pid)
+    for _ in range(70):
+        send(
+            connect_locally(daemon), "POST", "/v1/marks", {"text": os.urandom(512).hex(), "session": session}
+        )
+    wait_until(lambda: user.json("list")["rows"][0]["state"] != "live", "the session to be ended")
+    assert "half of profd's room" in warnings(user.detach(session))
+    one_line_error(
+        neighbour.ctl("attach", working(neighbour, workload).pid, status=1), "half of profd's room"
+    )
+    daemon.attach(child.pid)
 
 
 def test_the_limit_on_disk_and_ownership_outlast_a_restart(start_daemon, new_user, workload):

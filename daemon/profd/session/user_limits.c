@@ -1,6 +1,5 @@
 #include "daemon/profd/session/user_limits.h"
 
-#include "daemon/profd/method/methods.h"
 #include "daemon/protocol/user_limits.h"
 #include "lib/profile/tracer.h"
 
@@ -28,13 +27,9 @@ static struct tally tally_sessions(const struct sessions *sessions, uint32_t use
 	return tally;
 }
 
-static int check_rates(const struct attach_request *attach, struct error *error)
+static int check_rates(const struct attach_request *attach, const struct method_plan *plan,
+		       struct error *error)
 {
-	struct method_plan plan;
-	int err = methods_plan(attach, &plan, error);
-
-	if (err)
-		return err;
 	if (attach->kind != TARGET_PROCESSES && attach->kind != TARGET_COMMAND)
 		return error_set(error, -EPERM,
 				 "the group " USER_GROUP
@@ -43,7 +38,8 @@ static int check_rates(const struct attach_request *attach, struct error *error)
 		return error_set(error, -EPERM,
 				 "the group " USER_GROUP " may sample at up to %d Hz; lower -F",
 				 USER_MAX_FREQUENCY);
-	for (const struct method_choice *choice = plan.choices; choice < plan.choices + plan.count; choice++)
+	for (const struct method_choice *choice = plan->choices; choice < plan->choices + plan->count;
+	     choice++)
 		if (choice->period < method_least_shared_period(choice))
 			return error_set(
 				error, -EPERM,
@@ -78,11 +74,11 @@ static int check_share(const struct sessions *sessions, uint32_t user, struct er
 }
 
 int user_limits_check(const struct sessions *sessions, const struct control_request *request,
-		      struct error *error)
+		      const struct method_plan *plan, struct error *error)
 {
 	if (!request->tracer)
 		return 0;
-	return check_rates(&request->attach, error)
+	return check_rates(&request->attach, plan, error)
 		       ?: check_share(sessions, tracer_user(request->tracer), error);
 }
 

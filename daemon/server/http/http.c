@@ -1,5 +1,6 @@
 #include "daemon/server/http/http.h"
 
+#include "daemon/protocol/user_limits.h"
 #include "daemon/server/http/compare.h"
 #include "daemon/server/http/routes.h"
 #include "daemon/server/http/user_pace.h"
@@ -178,8 +179,7 @@ static int start_remote(const struct server_setup *setup, int socket, struct err
 	listener = (struct listener){
 		.socket = socket,
 		.name = "the --listen address",
-		.connections = REMOTE_CONNECTIONS,
-		.connections_per_address = REMOTE_CONNECTIONS_PER_ADDRESS,
+		.connections = { REMOTE_CONNECTIONS, .per_address = REMOTE_CONNECTIONS_PER_ADDRESS },
 		.idle_seconds = REMOTE_IDLE_SECONDS,
 		.tls_cert = *setup->tls_cert ? setup->tls_cert : NULL,
 		.tls_key = setup->tls_key,
@@ -197,7 +197,7 @@ static int start_local(int socket, struct error *error)
 	listener = (struct listener){
 		.socket = socket,
 		.name = "the socket",
-		.connections = LOCAL_CONNECTIONS,
+		.connections.all = LOCAL_CONNECTIONS,
 		.idle_seconds = LOCAL_IDLE_SECONDS,
 		.admit = admit_local,
 		.serve = serve,
@@ -212,7 +212,7 @@ static int start_for_users(int socket, struct error *error)
 	listener = (struct listener){
 		.socket = socket,
 		.name = "the users' socket",
-		.connections = USER_CONNECTIONS,
+		.connections = { USER_CONNECTIONS, .per_user = USER_MAX_CONNECTIONS },
 		.idle_seconds = LOCAL_IDLE_SECONDS,
 		.admit = admit_user,
 		.serve = serve_user,

@@ -55,6 +55,9 @@ int debug_query_next_fd(struct debug_query *query, struct buf *path)
 			refuse(query, path, "it is not an ELF file");
 		else if (failure == EACCES)
 			refuse(query, path, "the program's user may not read it");
+		else if (failure == SEARCH_TOO_PRIVATE)
+			refuse(query, path,
+			       "it is not the program owner's, or it or a folder above it is closed to some who can run the program");
 		else
 			refuse(query, path, strerror(failure));
 	}
