@@ -375,7 +375,9 @@ def test_one_user_s_connections_crowd_out_only_their_own(new_user):
         connection.close()
 
 
-def test_the_limit_on_a_comparison(host, user, workload):
+def test_the_limit_on_a_comparison(start_daemon, new_user, workload):
+    daemon = start_daemon("--frequency", 0)
+    user = new_user(daemon)
     child = working(user, workload)
     sessions = [user.attach(child.pid) for _ in range(2)]
     child.ask("alpha 50")
@@ -383,9 +385,13 @@ def test_the_limit_on_a_comparison(host, user, workload):
         user.detach(session)
     path = "/v1/diff/views/flame?before=session:{}&after=session:{}".format(*sessions)
     assert b"alpha" in user.send("GET", path).data
-    os.truncate(next(host.state.rglob(f"{sessions[0]}.profd")), 257 * 2**20)
+    daemon.stop()
+    with open(next(daemon.state.rglob(f"{sessions[0]}.profd")), "r+b") as stored:
+        whole = stored.read()
+        stored.seek(256 * 2**20)
+        stored.write(whole)
+    daemon.start()
     assert b"too large for one user" in user.send("GET", path).data
-    user.ctl("rm", *sessions)
 
 
 def test_users_together_leave_half_of_the_room_to_root(start_daemon, new_user, workload):
