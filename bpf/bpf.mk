@@ -2,10 +2,11 @@
 
 # Clang's default instruction set depends on its version. This is the one that the tested kernels have verified.
 BPF_FLAGS = -target bpf -mcpu=v1 -D__TARGET_ARCH_$(ARCH:x86_64=x86) -std=gnu11 -I. \
-	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch)
+	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 # BPF_PROG gives every program a parameter that it may not use.
 BPF_WARNINGS := -Wall -Wextra -Wno-unused-parameter $(WERROR)
 BPF_SOURCES := $(wildcard bpf/*/*.bpf.c)
+BPF_OBJECTS := $(addprefix $(BUILD)/obj/bpf/,$(notdir $(BPF_SOURCES:.c=.o)))
 GENERATED := $(addprefix $(BUILD)/generated/,$(notdir $(BPF_SOURCES:.bpf.c=.skel.h)) syscalls_native.h syscalls_compat.h)
 
 vpath %.bpf.c $(sort $(dir $(BPF_SOURCES)))

@@ -7,10 +7,11 @@ JAVASCRIPT_FILES = $(call files,-name '*.js')
 SHELL_FILES = $(shell grep -lE '^\#!/bin/(ba)?sh' $(call files,-perm -u+x))
 BUILT_SOURCES := $(foreach part,$(PARTS),$(call sources,$($(part)_FOLDERS)))
 TIDY_FILES = $(filter %.c %.cpp,$(C_FILES))
+ARM64_BPF_OBJECTS := $(subst /obj/bpf/,/obj/bpf-arm64/,$(BPF_OBJECTS))
 BLACK = /usr/bin/black -q -l 110
 PRETTIER = node $(BUILD)/prettier/bin/prettier.cjs --log-level warn --print-width 110 lib/web
 
-LINTS := $(addprefix lint-,format tidy layers arm64 shell python javascript)
+LINTS := $(addprefix lint-,format tidy layers arm64 bpf-stack shell python javascript)
 .PHONY: lint format analyze $(LINTS)
 lint: $(LINTS)
 
@@ -49,11 +50,16 @@ $(BUILD)/tidy/%.passed: % .clang-tidy $$(call tidy_inputs,$$*) | $(PROGRAMS)
 	@touch $@
 
 # The other architecture's files are at least compiled here.
-lint-arm64:
-	set -e; for source in $(BPF_SOURCES); do \
-		$(CLANG) $(subst TARGET_ARCH_x86,TARGET_ARCH_arm64,$(BPF_FLAGS)) $(BPF_WARNINGS) -O2 -g -c -o /dev/null $$source; \
-	done
+lint-arm64: $(ARM64_BPF_OBJECTS)
 	$(CC) $(ALL_CFLAGS) -fsyntax-only $(call files,-name '*_arm64.c')
+
+$(BUILD)/obj/bpf-arm64/%.bpf.o: %.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(subst TARGET_ARCH_x86,TARGET_ARCH_arm64,$(BPF_FLAGS)) $(BPF_WARNINGS) -O2 -g -MD -MP -c -o $@ $<
+
+# Another version of clang lays out frames differently, so every BPF program must leave some stack to spare.
+lint-bpf-stack: $(BPF_OBJECTS) $(ARM64_BPF_OBJECTS)
+	/usr/bin/python3 tests/bpf_stack.py $^
 
 # The order of the folders, include circles, and runtimes that are named outside their own folders.
 lint-layers:

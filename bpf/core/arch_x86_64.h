@@ -57,7 +57,7 @@ static __always_inline __u64 arch_pc(const struct saved_registers *user)
 }
 
 /* The system call that the registers were saved by, or a negative number; and its first argument. */
-#define arch_syscall(saved) ((__s32)(saved)->user.orig_ax)
+#define arch_syscall(saved) ((saved)->user.orig_ax) /* only its low half counts */
 #define arch_syscall_argument(saved) ((saved)->user.di)
 
 static __always_inline void arch_number_registers(const struct saved_registers *user, __u64 *ret)

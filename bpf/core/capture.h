@@ -191,7 +191,15 @@ static __always_inline void draft_add_registers(struct draft *draft, struct task
 	record->header.flags |= SAMPLE_HAS_USER | (arch_is_foreign(&draft->user) ? SAMPLE_FOREIGN_ABI : 0);
 }
 
-/* Sends the runtimes' frames, then the second stack if the call chain has one, and then the sample itself. */
+/* The runtimes' calls nest deepest, so they are not made from under the large frame of the next function. */
+__noinline int send_runtime_frames(struct draft *draft)
+{
+	if (draft)
+		runtimes_capture(bpf_get_current_task_btf(), &draft->runtime, &draft->record);
+	return 0;
+}
+
+/* Sends the labels, then the second stack if the call chain has one, and then the sample itself. */
 __noinline int send_with_user_stack(struct draft *draft)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -202,7 +210,6 @@ __noinline int send_with_user_stack(struct draft *draft)
 
 	struct stack_plan *plan = &draft->plan;
 
-	runtimes_capture(task, &draft->runtime, &draft->record);
 	draft->record.code = user_word(draft->record.pc);
 	*plan = (struct stack_plan){ 0 };
 	stack_plan_make(task, state, draft->record.registers, plan);
@@ -235,6 +242,10 @@ __noinline int draft_send(struct draft *draft)
 		send_title(task, header);
 
 	bool has_stack = readable && !(header->flags & SAMPLE_FOREIGN_ABI);
+
+	if (has_stack)
+		send_runtime_frames(draft);
+
 	int result = has_stack ? send_with_user_stack(draft) : send_span(draft, 0, 0);
 
 	if (result == COPY_SENT)

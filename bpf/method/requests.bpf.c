@@ -369,7 +369,7 @@ SEC("tp_btf/sys_exit")
 int BPF_PROG(profd_left, struct syscall_registers *registers, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	enum call_class class = class_of(task, arch_syscall(registers));
+	enum call_class class = class_of(task, (__s32)arch_syscall(registers));
 	__u32 fd = arch_syscall_argument(registers);
 
 	if (class == CALL_WRITES)

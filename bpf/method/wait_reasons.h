@@ -35,16 +35,16 @@ static __always_inline __u32 resumed_call(struct task_struct *task)
 /* Returns the kind of a note. */
 static __noinline __u32 read_syscall(struct task_struct *task, __u64 *ret_argument)
 {
-	struct syscall_registers saved;
+	const struct syscall_registers *saved = (void *)bpf_task_pt_regs(task);
+	__s32 number;
 
 	if (task->flags & PF_KTHREAD)
 		return WAIT_OF_KERNEL_THREAD;
-	if (bpf_probe_read_kernel(&saved, sizeof(saved), (void *)bpf_task_pt_regs(task)) ||
-	    arch_syscall(&saved) < 0)
+	if (bpf_probe_read_kernel(&number, sizeof(number), &arch_syscall(saved)) || number < 0)
 		return 0;
-	*ret_argument = arch_syscall_argument(&saved);
+	bpf_probe_read_kernel(ret_argument, sizeof(*ret_argument), &arch_syscall_argument(saved));
 
-	__u32 key = syscall_key(task, arch_syscall(&saved));
+	__u32 key = syscall_key(task, number);
 
 	return key | WAIT_IN_SYSCALL | (key == restart_key || key == SYSCALL_COMPAT ? resumed_call(task) : 0);
 }

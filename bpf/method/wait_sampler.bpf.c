@@ -230,24 +230,25 @@ static __noinline bool send_copied(__u32 type)
 			   ring_used() > settings.batch_size ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
 }
 
-/* As send_with_user_stack, but it leaves the sample in other_task_copy. */
+/* As send_runtime_frames and send_with_user_stack, but it leaves the sample in other_task_copy. */
 static __always_inline bool copy_user_stack(struct task_struct *task, const struct task_state *state,
 					    struct draft *draft)
 {
-	struct stack_plan plan = { 0 };
+	struct stack_plan *plan = &draft->plan;
 
 	other_task_was_busy = false;
 	runtimes_capture(task, &draft->runtime, &draft->record);
-	stack_plan_make(task, state, draft->record.registers, &plan);
-	labels_capture(task, &draft->labels, plan.goroutine, &draft->record.header);
-	draft->record.resume_sp = plan.resume_sp;
-	draft->record.resume_pc = plan.resume_pc;
-	if (plan.other.end) {
-		copy_span(task, draft, plan.other);
+	*plan = (struct stack_plan){ 0 };
+	stack_plan_make(task, state, draft->record.registers, plan);
+	labels_capture(task, &draft->labels, plan->goroutine, &draft->record.header);
+	draft->record.resume_sp = plan->resume_sp;
+	draft->record.resume_pc = plan->resume_pc;
+	if (plan->other.end) {
+		copy_span(task, draft, plan->other);
 		if (!send_copied(RECORD_WINDOW))
 			return false;
 	}
-	copy_span(task, draft, plan.own);
+	copy_span(task, draft, plan->own);
 	return !other_task_was_busy;
 }
 

@@ -50,7 +50,7 @@ struct php_reader {
 	struct php_frame frame;
 	struct php_function function;
 	struct php_string string;
-	__u8 function_bytes[PHP_FUNCTION_BYTES + 8];
+	_Alignas(__u64) __u8 function_bytes[PHP_FUNCTION_BYTES + 8];
 };
 
 static __always_inline bool php_find_string(capture_target target, struct php_reader *reader, __u64 object,

@@ -26,7 +26,8 @@ struct python_reader {
 	__u64 code_type, text_type; /* once they have been checked */
 	__u64 code, code_id;	    /* of the last frame */
 	struct python_string name, file;
-	__u8 frame_bytes[PYTHON_FRAME_BYTES + 8], code_bytes[PYTHON_CODE_BYTES + 8];
+	__u64 words[PYTHON_DIGEST_WORDS];
+	_Alignas(__u64) __u8 frame_bytes[PYTHON_FRAME_BYTES + 8], code_bytes[PYTHON_CODE_BYTES + 8];
 };
 
 /* `name` has a character in each byte, and `mask` covers them and the NUL. */
@@ -54,7 +55,7 @@ CAPTURE_STEP int python_read_string(capture_target target, struct python_reader 
 		return false;
 
 	const struct python_layout *layout = script_layout_of(reader);
-	__u64 words[PYTHON_DIGEST_WORDS] = { 0 };
+	__u64 *words = reader->words;
 
 	/*
 	 * With the GIL or without, the type and the length come in this order, and then a hash and the state.
@@ -71,8 +72,8 @@ CAPTURE_STEP int python_read_string(capture_target target, struct python_reader 
 	__u64 data = object + layout->ascii_data + (state & ASCII ? 0 : more_fields);
 	__u64 tail = size, digest = size;
 
-	limit_var(tail, sizeof(words));
-	words[0] = words[1] = words[2] = words[3] = 0;
+	limit_var(tail, sizeof(reader->words));
+	__builtin_memset(reader->words, 0, sizeof(reader->words));
 	if (!(state & COMPACT) || capture_read(target, words, tail, (data + size - tail)))
 		return false;
 	for (int i = 0; i < PYTHON_DIGEST_WORDS; i++)

@@ -46,7 +46,7 @@ struct ruby_reader {
 	__u64 path_key, attached_key; /* before 3.3, the IDs of two hidden variables of a class */
 	__u64 shapes, shape;	      /* in 3.2, the list of them, and the number of the next to be read */
 	__u64 object[5];	      /* the first words of the one at hand */
-	__u8 body[RUBY_BODY_BYTES + 8];
+	_Alignas(__u64) __u8 body[RUBY_BODY_BYTES + 8];
 };
 
 /* Returns its flags, or 0. */

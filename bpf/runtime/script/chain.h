@@ -24,9 +24,11 @@ struct script_chain {
 
 #define script_layout_of(reader) ((const void *)&(reader)->chain.process.layout)
 
-/* A field in a copy of a struct. The copy's size is a power of two, plus a word to spare. */
-#define script_field(type, bytes, offset) \
-	(*(type *)((bytes) + ((offset) & (sizeof(bytes) - 8 - sizeof(type)))))
+/*
+ * A field in a copy of a struct. The copy's size is a power of two, plus a word to spare. It must be declared
+ * as aligned, or a newer clang loads each byte by itself.
+ */
+#define script_field(type, bytes, offset) (((type *)(bytes))[(offset) % (sizeof(bytes) - 8) / sizeof(type)])
 
 static __always_inline __u64 script_mix(__u64 digest, __u64 word)
 {

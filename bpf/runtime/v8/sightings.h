@@ -25,7 +25,7 @@ struct v8_reader {
 	__u64 script, script_id, script_map; /* the last Script that was checked */
 	__u64 has_news;			     /* a function had not been seen before */
 	__u64 window[V8_WINDOW_WORDS + 2];
-	__u8 object[128 + 8];
+	_Alignas(__u64) __u8 object[128 + 8];
 };
 
 /* Looks for a JSFunction, a context and a saved frame pointer in a row. It is global in both BPF programs. */
