@@ -44,9 +44,9 @@ cli_FOLDERS := cli
 
 collector_LIBS := -lbpf -lsystemd
 server_LIBS := -lmicrohttpd -lgnutls
-worker_LIBS := -ldw -lelf -lseccomp -liberty -ldeflate -llzma -lzstd $(if $(filter x86_64,$(ARCH)),-lZydis)
+worker_LIBS := -ldw -lelf -lseccomp -liberty -llzma -lzstd $(if $(filter x86_64,$(ARCH)),-lZydis)
 cli_LIBS := -lncursesw -ltinfo
-lib_LIBS := -linih -ljansson -lprotobuf-c -lz -lm
+lib_LIBS := -linih -ljansson -lprotobuf-c -ldeflate -lz -lm
 
 PROGRAMS := $(addprefix $(BUILD)/,profd profctl profd-server profd-worker libprofd-alloc.so)
 

@@ -7,6 +7,7 @@
 #include "lib/profile/merge.h"
 #include "lib/profile/reader.h"
 #include "lib/render/escape.h"
+#include "lib/report/report.h"
 
 #include <strings.h>
 #include <unistd.h>
@@ -20,16 +21,12 @@ bool source_is_file(const char *source)
 		(extension && strcasecmp(extension, ".profd") == 0) || foreign_file_is_named(source));
 }
 
-static int download(struct client *client, const char *path, const char *name, struct profile **ret,
-		    struct error *error)
+static int download(struct client *client, const char *path, const char *name, enum sample_times times,
+		    struct profile **ret, struct error *error)
 {
 	AUTO_FD int fd = client_download(client, path, error);
-	AUTO(profile_free) struct profile *profile = profile_new();
-	int err = fd < 0 ? fd : profile_read(profile, fd, 0, name, error);
 
-	if (!err)
-		*ret = take(profile);
-	return err;
+	return fd < 0 ? fd : profile_load(fd, name, times, ret, error);
 }
 
 /* A report that left a host out would mislead, so each failure is printed, and any one fails the command. */
@@ -42,8 +39,9 @@ static int download_all(const struct args *args, const host_list *hosts, const c
 
 	for (size_t i = 0; i < hosts->len; i++) {
 		AUTO(client_free) struct client *client = NULL;
-		int failure = client_new_remote(args, hosts->at[i], &client, error)
-				      ?: download(client, path, name, &parts[i].profile, error);
+		int failure =
+			client_new_remote(args, hosts->at[i], &client, error)
+				?: download(client, path, name, WITH_SAMPLE_TIMES, &parts[i].profile, error);
 
 		if (!failure)
 			continue;
@@ -60,23 +58,23 @@ static int download_all(const struct args *args, const host_list *hosts, const c
 	return err;
 }
 
-static int fetch(const struct args *args, const char *path, const char *name, struct profile **ret,
-		 struct error *error)
+static int fetch(const struct args *args, const char *path, const char *name, enum sample_times times,
+		 struct profile **ret, struct error *error)
 {
 	AUTO_DONE(hosts_done) host_list hosts = client_hosts(args);
 	AUTO(client_free) struct client *client = NULL;
 
 	if (hosts.len > 1)
 		return download_all(args, &hosts, path, name, ret, error);
-	return client_new(args, &client, error) ?: download(client, path, name, ret, error);
+	return client_new(args, &client, error) ?: download(client, path, name, times, ret, error);
 }
 
-static int open_session(const struct args *args, const char *session, struct profile **ret,
-			struct error *error)
+static int open_session(const struct args *args, const char *session, enum sample_times times,
+			struct profile **ret, struct error *error)
 {
 	AUTO(free) char *path = client_session_path(session, "/file");
 
-	return fetch(args, path, session ?: "the latest session", ret, error);
+	return fetch(args, path, session ?: "the latest session", times, ret, error);
 }
 
 /* The daemon may be in another time zone, and a time of day means the caller's. */
@@ -100,7 +98,7 @@ static int fetch_history(const struct args *args, const struct args *picks, cons
 		if (match_option_picks_tasks(arg->name))
 			url_add_parameter(&path, arg->name, arg->value);
 
-	int err = fetch(args, path.data, "history", ret, error);
+	int err = fetch(args, path.data, "history", WITH_SAMPLE_TIMES, ret, error);
 
 	if (!err)
 		(*ret)->is_time_range = true;
@@ -119,16 +117,17 @@ int source_open_all_history(const struct args *args, const char *since, const ch
 	return fetch_history(args, &(struct args){ 0 }, since, until, true, ret, error);
 }
 
-static int open_named(const struct args *args, const char *source, struct profile **ret, struct error *error)
+static int open_named(const struct args *args, const char *source, enum sample_times times,
+		      struct profile **ret, struct error *error)
 {
 	if (source_is_file(source) && !str_equal(source, "-") && foreign_file_is_at(source))
 		return foreign_file_open(source, NULL, ret, error);
 	if (source_is_file(source))
-		return profile_open(str_equal(source, "-") ? "/dev/stdin" : source, ret, error);
+		return profile_open(str_equal(source, "-") ? "/dev/stdin" : source, times, ret, error);
 	if (source && !*source)
 		return error_set(error, -EINVAL, "the source is empty; name a .profd file or a session");
 
-	int err = open_session(args, source, ret, error);
+	int err = open_session(args, source, times, ret, error);
 
 	if ((err == -ENOENT || err == -EHOSTUNREACH) && source && access(source, F_OK) == 0)
 		return error_set(error, -ENOENT,
@@ -137,25 +136,32 @@ static int open_named(const struct args *args, const char *source, struct profil
 	return err;
 }
 
-static int open_any(const struct args *args, const char *source, bool compact, struct profile **ret,
-		    struct error *error)
+static int open_any(const struct args *args, const char *source, bool compact, enum sample_times times,
+		    struct profile **ret, struct error *error)
 {
 	const char *since = args_value(args, "since"), *until = args_value(args, "until");
 
 	if (!source && (since || until))
 		return open_history(args, since, until, compact, ret, error);
-	return open_named(args, source, ret, error);
+	return open_named(args, source, times, ret, error);
 }
 
 int source_open(const struct args *args, const char *source, struct profile **ret, struct error *error)
 {
-	return open_any(args, source, true, ret, error);
+	return open_any(args, source, true, WITH_SAMPLE_TIMES, ret, error);
+}
+
+int source_open_to_report(const struct args *args, const char *source, const struct query *query,
+			  struct profile **ret, struct error *error)
+{
+	return open_any(args, source, true, report_needs_times(query) ? WITH_SAMPLE_TIMES : WITH_PHASES_ONLY,
+			ret, error);
 }
 
 int source_open_to_keep(const struct args *args, const char *source, struct profile **ret,
 			struct error *error)
 {
-	return open_any(args, source, false, ret, error);
+	return open_any(args, source, false, WITH_SAMPLE_TIMES, ret, error);
 }
 
 int source_open_time_range(const struct args *args, const char *source, const char *since, const char *until,
@@ -167,7 +173,7 @@ int source_open_time_range(const struct args *args, const char *source, const ch
 	if (!source)
 		return open_history(args, since, until, true, ret, error);
 
-	int err = open_named(args, source, &whole, error)
+	int err = open_named(args, source, WITH_SAMPLE_TIMES, &whole, error)
 			  ?: time_range_find_in(whole, since, until, &span, error);
 
 	err = err ?: profile_merge(&(struct merge_part){ whole, NULL }, 1, span.from, span.to, ret, error);

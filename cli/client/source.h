@@ -7,6 +7,7 @@
 
 #include "lib/base/args.h"
 #include "lib/profile/profile.h"
+#include "lib/view/query.h"
 
 /* It has a slash, ends in .profd, is "-" for stdin, or names another profiler's file. */
 bool source_is_file(const char *source);
@@ -16,6 +17,9 @@ bool source_is_file(const char *source);
  * `args` names. The caller warns of the profile's `damage`.
  */
 int source_open(const struct args *args, const char *source, struct profile **ret, struct error *error);
+/* The same for one report, which may not need the time of each sample. */
+int source_open_to_report(const struct args *args, const char *source, const struct query *query,
+			  struct profile **ret, struct error *error);
 /* The same for other bounds than those in `args`, to which the result has been cut. Either may be NULL. */
 int source_open_time_range(const struct args *args, const char *source, const char *since, const char *until,
 			   struct profile **ret, struct error *error);

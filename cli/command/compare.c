@@ -186,7 +186,7 @@ static int add_total(struct contest *contest, struct side_runs *runs, const char
 {
 	AUTO(profile_free) struct profile *profile = NULL;
 	AUTO(selection_free) struct selection *selection = NULL;
-	int err = profile_open(file, &profile, error)
+	int err = profile_open(file, WITH_SAMPLE_TIMES, &profile, error)
 			  ?: selection_new(profile, &contest->query.filter, &selection, error);
 
 	if (err)

@@ -110,7 +110,7 @@ static void offer_marks(const struct line *line)
 		struct stat st;
 
 		if (!source_is_file(*source) || stat(*source, &st) || !S_ISREG(st.st_mode) ||
-		    profile_open(*source, &profile, &ignored))
+		    profile_open(*source, WITH_PHASES_ONLY, &profile, &ignored))
 			continue;
 		for (size_t i = 0; i < phase_count(profile); i++)
 			intern_add_str(&names, phase_name(profile, i));

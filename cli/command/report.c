@@ -44,7 +44,7 @@ static int run_report(const struct args *args, struct error *error)
 	err = err ?: report_check(&query, error);
 	if (!err && !folder && report_is_page(&query))
 		query.source_dir = NULL;
-	err = err ?: source_open(args, source, &profile, error);
+	err = err ?: source_open_to_report(args, source, &query, &profile, error);
 	err = err ?: report_answer(profile, &query, &answer, error);
 	return err ?: reporting_deliver(args, &answer, error);
 }

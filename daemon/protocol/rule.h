@@ -72,6 +72,14 @@ struct rule {
 	struct rule_value saves[]; /* followed by op_count of struct rule_op */
 };
 
+/* A rule is shared only by offsets in one such page of a file. */
+#define RULE_PAGE 4096
+
+/* For how many bytes before and after the offset that was asked about a rule holds too. */
+struct rule_reach {
+	uint16_t before, after;
+};
+
 /* Room for any rule. */
 union rule_space {
 	struct rule rule;

@@ -50,7 +50,7 @@ enum wire_type {
 	 */
 	WIRE_CODE,
 	/*
-	 * For rules: each one's size and bytes.
+	 * For rules: each one's reach before and after, its size and its bytes.
 	 * For names: for each offset its address, entry and depth, and so many times a function, a file and a
 	 * line; then the module's build id, level and problem. A function or a file is the number of a
 	 * string, and the string follows the first use of its number.

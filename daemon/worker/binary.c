@@ -270,6 +270,29 @@ void binary_rule(struct binary *binary, uint64_t where, struct rule_builder *ret
 		ret->kind = RULE_CLONE;
 }
 
+/* Only a row of .eh_frame is shared, and only where nothing in binary_rule could override a part of it. */
+struct rule_reach binary_rule_reach(struct binary *binary, uint64_t where)
+{
+	uint64_t address, within = where % RULE_PAGE;
+
+	if (binary->go || !find_address(binary, where, &address))
+		return (struct rule_reach){ 0 };
+
+	struct address_range row = cfi_row(binary->eh_frame, address);
+
+	if (!row.size || plt_overlaps(&binary->plt, row))
+		return (struct rule_reach){ 0 };
+
+	struct rule_reach reach = { MIN(address - row.address, within),
+				    MIN(row.address + row.size - 1 - address, RULE_PAGE - 1 - within) };
+	struct cursor code = elf_file_around(binary->file, address,
+					     MAX(reach.before, reach.after) + MACHINE_NEIGHBOURHOOD + 1);
+
+	if (!code.size || memmem(code.data, code.size, machine.syscall_code, machine.syscall_size))
+		return (struct rule_reach){ 0 };
+	return reach;
+}
+
 /* A symbol without a size covers an address only if no other function can be shown to begin between them. */
 static const struct elf_symbol *find_symbol(struct binary *binary, uint64_t address)
 {

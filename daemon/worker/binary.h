@@ -23,6 +23,8 @@ void binary_free(struct binary *binary);
 const struct detection *binary_runtimes(struct binary *binary);
 
 void binary_rule(struct binary *binary, uint64_t where, struct rule_builder *ret);
+/* How far around `where` binary_rule is sure to give the same. */
+struct rule_reach binary_rule_reach(struct binary *binary, uint64_t where);
 void binary_name(struct binary *binary, uint64_t where, bool with_lines, struct frame_symbol *ret);
 /* The function, or the part of one, that holds an address. Its size is 0 if nothing says where it ends. */
 struct address_range binary_function_at(struct binary *binary, uint64_t address);

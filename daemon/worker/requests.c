@@ -235,7 +235,10 @@ static int answer_rules(struct service *service, struct request *request, struct
 	int err = find_binary(service, request, &binary, error);
 
 	for (size_t left = err ? 0 : take_count(request); left; left--) {
-		binary_rule(binary, cursor_varint(&request->fields), &rule);
+		uint64_t where = cursor_varint(&request->fields);
+
+		binary_rule(binary, where, &rule);
+		rule.reach = binary_rule_reach(binary, where);
 		rule_builder_write(&rule, answer);
 	}
 	return err;

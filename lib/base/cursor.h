@@ -6,6 +6,8 @@
 
 #include "lib/base/base.h"
 
+#include <endian.h>
+
 struct cursor {
 	const uint8_t *data;
 	size_t size;
@@ -48,7 +50,20 @@ static inline uint64_t cursor_uint(struct cursor *c, size_t size)
 static inline uint64_t cursor_varint(struct cursor *c)
 {
 	uint64_t value = 0;
+	uint32_t word = UINT32_MAX;
 
+	if (cursor_left(c) >= sizeof(word))
+		memcpy(&word, c->data + c->offset, sizeof(word));
+
+	/* Most are short, but of a length that no branch could predict. */
+	uint32_t last_bytes = ~le32toh(word) & 0x80808080;
+
+	if (last_bytes) {
+		word = le32toh(word) & (last_bytes ^ (last_bytes - 1));
+		c->offset += __builtin_ctz(last_bytes) / 8 + 1;
+		return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) |
+		       (word >> 3 & 0xfe00000);
+	}
 	for (unsigned shift = 0; shift < 64 && cursor_left(c); shift += 7) {
 		uint8_t byte = c->data[c->offset++];
 

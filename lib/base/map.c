@@ -75,9 +75,15 @@ static uint64_t word_at(const void *data, size_t size, size_t offset)
 
 uint64_t hash_bytes(const void *data, size_t size)
 {
-	uint64_t hash = hash_word(size);
+	uint64_t hash = hash_word(size), words[2];
+	size_t i = 0;
 
-	for (size_t i = 0; i < size; i += sizeof(hash))
+	/* Copied stacks are hashed by the page, so a long input takes one multiplication for two words. */
+	for (; size - i >= sizeof(words); i += sizeof(words)) {
+		memcpy(words, (const char *)data + i, sizeof(words));
+		hash = hash_multiply(words[0] ^ hash_secret[1], words[1] ^ hash_secret[0] ^ hash);
+	}
+	for (; i < size; i += sizeof(hash))
 		hash = hash_word(hash ^ word_at(data, size, i));
 	return hash;
 }

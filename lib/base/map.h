@@ -57,6 +57,14 @@ static inline struct map_entry *map_slot(const struct map *map, uint64_t key)
 	return &map->slots[i];
 }
 
+/* Starts to fetch the slot where a search for `key` will begin. GCC would drop a call, as having no effect.
+ */
+__attribute__((always_inline)) static inline void map_prefetch(const struct map *map, uint64_t key)
+{
+	if (map->len)
+		__builtin_prefetch(&map->slots[map_home(map, key)]);
+}
+
 /* 0 if absent. */
 static inline uint64_t map_get(const struct map *map, uint64_t key)
 {

@@ -39,6 +39,18 @@ static inline void *vec_grow(void *items, size_t *cap, size_t needed, size_t ite
 				((vec)->len - index_) * sizeof(*(vec)->at));     \
 	} while (0)
 
+/* Inserts `count` items at the start. */
+#define vec_prepend(vec, items, count)                                                   \
+	do {                                                                             \
+		size_t count_ = (count);                                                 \
+		if (!count_)                                                             \
+			break;                                                           \
+		vec_reserve(vec, (vec)->len + count_);                                   \
+		memmove((vec)->at + count_, (vec)->at, (vec)->len * sizeof(*(vec)->at)); \
+		memcpy((vec)->at, items, count_ * sizeof(*(vec)->at));                   \
+		(vec)->len += count_;                                                    \
+	} while (0)
+
 #define vec_sort(vec, compare)                                                     \
 	do {                                                                       \
 		if ((vec)->len > 1)                                                \

@@ -3,6 +3,7 @@
 #include "lib/base/io.h"
 
 #include <endian.h>
+#include <libdeflate.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -15,9 +16,9 @@ struct chunk_header {
 
 static uint32_t chunk_crc(const struct chunk_header *header, const void *stored)
 {
-	uLong crc = crc32(0, (const Bytef *)header, offsetof(struct chunk_header, crc));
+	uint32_t crc = libdeflate_crc32(0, header, offsetof(struct chunk_header, crc));
 
-	return htole32(crc32(crc, stored, le32toh(header->stored_size)));
+	return htole32(libdeflate_crc32(crc, stored, le32toh(header->stored_size)));
 }
 
 bool chunk_is_magic(const void *start, size_t size)
@@ -220,15 +221,19 @@ int chunk_next(struct chunk_reader *reader)
 
 struct cursor chunk_open(struct chunk_reader *reader)
 {
-	uLongf size = reader->inflated_size;
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	size_t size = reader->inflated_size;
 
+	if (!inflater)
+		abort();
 	buf_truncate(&reader->inflated, 0);
 
-	Bytef *space = buf_extend(&reader->inflated, size);
+	void *space = buf_extend(&reader->inflated, size);
 	struct cursor c = cursor_over(space, size);
 
-	c.failed = uncompress(space, &size, (const Bytef *)reader->stored.data, reader->stored.len) != Z_OK ||
-		   size != reader->inflated_size;
+	c.failed = libdeflate_zlib_decompress(inflater, reader->stored.data, reader->stored.len, space, size,
+					      NULL);
+	libdeflate_free_decompressor(inflater);
 	return c;
 }
 

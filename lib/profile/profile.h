@@ -63,6 +63,8 @@ struct profile {
 	bool is_time_range;	  /* it was cut to --since and --until already */
 	uint64_t grain_ns;	  /* 0 unless it is summed, as sums.h describes */
 	bool keeps_waits_whole;	  /* set before reading, to get one sample for each steady level of a wait */
+	bool forgets_times;	  /* set before reading, to get sums in place of a long recording's samples */
+	bool has_wrong_sums;	  /* with that: a mark or a period came too late in the file for them */
 	uint32_t lacks;		  /* of enum lack */
 	uint64_t lead_up_ns;	  /* how much of its start came from history */
 

@@ -155,6 +155,24 @@ int profile_read(struct profile *profile, int fd, uint64_t size, const char *nam
 	return err ?: read_file(&r, &chunks, error);
 }
 
+int profile_load(int fd, const char *name, enum sample_times times, struct profile **ret, struct error *error)
+{
+	AUTO(profile_free) struct profile *profile = profile_new();
+
+	profile->forgets_times = times == WITH_PHASES_ONLY;
+
+	int err = profile_read(profile, fd, 0, name, error);
+
+	if (!err && profile->has_wrong_sums) {
+		profile_free(profile);
+		profile = profile_new();
+		err = profile_read(profile, fd, 0, name, error);
+	}
+	if (!err)
+		*ret = take(profile);
+	return err;
+}
+
 /*
  * Chunks are read by offset, so a pipe is copied first. Copying stops early if it does not begin like a
  * profile.
@@ -181,7 +199,7 @@ static int copy_pipe(int from)
 	return -EFBIG;
 }
 
-int profile_open(const char *path, struct profile **ret, struct error *error)
+int profile_open(const char *path, enum sample_times times, struct profile **ret, struct error *error)
 {
 	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
@@ -196,11 +214,5 @@ int profile_open(const char *path, struct profile **ret, struct error *error)
 	if (whole < 0)
 		return error_set(error, whole, "cannot read '%s' as a stream: %s; save it to a file first",
 				 path, strerror(-whole));
-
-	AUTO(profile_free) struct profile *profile = profile_new();
-	int err = profile_read(profile, whole, 0, path, error);
-
-	if (!err)
-		*ret = take(profile);
-	return err;
+	return profile_load(whole, path, times, ret, error);
 }

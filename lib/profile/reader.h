@@ -6,8 +6,16 @@
 
 #include "lib/profile/profile.h"
 
+enum sample_times {
+	WITH_SAMPLE_TIMES,
+	WITH_PHASES_ONLY, /* equal samples of a phase may become one sum, which saves time and memory */
+};
+
+/* Reads all of a regular file. `name` is for messages. */
+int profile_load(int fd, const char *name, enum sample_times times, struct profile **ret,
+		 struct error *error);
 /* Also reads pipes. */
-int profile_open(const char *path, struct profile **ret, struct error *error);
+int profile_open(const char *path, enum sample_times times, struct profile **ret, struct error *error);
 
 /*
  * Adds the first `size` bytes of a regular file, or all of it for 0, to `profile`. A second file carries on

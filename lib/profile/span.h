@@ -19,3 +19,8 @@ static inline uint64_t span_length(struct span span)
 {
 	return span.to - MIN(span.from, span.to);
 }
+
+static inline bool span_holds(struct span span, uint64_t time)
+{
+	return span.from <= time && time < span.to;
+}

@@ -3,6 +3,9 @@
 #include "lib/profile/unpacker_internal.h"
 #include "lib/profile/wait_coverage.h"
 
+#define SAMPLES_BEFORE_TALLYING 100000
+#define BATCH 256
+
 static void apply_flags(const struct unpacker *u, struct sample *sample, uint64_t flags)
 {
 	const struct event_ref *event = &u->events.at[flags >> 7];
@@ -13,10 +16,10 @@ static void apply_flags(const struct unpacker *u, struct sample *sample, uint64_
 	sample->end = (flags & 0x1f) < WALK_END_COUNT ? flags & 0x1f : WALK_NO_RULE;
 }
 
-static struct sample take_sample(struct unpacker *u, enum labelled_kind kind, uint64_t time_unit)
+static struct sample take_detailed_sample(struct unpacker *u)
 {
-	struct sample sample = { .time_ns = place_time(u, take_delta(u, 0), time_unit),
-				 .labels = take_labels(u, kind) };
+	struct sample sample = { .time_ns = place_time(u, take_delta(u, 0), 1),
+				 .labels = take_labels(u, LABELLED_DETAILED_SAMPLE) };
 	uint64_t flags = cursor_below(u->c, u->events.len << 7);
 
 	sample.task = take_task(u);
@@ -29,11 +32,48 @@ static struct sample take_sample(struct unpacker *u, enum labelled_kind kind, ui
 	return sample;
 }
 
-void unpack_sample(struct unpacker *u)
+/* Tallying has a cost of its own, and saves nothing in a short recording. */
+static bool should_tally(const struct unpacker *u)
 {
-	struct sample sample = take_sample(u, LABELLED_SAMPLE, MICROSECOND);
+	return u->profile->forgets_times && u->profile->samples.len >= SAMPLES_BEFORE_TALLYING;
+}
 
-	keep(u, &u->profile->samples, sample);
+/* Reads the rest of the chunk. Most of a large file is in these, so the cursor is a copy that stays in
+ * registers. */
+void unpack_samples(struct unpacker *u)
+{
+	struct profile *profile = u->profile;
+	const uint64_t flag_limit = u->events.len << 7, tasks = profile->tasks.len - u->task_base;
+	const uint64_t nodes = profile->stacks.len - u->node_base;
+	struct cursor c = *u->c;
+	struct sample batch[BATCH];
+	size_t count = 0;
+
+	for (uint64_t time = 0; cursor_left(&c) && !u->c->failed;) {
+		time += (uint64_t)cursor_signed(&c);
+
+		uint64_t flags = cursor_below(&c, flag_limit), task = cursor_below(&c, tasks);
+		uint64_t node = cursor_below(&c, nodes), weight = flags & 0x40 ? cursor_varint(&c) : 0;
+		struct sample *sample = &batch[count];
+
+		u->c->failed = c.failed;
+		*sample = (struct sample){ place_time(u, time, MICROSECOND), .task = u->task_base + task,
+					   .stack = node == NO_STACK ? NO_STACK : u->node_base + node,
+					   .labels = take_labels(u, LABELLED_SAMPLE) };
+		if (u->c->failed)
+			break;
+		apply_flags(u, sample, flags);
+		if (flags & 0x40)
+			sample->weight = weight;
+		if (!should_tally(u) || sample->weight != profile->events.at[sample->event].period) {
+			keep(u, &profile->samples, *sample);
+		} else if (++count == BATCH) {
+			afford(u, TALLIED_BYTES * sample_tally_add(&u->tally, profile, batch, count));
+			count = 0;
+		}
+	}
+	afford(u, TALLIED_BYTES * sample_tally_add(&u->tally, profile, batch, count));
+	u->c->offset = c.offset;
 }
 
 /* Each column fills in its part of every sample. The samples are kept only if all are valid. */
@@ -92,7 +132,7 @@ static uint32_t pair_detail(struct unpacker *u, uint64_t id)
 
 void unpack_detailed_sample(struct unpacker *u)
 {
-	struct sample sample = take_sample(u, LABELLED_DETAILED_SAMPLE, 1);
+	struct sample sample = take_detailed_sample(u);
 	const char *kind = take_string(u);
 	uint64_t size = cursor_varint(u->c), lock = cursor_varint(u->c);
 	uint32_t waker = cursor_below(u->c, u->profile->tasks.len - u->task_base + 1);

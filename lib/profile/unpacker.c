@@ -71,6 +71,7 @@ static void unpack_event(struct unpacker *u)
 		return;
 	if (index == profile->events.len)
 		vec_push(&profile->events, event);
+	profile->has_wrong_sums |= u->tally.end && event.period < profile->events.at[index].period;
 	profile->events.at[index].period = MIN(profile->events.at[index].period, event.period);
 	keep(u, &u->events, (struct event_ref){ index, event.period });
 }
@@ -111,6 +112,7 @@ static void unpack_mark(struct unpacker *u)
 	if (marks->len)
 		mark.time_ns = MAX(mark.time_ns, marks->at[marks->len - 1].time_ns);
 	keep(u, marks, mark);
+	u->profile->has_wrong_sums |= mark.time_ns < u->tally.end;
 }
 
 static void unpack_pause(struct unpacker *u)
@@ -215,7 +217,7 @@ static const struct {
 	[CHUNK_MARKS] = { unpack_mark, LAYOUT_SIZED },
 	[CHUNK_PAUSES] = { unpack_pause, LAYOUT_SIZED },
 	[CHUNK_LOSSES] = { unpack_loss, LAYOUT_SIZED },
-	[CHUNK_SAMPLES] = { unpack_sample, LAYOUT_PACKED },
+	[CHUNK_SAMPLES] = { unpack_samples, LAYOUT_PACKED },
 	[CHUNK_COUNTS] = { unpack_counts, LAYOUT_PACKED },
 	[CHUNK_GAUGES] = { unpack_gauge, LAYOUT_PACKED },
 	[CHUNK_PROGRESS] = { unpack_progress, LAYOUT_SINGLE },
@@ -309,6 +311,7 @@ struct unpacked unpacker_finish(struct unpacker *u)
 		if (!profile->frames.at[i].depth)
 			profile_name_frame(profile, i, &(struct frame_name){ 0 });
 	unpack_finish_waits(u);
+	sample_tally_finish(&u->tally, profile);
 	unpack_finish_coverage(u);
 	unpack_finish_requests(u);
 	profile->progress.duration_ns = MAX(profile->progress.duration_ns, u->latest);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/base/clock.h"
+#include "lib/profile/sample_tally.h"
 #include "lib/profile/unpacker.h"
 #include "lib/profile/wait_levels.h"
 
@@ -50,6 +51,7 @@ struct unpacker {
 	uint64_t previous[4];	/* the current chunk's delta fields */
 	size_t room;		/* the bytes of memory that further records may take */
 	enum excess excess;
+	struct sample_tally tally;
 
 	uint32_t request_id_base;
 	VEC(uint64_t) connections; /* of this file's requests */
@@ -143,7 +145,7 @@ void unpack_defined_frame(struct unpacker *u);
 void unpack_stack(struct unpacker *u);
 
 /* unpack_samples.c */
-void unpack_sample(struct unpacker *u);
+void unpack_samples(struct unpacker *u);
 void unpack_coarse_samples(struct unpacker *u);
 void unpack_detailed_sample(struct unpacker *u);
 void unpack_summed_sample(struct unpacker *u);

@@ -1,5 +1,6 @@
 #include "lib/report/report.h"
 
+#include "lib/filter/events.h"
 #include "lib/report/shaping.h"
 #include "lib/view/choice.h"
 #include "lib/view/requests/latency.h"
@@ -122,6 +123,21 @@ bool report_is_page(const struct query *query)
 	const struct format *format;
 
 	return query_find_format(query, &format, &(struct error){ "" }) == 0 && !format->render;
+}
+
+bool report_needs_times(const struct query *query)
+{
+	AUTO_DONE(report_done) struct report report = { 0 };
+	const struct filter *filter = &query->filter;
+
+	if (plan(&report, query, &(struct error){ "" }) || !report.format->render || filter->phases.len ||
+	    filter->from || filter->to || filter_has_time_range(filter) || filter_picks_requests(filter) ||
+	    event_needs_waits(filter->event))
+		return true;
+	VEC_EACH(view, &report.views)
+		if (!(*view)->ignores_times)
+			return true;
+	return false;
 }
 
 int report_check(const struct query *query, struct error *error)

@@ -18,6 +18,8 @@ void report_name_history(struct query *query, const struct profile *profile);
 
 /* Whether the query is for an HTML page. One is made to be passed on, so it holds source only on request. */
 bool report_is_page(const struct query *query);
+/* False if sums, each within a phase, give the same answer as the samples themselves. */
+bool report_needs_times(const struct query *query);
 /* Finds what is wrong with a query before a profile has been fetched for it. */
 int report_check(const struct query *query, struct error *error);
 int report_answer(const struct profile *profile, const struct query *query, struct answer *answer,

@@ -16,13 +16,14 @@ static int each_rule(struct cursor answer, size_t count, symbols_rule_fn *found,
 	union rule_space aligned;
 
 	for (size_t i = 0; i < count; i++) {
+		uint16_t before = cursor_below(&answer, RULE_PAGE), after = cursor_below(&answer, RULE_PAGE);
 		size_t size = cursor_below(&answer, sizeof(aligned) + 1);
 		const void *bytes = cursor_bytes(&answer, size);
 
 		if (!bytes || !rule_is_valid(memcpy(&aligned, bytes, size), size))
 			return -EBADMSG;
 		if (found)
-			found(context, i, &aligned.rule);
+			found(context, i, &aligned.rule, (struct rule_reach){ before, after });
 	}
 	return cursor_left(&answer) ? -EBADMSG : 0;
 }

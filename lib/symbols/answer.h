@@ -6,7 +6,7 @@
 #include "lib/profile/model.h"
 
 /* Called once for each offset, in order. The rule is valid, and lasts only for the call. */
-typedef void symbols_rule_fn(void *context, size_t index, const struct rule *rule);
+typedef void symbols_rule_fn(void *context, size_t index, const struct rule *rule, struct rule_reach reach);
 
 /* The answer about one file. It owns all its strings. */
 struct symbol_names {

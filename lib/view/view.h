@@ -16,10 +16,11 @@ struct view {
 	/* Adds the rows, in their usual order. -EINVAL if the query does not suit the view. */
 	int (*fill)(const struct selection *selection, const struct query *query, struct table *table,
 		    struct error *error);
-	const char *event; /* the only one that it can show, or NULL */
-	const char *kind;  /* of that event, if its rows are about only one */
-	uint32_t needs;	   /* of enum lack: a profile that lacks any of these gets only a note */
-	size_t limit;	   /* the rows that people get unless they ask; 0 for all */
+	const char *event;  /* the only one that it can show, or NULL */
+	const char *kind;   /* of that event, if its rows are about only one */
+	uint32_t needs;	    /* of enum lack: a profile that lacks any of these gets only a note */
+	bool ignores_times; /* of samples, beyond the phase that each is in */
+	size_t limit;	    /* the rows that people get unless they ask; 0 for all */
 };
 
 #define COLUMNS(array) .columns = (array), .column_count = ARRAY_LEN(array)

@@ -21,6 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	/* The seeds have their code in the second page. */
 	for (size_t i = 0; i < PLACES; i++) {
 		binary_rule(binary, 0x1000 + 13 * i, &rule);
+		rule.reach = binary_rule_reach(binary, 0x1000 + 13 * i);
 		rule_builder_write(&rule, &rules);
 		binary_name(binary, 0x1000 + 13 * i, true, &place);
 		fuzz_check_lines(place.lines, place.depth);

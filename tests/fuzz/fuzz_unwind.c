@@ -11,14 +11,14 @@ struct machine {
 	struct cpu_frame frame;
 };
 
-static void run_rule(void *context, size_t index, const struct rule *rule)
+static void run_rule(void *context, size_t index, const struct rule *rule, struct rule_reach reach)
 {
 	struct machine *machine = context;
 	AUTO(free) struct rule *exact = mem_dup(rule, rule_size(rule));
 	enum walk_end end = WALK_END_COUNT;
 	size_t steps = 0;
 
-	(void)index;
+	(void)index, (void)reach;
 	while (steps < STEPS && step_to_caller(exact, &machine->stack, &machine->frame, &end))
 		steps++;
 	REQUIRE(steps == STEPS || end < WALK_END_COUNT);

@@ -37,7 +37,7 @@ def unwind(folder):
     computed += struct.pack("<IIq", 0x92, 7, 8) + struct.pack("<IIq", 0x06, 0, 0)
     names = b"\x10\x08\x01\x00main\0\x01main.c\0\x07" + b"\x01\x02()\0\x01\x05\x01\0\x01\0" + b"abcd\0\x03\0"
     stack = bytes(4) + bytes(range(0, 33 * 4, 4)) + struct.pack("<32Q", *range(0x7020, 0x7120, 8))
-    for answer in (bytes([len(plain)]) + plain, bytes([len(computed)]) + computed, names):
+    for answer in (bytes([0, 0, len(plain)]) + plain, bytes([1, 2, len(computed)]) + computed, names):
         yield struct.pack("<BH", 1, len(answer)) + answer + stack
 
 

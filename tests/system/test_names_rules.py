@@ -1,5 +1,6 @@
 """The worker's unwind rules, against readelf and against what the processor really does."""
 
+import itertools
 import random
 import re
 import struct
@@ -40,6 +41,18 @@ def test_rules_agree_with_readelf(build):
         rows = readelf_rows(path)
         assert len(rows) > 5000
         assert_agrees_with_readelf(path, rows)
+
+
+def test_a_rule_holds_wherever_it_is_said_to_reach(build):
+    exported = {name.split("@")[0]: address for name, address in symbols(LIBC, "-D").items()}
+    starts = [(LIBC, exported[name] - 2000, 6000) for name in ("malloc", "clone", "sigaction")]
+    for path, start, size in [*starts, (build("names.c"), 0x1000, 600)]:
+        rules = ask("rules", path, range(start, start + size))["rules"]
+        reaches = [rule.pop("reach") for rule in rules]
+        runs = list(itertools.accumulate(rule != last for rule, last in zip(rules, [None, *rules])))
+        for at, (before, after) in enumerate(reaches):
+            assert runs[max(at - before, 0)] == runs[min(at + after, len(runs) - 1)], hex(start + at)
+        assert max(map(sum, reaches)) > 20
 
 
 def test_rules_come_from_debug_frame_also_in_a_separate_file(build, scratch):

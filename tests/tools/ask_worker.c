@@ -21,7 +21,7 @@ static json_t *value_json(const struct rule_value *value)
 	return json_pack("[sii]", kinds[value->kind], value->base, value->offset);
 }
 
-static void add_rule(void *rules, size_t index, const struct rule *rule)
+static void add_rule(void *rules, size_t index, const struct rule *rule, struct rule_reach reach)
 {
 	static const char *const kinds[RULE_KIND_COUNT] = { "none",  "step",   "outermost", "signal",
 							    "clone", "switch", "runtime" };
@@ -33,8 +33,9 @@ static void add_rule(void *rules, size_t index, const struct rule *rule)
 		json_object_set_new(saves, target, value_json(&rule->saves[i]));
 	}
 	json_array_insert_new(rules, index,
-			      json_pack("{ss so so}", "kind", kinds[rule->kind], "cfa",
-					value_json(&rule->cfa), "saves", saves));
+			      json_pack("{ss so so s[ii]}", "kind", kinds[rule->kind], "cfa",
+					value_json(&rule->cfa), "saves", saves, "reach", reach.before,
+					reach.after));
 }
 
 static json_t *definition_json(const struct definition *definition)

@@ -12,8 +12,9 @@
 
 #include <cmocka.h>
 
-static void count_rule(void *count, size_t index, const struct rule *rule)
+static void count_rule(void *count, size_t index, const struct rule *rule, struct rule_reach reach)
 {
+	assert_int_equal(reach.before + reach.after, 0);
 	assert_int_equal(index, (*(size_t *)count)++);
 	assert_true(rule_is_valid(rule, rule_size(rule)));
 }

@@ -55,7 +55,7 @@ static void file_free(struct files *files, struct file *file)
 	free(file->labels);
 	free((char *)file->source.path);
 	free(file->problem);
-	map_done(&file->rules);
+	rule_table_done(&file->rules);
 	root_unref(file->root);
 	free(file);
 }
@@ -305,5 +305,5 @@ void files_expire(struct files *files, uint64_t now)
 void files_forget_rules(struct files *files)
 {
 	VEC_EACH(file, &files->all)
-		map_done(&(*file)->rules);
+		rule_table_done(&(*file)->rules);
 }

@@ -6,6 +6,7 @@
 #include "bpf/runtime/script/records.h"
 #include "daemon/profd/kernel/procfs.h"
 #include "daemon/profd/process/roots.h"
+#include "daemon/profd/process/rule_table.h"
 #include "lib/symbols/symbols.h"
 
 #include <sys/stat.h>
@@ -52,7 +53,7 @@ struct file {
 	int debug_fd; /* what `source.debug_fd` points to, once that is set */
 
 	/* The unwinder's */
-	struct map rules; /* by offset */
+	struct rule_table rules;
 	uint64_t retry_rules_at;
 	unsigned rule_failures;
 

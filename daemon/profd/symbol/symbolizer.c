@@ -49,7 +49,9 @@ struct symbolizer {
 	struct name_sources sources;
 	struct writer *writer;
 	bool paces_lines, demands_lines;
-	struct map modules;		 /* by the file's identity */
+	struct map modules;	   /* by the file's identity */
+	struct module_state *last; /* that was looked up, since a frame is mostly in its caller's module */
+	uint64_t last_identity;
 	VEC(struct module_state *) open; /* those with a file */
 	uint32_t frame_count;		 /* not counting the kernel's */
 	struct kernel_frames *kernel;
@@ -127,6 +129,9 @@ static bool is_known_kernel(const struct file *file)
 
 static struct module_state *module_of(struct symbolizer *symbolizer, const struct file *file)
 {
+	if (symbolizer->last && symbolizer->last_identity == file->identity)
+		return symbolizer->last;
+
 	struct module_state *module = map_get_ptr(&symbolizer->modules, file->identity);
 
 	if (!module) {
@@ -137,7 +142,8 @@ static struct module_state *module_of(struct symbolizer *symbolizer, const struc
 			writer_describe_module(symbolizer->writer, module->id,
 					       &(struct module_symbols){ "", SYMBOLS_FULL, "" });
 	}
-	return module;
+	symbolizer->last_identity = file->identity;
+	return symbolizer->last = module;
 }
 
 static void module_open(struct symbolizer *symbolizer, struct module_state *module, struct file *file,

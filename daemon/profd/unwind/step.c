@@ -226,6 +226,41 @@ static enum walk_end restore(const struct rule *rule, const struct snapshot *sta
 	return OK;
 }
 
+/*
+ * restore, for the rule of nearly every frame: all that it saves are words below the CFA, and those are in
+ * the first window. Returns false, having changed nothing, for any other.
+ */
+static bool restore_plainly(const struct rule *rule, const struct window *window, struct cpu_frame *frame)
+{
+	uint64_t saved[RULE_MAX_SAVES], known = 0, pc = 0;
+
+	if (rule->cfa.kind != VALUE_REGISTER || !(frame->known >> rule->cfa.base & 1) || frame->sp_is_least ||
+	    window->size < sizeof(*saved))
+		return false;
+
+	uint64_t cfa = frame->registers[rule->cfa.base] + rule->cfa.offset;
+
+	for (size_t i = 0; i < rule->save_count; i++) {
+		const struct rule_value *save = &rule->saves[i];
+		uint64_t at = cfa + save->offset - window->base;
+
+		if (save->kind != VALUE_AT_CFA || at > window->size - sizeof(*saved))
+			return false;
+		memcpy(&saved[i], window->bytes + at, sizeof(*saved));
+		known |= UINT64_C(1) << save->target;
+		pc = save->target == rule->return_register ? saved[i] & arch.code_address_mask : pc;
+	}
+	if (!pc || cfa <= frame->registers[arch.sp] || known >> arch.sp & 1)
+		return false;
+	for (size_t i = 0; i < rule->save_count; i++)
+		frame->registers[rule->saves[i].target] = saved[i];
+	frame->registers[arch.sp] = cfa;
+	frame->known |= known | UINT64_C(1) << arch.sp;
+	frame->pc = pc;
+	frame->interrupted = frame->is_sampled = false;
+	return true;
+}
+
 static bool resume_goroutine(const struct rule *rule, const struct snapshot *stack, struct cpu_frame *frame,
 			     enum walk_end *ret_end)
 {
@@ -311,6 +346,11 @@ enum walk_end step_to_given_caller(const struct snapshot *stack, struct cpu_fram
 bool step_to_caller(const struct rule *rule, const struct snapshot *stack, struct cpu_frame *frame,
 		    enum walk_end *ret_end)
 {
+	if (rule->kind == RULE_STEP && restore_plainly(rule, &stack->windows[0], frame)) {
+		*ret_end = OK;
+		return true;
+	}
+
 	/* A child that was given no stack, as by fork, goes on in a copy of its parent's. */
 	bool is_new_thread = rule->kind == RULE_CLONE && frame->interrupted &&
 			     frame->registers[arch.result] == 0 &&

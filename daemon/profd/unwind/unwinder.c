@@ -7,9 +7,8 @@
 #include "lib/base/intern.h"
 
 #define RULE_DEADLINE (5 * SECOND)
-/* At either limit the cache starts afresh. */
-#define MAX_CACHED_OFFSETS 150000
-#define MAX_CACHED_RULE_BYTES (2 * MIB)
+/* At this size the cache starts afresh. */
+#define MAX_CACHED_BYTES (3 * MIB)
 /* A sample that would pass these is cut short. One slow file cannot use up the whole allowance. */
 #define MAX_WAITING_BYTES (48 * MIB)
 #define MAX_WAITING_BYTES_PER_FILE (16 * MIB)
@@ -46,7 +45,7 @@ struct unwinder {
 	size_t waiting_bytes;
 	struct stack_store stacks;
 	struct intern rules;
-	size_t cached_offsets, cached_bytes;
+	size_t cached_bytes;
 	uint64_t urgent_until;
 };
 
@@ -57,6 +56,7 @@ struct rules_job {
 	const struct file *file;
 	offset_list offsets;
 	struct buf rules; /* one after another */
+	VEC(struct rule_reach) reaches;
 	int err;
 	struct error error;
 };
@@ -238,10 +238,13 @@ struct pool *unwinder_workers(const struct unwinder *unwinder)
 	return unwinder->workers;
 }
 
-static void note_rule(void *context, size_t index, const struct rule *rule)
+static void note_rule(void *context, size_t index, const struct rule *rule, struct rule_reach reach)
 {
+	struct rules_job *ask = context;
+
 	(void)index;
-	buf_add(context, rule, rule_size(rule));
+	buf_add(&ask->rules, rule, rule_size(rule));
+	vec_push(&ask->reaches, reach);
 }
 
 static void rules_run(struct job *job, struct symbols *symbols)
@@ -249,7 +252,7 @@ static void rules_run(struct job *job, struct symbols *symbols)
 	struct rules_job *ask = (struct rules_job *)job;
 
 	ask->err = symbols_find_rules(symbols, &ask->file->source, ask->offsets.at, ask->offsets.len,
-				      note_rule, &ask->rules, &ask->error)
+				      note_rule, ask, &ask->error)
 			   ?: file_check_unchanged(ask->file, &ask->error);
 }
 
@@ -257,21 +260,21 @@ static void cache_rules(struct unwinder *unwinder, struct file *file, const stru
 {
 	const char *next = ask->rules.data;
 
-	if (unwinder->cached_offsets > MAX_CACHED_OFFSETS || unwinder->cached_bytes > MAX_CACHED_RULE_BYTES) {
+	if (unwinder->cached_bytes > MAX_CACHED_BYTES) {
 		files_forget_rules(unwinder->files);
 		intern_done(&unwinder->rules);
-		unwinder->cached_offsets = unwinder->cached_bytes = 0;
+		unwinder->cached_bytes = 0;
 	}
-	VEC_EACH(offset, &ask->offsets) {
+	for (size_t i = 0; i < ask->offsets.len; i++) {
 		size_t size = rule_size((const struct rule *)next);
 		uint32_t known = intern_count(&unwinder->rules),
 			 id = intern_add(&unwinder->rules, next, size);
 
-		map_put_ptr(&file->rules, *offset, (void *)intern_at(&unwinder->rules, id));
+		unwinder->cached_bytes += rule_table_add(&file->rules, ask->offsets.at[i], ask->reaches.at[i],
+							 intern_at(&unwinder->rules, id));
 		unwinder->cached_bytes += id == known ? size : 0;
 		next += size;
 	}
-	unwinder->cached_offsets += ask->offsets.len;
 	file->rule_failures = 0;
 	file->retry_rules_at = 0;
 }
@@ -297,6 +300,7 @@ static void rules_done(struct job *job)
 		cache_rules(ask->unwinder, ask->queue->file, ask);
 	vec_done(&ask->offsets);
 	buf_done(&ask->rules);
+	vec_done(&ask->reaches);
 	ask->queue->asking = false;
 	queue_resume(ask->unwinder, ask->queue);
 }

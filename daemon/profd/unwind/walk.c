@@ -1,6 +1,8 @@
 #include "daemon/profd/unwind/walk.h"
 
 #define GUESSING_REACH (4 * KIB)
+#define PREFETCHED KIB
+#define CACHE_LINE 64
 
 static struct window window_from(const struct sample_record *record)
 {
@@ -146,7 +148,7 @@ static enum step_result step_current_frame(struct walk *walk)
 		return hooks->step(hooks->context, file->source.runtime, walk, NULL);
 	}
 
-	const struct rule *rule = map_get_ptr(&file->rules, location->offset);
+	const struct rule *rule = rule_table_find(&file->rules, location->offset);
 
 	if (!rule)
 		return STEP_WAITS;
@@ -164,9 +166,28 @@ static bool enter_caller(struct walk *walk)
 	return false;
 }
 
+/*
+ * Another CPU wrote the copy, and each frame's address is known only once the last has been read. So the
+ * bytes ahead are fetched before they are needed. Returns the offset up to which they have been.
+ */
+static uint64_t prefetch_stack(const struct walk *walk, uint64_t fetched)
+{
+	const struct window *stack = &walk->stack.windows[0];
+	uint64_t from = walk->frame.registers[arch.sp] - stack->base;
+
+	for (fetched = MAX(fetched, from); fetched < stack->size && fetched - from < PREFETCHED;
+	     fetched += CACHE_LINE)
+		__builtin_prefetch(stack->bytes + fetched);
+	return fetched;
+}
+
 bool walk_continue(struct walk *walk)
 {
+	uint64_t fetched = 0;
+
 	do {
+		fetched = prefetch_stack(walk, fetched);
+
 		enum step_result result = step_current_frame(walk);
 
 		if (result != STEP_TAKEN)
@@ -230,7 +251,7 @@ void walk_guess_callers(const struct walk *walk, offset_list *out)
 		uint64_t within = word - 1 - code->start;
 
 		if (within < code->end - code->start &&
-		    !map_get_ptr(&code->file->rules, code->offset + within))
+		    !rule_table_find(&code->file->rules, code->offset + within))
 			vec_push(out, code->offset + within);
 	}
 }

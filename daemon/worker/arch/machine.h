@@ -18,6 +18,7 @@ struct machine {
 	uint8_t alignment;     /* of instructions */
 	uint64_t callee_saved; /* a bit for each register */
 	uint8_t syscall_number;
+	uint8_t syscall_code[4], syscall_size; /* the instruction */
 	uint64_t clone_signs; /* a system call's result and second argument, which identify a new thread */
 	uint16_t clone, clone3;
 	uint8_t go_old_sp; /* where Go's asmcgocall puts the sp that it came with */

@@ -57,6 +57,8 @@ void rule_builder_write(const struct rule_builder *draft, struct buf *out)
 
 	if (!rule_builder_pack(draft, &space.rule))
 		space.rule = (struct rule){ .kind = RULE_NONE };
+	buf_add_varint(out, draft->reach.before);
+	buf_add_varint(out, draft->reach.after);
 	buf_add_varint(out, rule_size(&space.rule));
 	buf_add(out, &space, rule_size(&space.rule));
 }

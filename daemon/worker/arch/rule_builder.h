@@ -8,6 +8,7 @@ struct rule_builder {
 	enum rule_kind kind;
 	uint8_t return_register;
 	uint8_t runtime;
+	struct rule_reach reach;
 	size_t save_count, op_count; /* beyond the limits if the rule did not fit */
 	struct rule_value cfa;
 	struct rule_value saves[RULE_MAX_SAVES];
@@ -25,5 +26,5 @@ struct rule_value rule_builder_value(enum value_kind kind, uint64_t base, int64_
 struct rule_value rule_builder_expression(const struct rule_builder *draft, enum value_kind kind,
 					  size_t first);
 
-/* Appends the rule's size and bytes. One that is not valid becomes RULE_NONE. */
+/* Appends the rule's reach, size and bytes. One that is not valid becomes RULE_NONE. */
 void rule_builder_write(const struct rule_builder *draft, struct buf *out);

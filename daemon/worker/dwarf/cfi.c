@@ -6,6 +6,8 @@
 
 #include <dwarf.h>
 
+#define MAX_EPILOGUE_ROWS 12
+
 struct cfi {
 	Dwarf_CFI *table;
 	Dwarf *owner; /* of a .debug_frame */
@@ -165,6 +167,32 @@ bool cfi_covers(struct cfi *cfi, uint64_t address)
 	AUTO(free) Dwarf_Frame *frame = find_frame(cfi, address);
 
 	return frame;
+}
+
+static bool find_row(struct cfi *cfi, uint64_t address, Dwarf_Addr *ret_start, Dwarf_Addr *ret_end)
+{
+	AUTO(free) Dwarf_Frame *frame = find_frame(cfi, address);
+
+	return frame && dwarf_frame_info(frame, ret_start, ret_end, NULL) >= 0 && *ret_start <= address &&
+	       address < *ret_end;
+}
+
+/*
+ * After DW_CFA_restore_state, libdw gives the start of the row that was remembered, which is before an
+ * epilogue. Its ends are right, so the true start is the last end on the way from there.
+ */
+struct address_range cfi_row(struct cfi *cfi, uint64_t address)
+{
+	Dwarf_Addr start, end, ignored, next;
+
+	if (!find_row(cfi, address, &start, &end))
+		return (struct address_range){ 0 };
+	for (int rows = 0; rows < MAX_EPILOGUE_ROWS && find_row(cfi, start, &ignored, &next); rows++) {
+		if (next > address)
+			return (struct address_range){ start, end - start };
+		start = next;
+	}
+	return (struct address_range){ address, end - address };
 }
 
 bool cfi_rule(struct cfi *cfi, uint64_t address, struct rule_builder *ret)

@@ -15,6 +15,16 @@ void plt_init(struct plt *plt, const struct elf_file *file)
 	}
 }
 
+bool plt_overlaps(const struct plt *plt, struct address_range range)
+{
+	for (const struct address_range *section = plt->sections;
+	     section < plt->sections + ARRAY_LEN(plt->sections); section++)
+		if (range.address - section->address < section->size ||
+		    (section->size && section->address - range.address < range.size))
+			return true;
+	return false;
+}
+
 bool plt_find(const struct plt *plt, uint64_t address, struct plt_stub *ret)
 {
 	for (const struct address_range *section = plt->sections;

@@ -14,5 +14,6 @@ struct plt {
 
 void plt_init(struct plt *plt, const struct elf_file *file);
 bool plt_find(const struct plt *plt, uint64_t address, struct plt_stub *ret);
+bool plt_overlaps(const struct plt *plt, struct address_range range);
 /* The mangled name of what a stub leads to, or NULL. */
 const char *plt_target(const struct plt *plt, const struct plt_stub *stub, const struct symtab *symtab);

@@ -431,4 +431,5 @@ const struct view advice_view = {
 	.help = "What stands out, and the command to type next",
 	COLUMNS(columns),
 	.fill = fill,
+	.ignores_times = true,
 };

@@ -121,7 +121,7 @@ static uint32_t find_pid(const struct selection *selection, const uint8_t *marks
 
 		if (!marks[selection->leaves[sample - profile->samples.at]])
 			continue;
-		map_put(&weights, pid, map_get(&weights, pid) + 1);
+		map_put(&weights, pid, map_get(&weights, pid) + sample_count(profile, sample));
 		if (map_get(&weights, pid) > map_get(&weights, heaviest))
 			heaviest = pid;
 	}

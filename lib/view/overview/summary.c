@@ -361,4 +361,5 @@ const struct view summary_view = {
 	COLUMNS(columns),
 	.fill = fill,
 	.limit = SHOWN_PHASES,
+	.ignores_times = true,
 };

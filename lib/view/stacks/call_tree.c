@@ -226,6 +226,7 @@ const struct view call_tree_view = {
 	.help = "Who calls what, from the top down or --inverted",
 	COLUMNS(columns),
 	.fill = fill_tree,
+	.ignores_times = true,
 };
 
 const struct view hot_path_view = {
@@ -233,4 +234,5 @@ const struct view hot_path_view = {
 	.help = "The heaviest chain of calls",
 	COLUMNS(columns),
 	.fill = fill_path,
+	.ignores_times = true,
 };

@@ -29,4 +29,5 @@ const struct view caller_callee_view = {
 	.help = "Who calls the function of --focus, and what it calls",
 	COLUMNS(columns),
 	.fill = fill,
+	.ignores_times = true,
 };

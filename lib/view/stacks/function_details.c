@@ -247,4 +247,5 @@ const struct view function_details_view = {
 	.help = "The source of the function of --focus, with each line's cost",
 	COLUMNS(columns),
 	.fill = fill,
+	.ignores_times = true,
 };

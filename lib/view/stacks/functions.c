@@ -78,4 +78,5 @@ const struct view functions_view = {
 	COLUMNS(columns),
 	.fill = fill,
 	.limit = USUAL_LIMIT,
+	.ignores_times = true,
 };

@@ -52,4 +52,5 @@ const struct view lines_view = {
 	COLUMNS(columns),
 	.fill = fill,
 	.limit = USUAL_LIMIT,
+	.ignores_times = true,
 };

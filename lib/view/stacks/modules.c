@@ -154,4 +154,5 @@ const struct view modules_view = {
 	.help = "Each program and library, with its functions and lines",
 	COLUMNS(columns),
 	.fill = fill,
+	.ignores_times = true,
 };

@@ -58,4 +58,5 @@ const struct view symbols_view = {
 	COLUMNS(columns),
 	.fill = fill,
 	.limit = USUAL_LIMIT,
+	.ignores_times = true,
 };

@@ -58,4 +58,5 @@ const struct view marks_view = {
 	.help = "Each phase's duration and counts, and the pauses",
 	COLUMNS(columns),
 	.fill = fill,
+	.ignores_times = true,
 };

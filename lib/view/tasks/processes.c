@@ -286,6 +286,7 @@ const struct view processes_view = {
 	COLUMNS(process_columns),
 	.fill = fill,
 	.limit = USUAL_LIMIT,
+	.ignores_times = true,
 };
 
 const struct view threads_view = {
@@ -294,4 +295,5 @@ const struct view threads_view = {
 	COLUMNS(thread_columns),
 	.fill = fill,
 	.limit = USUAL_LIMIT,
+	.ignores_times = true,
 };
