@@ -4,7 +4,7 @@ import itertools
 import random
 
 from harness import PROFCTL, profctl
-from measure import cost, medians, print_head, print_row, scratch_folder, verdict
+from measure import cost, medians, print_head, print_row, scratch_folder, spread, verdict, verdict_at_most
 from synthetic import MS, Profile
 
 SIZES = (10**6, 10**7)
@@ -14,6 +14,8 @@ THREADS = 8
 ROUNDS = 3
 PEER_VIEWS = {"functions": "-top", "call-tree": "-tree"}
 TARGET = 5
+OWN_ROUNDS = 11
+OWN_TARGETS = ((0.5, " s"), (128, " MiB"))
 
 
 def add_stacks(profile, rng):
@@ -64,11 +66,21 @@ def compare(folder, count):
     return ours
 
 
-def main():
+def alone(path):
+    print_head(f"Reports of {SIZES[-1]:,} samples", "View", "CPU time", "Memory")
+    for name in ("summary", *PEER_VIEWS, "timeline"):
+        runs = zip(*(cost(PROFCTL, "report", path, "-v", name) for _ in range(OWN_ROUNDS)))
+        cells = (
+            f"{spread(figures, 1, unit)}; {target}: {verdict_at_most(figures, target)}"
+            for figures, (target, unit) in zip(runs, OWN_TARGETS)
+        )
+        print_row(name, *cells)
+
+
+def main(folder):
     title = f"Reports of {STACKS:,} stacks: CPU time and peak memory (median of {ROUNDS})"
     print_head(title, "Measure", "profd", "go tool pprof", "Ratio", "Target", "Result")
-    with scratch_folder() as folder:
-        small, large = (compare(folder, count) for count in SIZES)
+    small, large = (compare(folder, count) for count in SIZES)
     growth = SIZES[1] // SIZES[0]
     for name in PEER_VIEWS:
         for what, before, after in zip(("time", "memory"), small[name], large[name]):
@@ -80,7 +92,9 @@ def main():
                 f"at most {growth}x",
                 verdict(after <= growth * before),
             )
+    alone(folder / "big.profd")
 
 
 if __name__ == "__main__":
-    main()
+    with scratch_folder() as scratch:
+        main(scratch)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from harness import Child
 from measure import (
-    MEMORY_TARGET,
     MIB,
     daemon_memory,
     daemon_seconds,
@@ -17,7 +16,9 @@ from measure import (
     print_head,
     print_row,
     running_daemon,
+    spread,
     verdict,
+    verdict_at_most,
 )
 from real_programs import COMMANDS
 
@@ -25,12 +26,16 @@ SLEEPERS = 200
 LANES = 2
 MINUTES = float(os.environ.get("BENCH_MINUTES", 60))
 PARTS = 6
+MEMORY_TARGET = 24 * MIB
+CPU_TARGET = 0.003
 
 
 def peaks_under_load(daemon):
-    """For each part of the time."""
+    """For each part of the time, the peak memory and the share of a core."""
     commands, lanes, peaks = itertools.cycle(COMMANDS.values()), [None] * LANES, []
+    shares = []
     for _ in range(PARTS):
+        before = daemon_seconds(daemon)
         peak, end = (0, 0), time.monotonic() + 60 * MINUTES / PARTS
         while time.monotonic() < end:
             for i, lane in enumerate(lanes):
@@ -39,9 +44,10 @@ def peaks_under_load(daemon):
             peak = max(peak, daemon_memory(daemon), key=sum)
             time.sleep(0.2)
         peaks.append(peak)
+        shares.append((daemon_seconds(daemon) - before) / (60 * MINUTES / PARTS))
     for lane in lanes:
         lane.wait()
-    return peaks
+    return peaks, shares
 
 
 def bpftrace_memory():
@@ -60,9 +66,7 @@ def main():
     peer_anonymous, peer_resident = bpftrace_memory()
     sleepers = [subprocess.Popen(["sleep", "infinity"]) for _ in range(SLEEPERS)]
     with running_daemon() as daemon:
-        before = daemon_seconds(daemon)
-        peaks = peaks_under_load(daemon)
-        cores = (daemon_seconds(daemon) - before) / (60 * MINUTES)
+        peaks, shares = peaks_under_load(daemon)
         samples = daemon.json("status")["samples"]
     for sleeper in sleepers:
         sleeper.kill()
@@ -93,8 +97,8 @@ def main():
     )
     print_row(
         f"The daemon's CPU, for {samples:,} samples",
-        f"{cores:.2%} of a core",
-        f"0.2%: {verdict(cores <= 0.002)}",
+        spread(shares, 100, "% of a core"),
+        f"{CPU_TARGET:.1%}: {verdict_at_most(shares, CPU_TARGET)}",
     )
 
 

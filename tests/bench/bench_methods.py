@@ -1,73 +1,118 @@
 """What -e alloc and -e waits cost the programs that suffer most from them."""
 
+import contextlib
 import json
-import statistics
 import subprocess
 import time
 
-from harness import PROFCTL, PROGRAMS, Child, run, wait_until
-from measure import print_head, print_row, scratch_folder, verdict
+from binaries import LIBC
+from harness import BUILD, PROFCTL, PROGRAMS, Child, run, summary, wait_until
+from measure import (
+    chosen_parts,
+    interleave,
+    print_head,
+    print_row,
+    ratios,
+    running_daemon,
+    scratch_folder,
+    spread,
+    verdict_at_most,
+)
 
-ROUNDS = 7
+ROUNDS = 21
 PAIRS = 30_000_000
-TRIPS = 100_000
+PROBED_PAIRS = 50_000
+TRIPS = 50_000
 
 
-def loop_seconds(*command, pairs):
-    """The loop alone, without the start of the program or of its profiler."""
+@contextlib.contextmanager
+def started(*command):
     child = Child(*command, stderr=subprocess.DEVNULL)
     child.send("churn 1")
     wait_until(lambda: child.read_line() == "done", "the loop to start")
+    yield child
+    child.finish()
+
+
+def churn(child, pairs):
+    """The loop alone, without the start of the program or of its profiler."""
     began = time.monotonic()
     child.ask(f"churn {pairs}")
-    took = time.monotonic() - began
-    child.finish()
-    return took / pairs
+    return (time.monotonic() - began) / pairs
 
 
-def compare(name, bare, profiled, target):
-    """The runs alternate, and the ratio is that of the medians."""
-    pairs = [(bare(), profiled()) for _ in range(ROUNDS)]
-    without, within = (statistics.median(side) for side in zip(*pairs))
-    ratios = [after / before for before, after in pairs]
-    spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-    judged = f"at most {target}: {verdict(within / without <= target)}" if target else ""
-    print_row(
-        name, f"{without * 1e9:,.0f} ns", f"{within * 1e9:,.0f} ns", f"{within / without:.2f}", spread, judged
+def judge(name, beside, profiled, target):
+    paired = ratios(profiled, beside)
+    judged = f"at most {target}: {verdict_at_most(paired, target)}" if target else ""
+    print_row(name, spread(beside, 1e9, " ns"), spread(profiled, 1e9, " ns"), spread(paired), judged)
+
+
+def under_profctl(folder, event):
+    return [PROFCTL, "--socket", folder / "no-daemon", "run", "-e", event, "--"]
+
+
+def preloaded(folder):
+    def loop(*wrapper, pairs=PAIRS):
+        with started(*wrapper, folder / "heap") as child:
+            return churn(child, pairs)
+
+    bare, ours, theirs = interleave(
+        loop,
+        lambda: loop(*under_profctl(folder, "alloc")),
+        lambda: loop("heaptrack", "-o", folder / "heaptrack", pairs=PAIRS // 50),
+        rounds=ROUNDS,
     )
+    judge("malloc and free under run -e alloc; bare", bare, ours, 1.5)
+    judge("The same under heaptrack; bare", bare, theirs, None)
 
 
-def main(folder):
-    heap, waiting = folder / "heap", folder / "waiting"
-    run("g++", "-O2", "-std=c++17", "-pthread", "-o", heap, PROGRAMS / "heap.cpp")
-    run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", waiting, PROGRAMS / "waiting.c")
-    profiled = [PROFCTL, "--socket", folder / "no-daemon", "run", "-e"]
+def attached(folder):
+    """profd injects nothing into a running process, so its floor is that of empty probes."""
 
-    def trip(*wrapper, where=()):
-        return json.loads(run(*wrapper, waiting, "ping", TRIPS, *where).stdout)["wall"] / TRIPS / 1e9
+    def with_empty_probes():
+        with started(folder / "heap") as child:
+            probes = Child(BUILD / "empty-probes", LIBC, child.pid, "malloc", "free")
+            assert int(probes.read_line()) > 2
+            seconds = churn(child, PROBED_PAIRS)
+            probes.finish()
+        return seconds
 
-    print_head("Methods, in elapsed time", "Each", "Bare", "Profiled", "Ratio", "Range", "Target")
-    bare = lambda: loop_seconds(heap, pairs=PAIRS)  # noqa: E731
-    compare(
-        "malloc and free, -e alloc",
-        bare,
-        lambda: loop_seconds(*profiled, "alloc", "--", heap, pairs=PAIRS),
-        1.5,
-    )
-    compare(
-        "The same, heaptrack",
-        bare,
-        lambda: loop_seconds("heaptrack", "-o", folder / "heaptrack", heap, pairs=PAIRS // 20),
-        None,
-    )
-    for name, where in (("on two CPUs", ()), ("on one CPU", ("one-cpu",))):
-        compare(
-            f"Pipe round trip {name}, -e waits",
-            lambda: trip(where=where),
-            lambda: trip(*profiled, "waits", "--", where=where),
-            1.15,
+    def with_profd():
+        with started(folder / "heap") as child:
+            session = daemon.attach(child.pid, "-e", "alloc")
+            seconds = churn(child, PROBED_PAIRS)
+            losses.append(summary(daemon.detach(session))["lost_samples"])
+        return seconds
+
+    def with_heaptrack():
+        with started(folder / "heap") as child:
+            peer = Child("heaptrack", "-o", folder / "heaptrack", "-p", child.pid, stderr=subprocess.DEVNULL)
+            wait_until(lambda: peer.read_line() == "injection finished", "heaptrack to attach")
+            seconds = churn(child, 10 * PROBED_PAIRS)
+        peer.process.communicate()
+        return seconds
+
+    losses = []
+    with running_daemon("--frequency", 0) as daemon:
+        floor, ours, theirs = interleave(with_empty_probes, with_profd, with_heaptrack, rounds=ROUNDS // 2)
+    judge(f"malloc and free under attach -e alloc, {sum(losses)} lost; empty probes", floor, ours, 1.2)
+    judge("The same; heaptrack's attach", theirs, ours, None)
+
+
+def pipes(folder):
+    def trip(*wrapper):
+        return (
+            json.loads(run(*wrapper, folder / "waiting", "ping", TRIPS, *where).stdout)["wall"] / TRIPS / 1e9
         )
+
+    for name, where in (("on two CPUs", ()), ("on one CPU", ("one-cpu",))):
+        bare, ours = interleave(trip, lambda: trip(*under_profctl(folder, "waits")), rounds=ROUNDS)
+        judge(f"A pipe's round trip {name} under -e waits; bare", bare, ours, 1.15)
 
 
 with scratch_folder() as scratch:
-    main(scratch)
+    run("g++", "-O2", "-std=c++17", "-pthread", "-o", scratch / "heap", PROGRAMS / "heap.cpp")
+    run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", scratch / "waiting", PROGRAMS / "waiting.c")
+    print_head("Methods, in elapsed time", "Measure; beside", "Beside", "Profiled", "Ratio", "Target")
+    for part in chosen_parts(preloaded, attached, pipes):
+        part(scratch)

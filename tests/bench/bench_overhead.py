@@ -3,12 +3,12 @@
 import contextlib
 import statistics
 import subprocess
-import sys
 import time
 
 from floors import bare_timer, empty_sys_enter
 from harness import PROFCTL, PROGRAMS, Child, children_of, run
 from measure import (
+    chosen_parts,
     cost,
     cpu_seconds,
     daemon_seconds,
@@ -17,28 +17,24 @@ from measure import (
     perf_recorder,
     print_head,
     print_row,
+    ratios,
     running_daemon,
     scratch_folder,
     spread,
-    verdict,
+    verdict_at_most,
 )
 from real_programs import COMMANDS, ENDLESS, ENDLESS_AGAIN
 
-ROUNDS = 7
+ROUNDS = 11
 CALLS = 1_000_000
 FAST = 20000  # Hz, at which samples stand out from the noise
 SLEEPERS = 1000
 
 
 def judge(name, ours, theirs, target, scale, unit):
-    ratio = statistics.median(ours) / statistics.median(theirs)
-    print_row(
-        name,
-        spread(ours, scale, unit),
-        spread(theirs, scale, unit),
-        f"{ratio:.2f}",
-        f"{target}: {verdict(ratio <= target)}",
-    )
+    paired = ratios(ours, theirs)
+    judged = f"{target}: {verdict_at_most(paired, target)}"
+    print_row(name, spread(ours, scale, unit), spread(theirs, scale, unit), spread(paired), judged)
 
 
 def added(figures, bare):
@@ -147,7 +143,7 @@ def whole_run(folder, name):
     )
     for flag, peer in zip(flags, peers):
         judge(f"Added from start to report, {name}; perf {flag}", served, peer, 0.2, 1, " s")
-        judge("The same, with no daemon running", alone, peer, 0.2, 1, " s")
+        judge("The same, with no daemon running", alone, peer, 0.15, 1, " s")
     print_row("Of each, inside the program", spread(insides, 1, " s"), "", "", "")
 
 
@@ -191,7 +187,7 @@ def always_on(name, target, warm_up):
 
         shares = [share() for _ in range(3)]
         assert set(children_of(daemon.pid)) <= set(pids), "a helper started late, and was not counted"
-    met = verdict(statistics.median(shares) <= target)
+    met = verdict_at_most(shares, target)
     print_row(f"Always-on, {name}", spread(shares, 100, "% of a core"), "", "", f"{target:.2%}: {met}")
 
 
@@ -223,15 +219,13 @@ def whole_runs(folder):
 
 
 print_head(
-    "Overhead: the median of interleaved runs, and their range",
+    "Overhead: the median of interleaved runs, and its 95% interval",
     "Measure; beside",
     "profd",
     "Beside",
     "Ratio",
     "Target",
 )
-# Arguments name some of these.
-for part in (system_call, commands, idle, busy, samples, whole_runs):
-    if part.__name__ in sys.argv or len(sys.argv) == 1:
-        with scratch_folder() as scratch:
-            part(scratch)
+for part in chosen_parts(system_call, commands, idle, busy, samples, whole_runs):
+    with scratch_folder() as scratch:
+        part(scratch)

@@ -6,6 +6,8 @@ import statistics
 
 from harness import BUILD, run, summary
 from measure import (
+    chosen_parts,
+    interleave,
     perf,
     perf_recorder,
     print_head,
@@ -14,12 +16,15 @@ from measure import (
     scratch_folder,
     spread,
     verdict,
+    verdict_at_least,
 )
 from real_programs import COMMANDS
 
 FREQUENCIES = [1000, 2000, 3000, 4000, 6000, 8000, 12000, 16000, 20000]
 TRIES = 3
 LARGE_MACHINE = 128 * 999
+REPLAY_TARGET = 250_000
+REPLAYS = 3
 
 
 def on_both_cores(command):
@@ -74,13 +79,17 @@ def replay(name, readers):
 
 def replayed():
     title = f"Replayed as from 128 CPUs, which send {LARGE_MACHINE:,} samples a second at 999 Hz"
-    print_head(title, "Program", "CPU for each", "One reader, a second", "Two readers", "Cores at 999 Hz")
+    columns = ["CPU for each", "One reader, a second", "Two readers", "Cores at 999 Hz", "Target"]
+    print_head(title, "Program", *columns)
     for name in ("sqlite3", "python3", "clang++"):
-        one, two = replay(name, 1), replay(name, 2)
+        runs = interleave(lambda: replay(name, 1), lambda: replay(name, 2), rounds=REPLAYS)
+        one, two = (sum(each, []) for each in runs)
         each = [row["loop_ns"] / row["samples"] / 1e9 for row in one]
-        rates = (spread([1e9 * row["samples"] / row["elapsed_ns"] for row in rows]) for rows in (one, two))
-        print_row(name, spread(each, 1e6, " us"), *rates, f"{statistics.median(each) * LARGE_MACHINE:.2f}")
+        rates = [[1e9 * row["samples"] / row["elapsed_ns"] for row in rows] for rows in (one, two)]
+        cores = f"{statistics.median(each) * LARGE_MACHINE:.2f}"
+        judged = f"{REPLAY_TARGET:,}: {verdict_at_least(rates[1], REPLAY_TARGET)}"
+        print_row(name, spread(each, 1e6, " us"), *map(spread, rates), cores, judged)
 
 
-replayed()
-without_loss()
+for part in chosen_parts(replayed, without_loss):
+    part()

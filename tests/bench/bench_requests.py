@@ -11,6 +11,7 @@ from harness import PROFCTL, Child, profctl, run, wait_until
 from loaded_servers import postgres, redis
 from measure import (
     MIB,
+    chosen_parts,
     cost,
     cpu_seconds,
     daemon_memory,
@@ -93,7 +94,9 @@ def throughput(server):
             return rate, (own_seconds() + load_seconds(server) - before) / REQUESTS
 
     results = interleave(*(lambda p=p: measure(p) for p in PROFILERS.values()), rounds=ROUNDS)
-    title = f"PostgreSQL, SELECT from 4 clients: the median of {ROUNDS} interleaved runs, and their range"
+    title = (
+        f"PostgreSQL, SELECT from 4 clients: the median of {ROUNDS} interleaved runs, and its 95% interval"
+    )
     print_head(
         title, "Profiler", "Requests a second", "Kept", "CPU of all for a request", "Kept by that", "Target"
     )
@@ -106,7 +109,7 @@ def throughput(server):
         print_row(name, *figures, judged if name.endswith("requests") else "")
 
 
-def a_million():
+def a_million(_):
     with scratch_folder() as folder, redis(folder) as server, running_daemon("--frequency", 0) as daemon:
         session = daemon.attach(server.pid, "-e", "requests")
         server.load(MILLION)
@@ -147,5 +150,5 @@ def memory(server):
 
 
 with scratch_folder() as database, postgres(database) as running:
-    for part in os.environ.get("BENCH_PARTS", "throughput a_million memory").split():
-        {"throughput": throughput, "a_million": lambda _: a_million(), "memory": memory}[part](running)
+    for part in chosen_parts(throughput, a_million, memory):
+        part(running)

@@ -1,31 +1,32 @@
 """What redis-server and PostgreSQL lose to profd and to perf, under their own benchmark clients."""
 
 import contextlib
-import math
 import os
-import statistics
 import time
 
 from fleet import reload
 from harness import Child, wait_until
 from loaded_servers import postgres, redis
 from measure import (
+    chosen_parts,
     interleave,
     perf_recorder,
     print_head,
     print_row,
+    ratios,
     running_daemon,
     scratch_folder,
     spread,
-    verdict,
+    verdict_at_least,
+    verdict_at_most,
 )
 
 PAIRS = int(os.environ.get("PAIRS", 200))
 RELOAD_SECONDS = 0.3  # for loading BPF programs and closing a segment, which are no part of the steady cost
 SETTLED = "count-syscalls = estimate\n"
 IDLE = "frequency = 0\ncount-syscalls = sessions\nhistory-waits = no\n"
-LOSS_TARGET = 0.02
-ROUNDS = 11  # of short runs, because the machine's speed changes within seconds
+LOSS_TARGET = 0.01
+ROUNDS = 21  # of short runs, because the machine's speed changes within seconds
 
 
 @contextlib.contextmanager
@@ -68,26 +69,16 @@ def compare(name, server):
                 return load()
 
         results = interleave(*(lambda p=p: measure(p) for p in PROFILERS.values()), rounds=ROUNDS)
-    title = f"{name}: the median of {ROUNDS} interleaved runs, and their range"
-    print_head(title, "Profiler", "Requests a second", "p99", "Loses less than perf")
-    peer = None
+    title = f"{name}: the median of {ROUNDS} interleaved runs, and its 95% interval"
+    print_head(title, "Profiler", "Requests a second", "p99", "Kept", "Of perf's throughput", "Target")
+    bare = peer = [rate for rate, _ in results[0]]
     for profiler, runs in zip(PROFILERS, results):
         rates, latencies = zip(*runs)
-        rate, p99 = statistics.median(rates), statistics.median(latencies)
-        peer = (rate, p99) if profiler.startswith("perf") else peer
-        judged = (
-            f"throughput {verdict(rate >= peer[0])}, p99 {verdict(p99 <= peer[1])}"
-            if "profd" in profiler
-            else ""
-        )
-        print_row(profiler, spread(rates), spread(latencies, 1e6, " us"), judged)
-
-
-def median_with_interval(figures):
-    """The median, and the 95% interval that the sign test gives it."""
-    ordered, count = sorted(figures), len(figures)
-    outer = max(0, math.floor((count - 1.96 * math.sqrt(count)) / 2) - 1)
-    return statistics.median(ordered), ordered[outer], ordered[-1 - outer]
+        peer = rates if profiler.startswith("perf") else peer
+        paired = ratios(rates, peer)
+        judged = (spread(paired), f"1: {verdict_at_least(paired, 1)}") if "profd" in profiler else ("", "")
+        kept = spread(ratios(rates, bare), 100, "%")
+        print_row(profiler, spread(rates), spread(latencies, 1e6, " us"), kept, *judged)
 
 
 def paired_losses(server):
@@ -112,18 +103,25 @@ def paired_losses(server):
             for pair in range(PAIRS):
                 rates = {text: rate(text) for text in (SETTLED, IDLE)[:: 1 if pair % 2 else -1]}
                 losses.append(1 - rates[SETTLED] / rates[IDLE])
-    return median_with_interval(losses)
+    return losses
 
 
 SERVERS = {"redis-server, SET from 50 clients": redis, "PostgreSQL, SELECT from 4 clients": postgres}
 
-print_head(
-    f"Throughput lost to the default daemon, over {PAIRS} pairs", "Server", "Median", "95% interval", "Target"
-)
-for name, server in SERVERS.items():
-    loss, low, high = paired_losses(server)
-    print_row(
-        name, f"{loss:.1%}", f"{low:.1%} to {high:.1%}", f"{LOSS_TARGET:.0%}, {verdict(loss < LOSS_TARGET)}"
-    )
-for name, server in SERVERS.items():
-    compare(name, server)
+
+def by_default():
+    print_head(f"Throughput lost to the default daemon, over {PAIRS} pairs", "Server", "Loss", "Target")
+    for name, server in SERVERS.items():
+        losses = paired_losses(server)
+        print_row(
+            name, spread(losses, 100, "%"), f"{LOSS_TARGET:.0%}: {verdict_at_most(losses, LOSS_TARGET)}"
+        )
+
+
+def beside_perf():
+    for name, server in SERVERS.items():
+        compare(name, server)
+
+
+for part in chosen_parts(by_default, beside_perf):
+    part()

@@ -2,6 +2,8 @@
 
 import contextlib
 import ctypes
+import itertools
+import math
 import os
 import re
 import statistics
@@ -77,14 +79,31 @@ def daemon_seconds(daemon):
 
 
 def interleave(*measures, rounds):
-    """A list of figures for each."""
-    return list(zip(*([measure() for measure in measures] for _ in range(rounds))))
+    """A list of figures for each. Every other round runs backwards, so that a drift in speed favours none."""
+    results = [[] for _ in measures]
+    for number in range(rounds):
+        for figures, measure in list(zip(results, measures))[:: -1 if number % 2 else 1]:
+            figures.append(measure())
+    return results
+
+
+def median_with_interval(figures):
+    """The median, and its 95% interval by the sign test. With under nine figures, that is their range."""
+    ordered, count = sorted(figures), len(figures)
+    chances = itertools.accumulate(math.comb(count, below) / 2**count for below in range(count))
+    outer = max(0, sum(chance <= 0.025 for chance in chances) - 1)
+    return statistics.median(ordered), ordered[outer], ordered[-1 - outer]
 
 
 def spread(figures, scale=1, unit=""):
-    """The median and the range."""
-    low, middle, high = (round_off(scale * pick(figures)) for pick in (min, statistics.median, max))
+    """The median and its interval."""
+    middle, low, high = (round_off(scale * figure) for figure in median_with_interval(figures))
     return f"{middle}{unit} ({low} to {high})"
+
+
+def ratios(figures, others):
+    """Each is set against the one of its own round, because the machine's speed drifts."""
+    return [figure / other for figure, other in zip(figures, others, strict=True)]
 
 
 def round_off(figure):
@@ -149,3 +168,19 @@ def print_head(title, *columns):
 
 def verdict(met):
     return "met" if met else "MISSED"
+
+
+def verdict_at_most(figures, target):
+    """By the median. It also says if the target is inside the interval, where another run could differ."""
+    middle, low, high = median_with_interval(figures)
+    return verdict(middle <= target) + (", within noise" if low <= target <= high else "")
+
+
+def verdict_at_least(figures, target):
+    return verdict_at_most([-figure for figure in figures], -target)
+
+
+def chosen_parts(*parts):
+    """Those of the functions that BENCH_PARTS names, or all."""
+    names = os.environ.get("BENCH_PARTS", "").split()
+    return [part for part in parts if part.__name__ in names or not names]
