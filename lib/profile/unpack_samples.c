@@ -35,7 +35,7 @@ static struct sample take_detailed_sample(struct unpacker *u)
 /* Tallying has a cost of its own, and saves nothing in a short recording. */
 static bool should_tally(const struct unpacker *u)
 {
-	return u->profile->forgets_times && u->profile->samples.len >= SAMPLES_BEFORE_TALLYING;
+	return u->tallies_left && u->profile->samples.len >= SAMPLES_BEFORE_TALLYING;
 }
 
 /* Reads the rest of the chunk. Most of a large file is in these, so the cursor is a copy that stays in
@@ -67,7 +67,10 @@ void unpack_samples(struct unpacker *u)
 			sample->weight = weight;
 		if (!should_tally(u) || sample->weight != profile->events.at[sample->event].period) {
 			keep(u, &profile->samples, *sample);
-		} else if (++count == BATCH) {
+			continue;
+		}
+		u->tallies_left--;
+		if (++count == BATCH) {
 			afford(u, TALLIED_BYTES * sample_tally_add(&u->tally, profile, batch, count));
 			count = 0;
 		}

@@ -293,6 +293,11 @@ static int read_batch(struct unpacker *u, struct cursor batch)
 
 int unpacker_add(struct unpacker *u, struct chunk_reader *chunks)
 {
+	/* No recording packs tighter. The limit on memory then stops a made-up file, before it has taken
+	 * long. */
+	const uint64_t most_samples_per_byte = 8;
+
+	u->tallies_left += u->profile->forgets_times ? chunks->stored.len * most_samples_per_byte : 0;
 	if (chunks->type == CHUNK_BATCH)
 		return read_batch(u, chunk_open(chunks));
 	return is_known(chunks->type) ? read_records(u, chunks->type, chunk_open(chunks)) : 0;

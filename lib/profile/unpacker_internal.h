@@ -52,6 +52,7 @@ struct unpacker {
 	size_t room;		/* the bytes of memory that further records may take */
 	enum excess excess;
 	struct sample_tally tally;
+	uint64_t tallies_left; /* how many more samples it may take */
 
 	uint32_t request_id_base;
 	VEC(uint64_t) connections; /* of this file's requests */

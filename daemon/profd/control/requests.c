@@ -5,6 +5,7 @@
 #include "daemon/profd/control/pushing.h"
 #include "daemon/profd/control/status.h"
 #include "daemon/profd/control/storage.h"
+#include "daemon/profd/session/user_limits.h"
 #include "daemon/protocol/session_rows.h"
 #include "lib/base/io.h"
 
@@ -88,7 +89,8 @@ int requests_attach(struct daemon *daemon, const struct control_request *request
 		return error_set(error, -EINVAL, "%s has no history; leave out --since",
 				 daemon->history ? "a new command" : "a private daemon");
 
-	int err = sessions_attach(&daemon->sessions, request, ret, error);
+	int err = user_limits_check(&daemon->sessions, request, error)
+			  ?: sessions_attach(&daemon->sessions, request, ret, error);
 
 	if (err)
 		return err;

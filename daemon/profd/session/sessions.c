@@ -3,7 +3,6 @@
 #include "daemon/profd/kernel/features.h"
 #include "daemon/profd/method/methods.h"
 #include "daemon/profd/session/targets.h"
-#include "daemon/profd/session/user_limits.h"
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
 #include "lib/profile/chunk.h"
@@ -242,7 +241,6 @@ int sessions_attach(struct sessions *sessions, const struct control_request *req
 	int err = check_request(sessions, request, frequency, error);
 
 	err = err ?: methods_plan(&request->attach, &plan, error);
-	err = err ?: user_limits_check(sessions, request, &plan, error);
 	err = err ?: targets_resolve(sessions->collector, request, &targets, error);
 	if (err)
 		return err;

@@ -1,5 +1,6 @@
 #include "daemon/profd/session/user_limits.h"
 
+#include "daemon/profd/method/methods.h"
 #include "daemon/protocol/user_limits.h"
 #include "lib/profile/tracer.h"
 
@@ -27,9 +28,13 @@ static struct tally tally_sessions(const struct sessions *sessions, uint32_t use
 	return tally;
 }
 
-static int check_rates(const struct attach_request *attach, const struct method_plan *plan,
-		       struct error *error)
+static int check_rates(const struct attach_request *attach, struct error *error)
 {
+	struct method_plan plan;
+	int err = methods_plan(attach, &plan, error);
+
+	if (err)
+		return err;
 	if (attach->kind != TARGET_PROCESSES && attach->kind != TARGET_COMMAND)
 		return error_set(error, -EPERM,
 				 "the group " USER_GROUP
@@ -38,8 +43,7 @@ static int check_rates(const struct attach_request *attach, const struct method_
 		return error_set(error, -EPERM,
 				 "the group " USER_GROUP " may sample at up to %d Hz; lower -F",
 				 USER_MAX_FREQUENCY);
-	for (const struct method_choice *choice = plan->choices; choice < plan->choices + plan->count;
-	     choice++)
+	for (const struct method_choice *choice = plan.choices; choice < plan.choices + plan.count; choice++)
 		if (choice->period < method_least_shared_period(choice))
 			return error_set(
 				error, -EPERM,
@@ -74,11 +78,11 @@ static int check_share(const struct sessions *sessions, uint32_t user, struct er
 }
 
 int user_limits_check(const struct sessions *sessions, const struct control_request *request,
-		      const struct method_plan *plan, struct error *error)
+		      struct error *error)
 {
 	if (!request->tracer)
 		return 0;
-	return check_rates(&request->attach, plan, error)
+	return check_rates(&request->attach, error)
 		       ?: check_share(sessions, tracer_user(request->tracer), error);
 }
 
