@@ -62,18 +62,19 @@ __noinline __u64 counter_gain(__u32 event, __u32 is_reading)
 {
 	const struct counted_events *events = counted_events();
 	__u64 *last = bpf_map_lookup_elem(&count_readings, &event);
-	struct bpf_perf_event_value now;
 
-	if (!events || !last || events->discrete >> event & 1 ||
-	    bpf_perf_event_read_value(&count_counters, event * events->cpus + bpf_get_smp_processor_id(),
-				      &now, sizeof(now)))
+	if (!events || !last || events->discrete >> event & 1)
 		return 0;
 
+	/* Linux 6.12.122 lets no program call bpf_perf_event_read_value. */
+	__u64 now = bpf_perf_event_read(&count_counters, event * events->cpus + bpf_get_smp_processor_id());
 	__u64 before = *(volatile __u64 *)last;
 
+	if ((__s64)now < 0)
+		return 0;
 	if (is_reading)
-		*last = now.counter;
-	return now.counter > before ? now.counter - before : 0;
+		*last = now;
+	return now > before ? now - before : 0;
 }
 
 /*
