@@ -1,6 +1,5 @@
 /*
- * Reads the memory of a task other than the current one, from a sleepable program that one thread runs. It
- * needs Linux 5.18.
+ * Reads the memory of a task other than the current one, from a sleepable program that one thread runs.
  *
  * A read may wait for a page from a disk. But it must not wait for as long as a target likes, because the
  * kernel frees no task storage and removes no uprobe while a sleepable program runs. So it fails if the

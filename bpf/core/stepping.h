@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "bpf/core/kernel.h"
+#include "bpf/core/shared.h"
 
 #define LONGEST_STEP 16
 
@@ -51,5 +51,5 @@ static __noinline __u64 pc_outside_probe(struct task_struct *task, const struct 
 
 	if (copy && pc - copy < LONGEST_STEP)
 		return BPF_CORE_READ(steps, vaddr) + (pc - copy);
-	return in_kernel && !copy ? before_breakpoint(user) : pc;
+	return in_kernel && !copy && settings.read_user_memory ? before_breakpoint(user) : pc;
 }

@@ -4,6 +4,7 @@
 #include "cli/command/command.h"
 #include "cli/terminal/print.h"
 #include "lib/base/io.h"
+#include "lib/base/kernel_floor.h"
 #include "lib/base/program.h"
 
 #include <grp.h>
@@ -12,8 +13,6 @@
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 #include <unistd.h>
-
-#define OLDEST_KERNEL "5.15"
 
 enum verdict {
 	VERDICT_OK,
@@ -55,22 +54,37 @@ static char *read_setting(const char *path)
 	return str_dup(io_read_file(path, 4 * KIB, &text) ? "" : str_trim(text.data));
 }
 
-static void check_kernel(json_t *rows)
+/* Returns whether the kernel is new enough. */
+static bool check_release(json_t *rows)
 {
 	struct utsname system;
-	struct statfs cgroups;
+	struct error error;
 
 	uname(&system);
+	if (kernel_check_floor(system.release, KERNEL_BTF, &error)) {
+		note_error(rows, "kernel", VERDICT_FAILED, error.text);
+		return false;
+	}
 
-	bool has_btf = access("/sys/kernel/btf/vmlinux", R_OK) == 0;
+	bool is_backported = kernel_predates_floor(system.release);
+
+	note(rows, "kernel", is_backported ? VERDICT_WARNING : VERDICT_OK,
+	     "if something fails, boot Linux " OLDEST_KERNEL " or later", "Linux %s on %s%s", system.release,
+	     system.machine,
+	     is_backported ? ", which has the features of " OLDEST_KERNEL " but is untested" : "");
+	return true;
+}
+
+static void check_kernel(json_t *rows)
+{
+	struct statfs cgroups;
+	bool has_btf = access(KERNEL_BTF, R_OK) == 0;
 	bool unified = statfs("/sys/fs/cgroup", &cgroups) == 0 && cgroups.f_type == CGROUP2_SUPER_MAGIC;
 	bool has_v2 = unified || access("/sys/fs/cgroup/unified/cgroup.procs", F_OK) == 0;
 
-	note(rows, "kernel", strverscmp(system.release, OLDEST_KERNEL) >= 0 ? VERDICT_OK : VERDICT_FAILED,
-	     "boot Linux " OLDEST_KERNEL " or later", "Linux %s on %s", system.release, system.machine);
 	note(rows, "BTF", has_btf ? VERDICT_OK : VERDICT_FAILED,
-	     "mount /sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF=y",
-	     "/sys/kernel/btf/vmlinux is %s", has_btf ? "there" : "missing");
+	     "mount /sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF=y", KERNEL_BTF " is %s",
+	     has_btf ? "there" : "missing");
 	note(rows, "cgroup v2", has_v2 ? VERDICT_OK : VERDICT_WARNING,
 	     "boot with systemd.unified_cgroup_hierarchy=1", "%s",
 	     has_v2 ? "mounted"
@@ -181,6 +195,7 @@ static void try_private_daemon(json_t *rows)
 static void check_machine(json_t *rows, struct client *client)
 {
 	bool can_do_without = can_collect() && daemon_is_missing(client_socket(client));
+	bool is_new_enough = check_release(rows);
 
 	check_kernel(rows);
 	check_settings(rows);
@@ -190,7 +205,7 @@ static void check_machine(json_t *rows, struct client *client)
 
 	check_privilege(rows, answers);
 	check_programs(rows, !answers);
-	if (can_do_without)
+	if (can_do_without && is_new_enough)
 		try_private_daemon(rows);
 }
 

@@ -8,13 +8,13 @@
 #include "daemon/profd/control/storage.h"
 #include "daemon/profd/control/triggers.h"
 #include "daemon/profd/kernel/features.h"
+#include "daemon/profd/kernel/user_reads.h"
 #include "daemon/profd/session/user_limits.h"
 
 #include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/utsname.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
@@ -59,14 +59,11 @@ static void size_rings(const struct config *config, struct bpf_core_options *ret
 /* NULL if stacks may be copied. */
 static const char *reason_not_to_copy_stacks(const struct config *config)
 {
-	struct utsname machine;
-
 	if (config->copy_stacks == COPY_STACKS_NO)
 		return STACKS_OFF "copy-stacks is 'no'";
-	if (config->copy_stacks == COPY_STACKS_AUTO && uname(&machine) == 0 &&
-	    kernel_may_freeze(machine.release, machine.version))
+	if (config->copy_stacks == COPY_STACKS_AUTO && !user_reads_are_safe(config->verbose))
 		return STACKS_OFF
-			"that can freeze this kernel; upgrade it, or set copy-stacks to 'yes' if it has the fix";
+			"that may freeze this kernel; upgrade it, or set copy-stacks to 'yes' if it has the fix";
 	return NULL;
 }
 

@@ -1,4 +1,3 @@
-#include "daemon/profd/kernel/features.h"
 #include "daemon/profd/process/address_space.h"
 #include "daemon/profd/process/cgroups.h"
 #include "daemon/profd/symbol/kernel_name.h"
@@ -73,30 +72,6 @@ static void test_a_mapping_does_not_serve_samples_from_before_it_was_known(void 
 	address_space_unref(space);
 }
 
-static void test_kernels_that_can_freeze_are_recognised(void **state)
-{
-	static const struct {
-		const char *release, *version;
-		bool freezes;
-	} cases[] = {
-		{ "5.15.0-91-generic", "#101-Ubuntu SMP", false },
-		{ "5.19", "", true },
-		{ "6.1.35", "#1 SMP", true },
-		{ "6.1.36", "#1 SMP", false },
-		{ "6.1.0-9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)", true },
-		{ "6.1.0-18-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.76-1 (2024-02-01)", false },
-		{ "6.2.0-39-generic", "#40-Ubuntu SMP", true },
-		{ "6.3.9-arch1-1", "", true },
-		{ "6.3.10", "", false },
-		{ "6.12.0", "", false },
-	};
-
-	(void)state;
-	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
-		if (kernel_may_freeze(cases[i].release, cases[i].version) != cases[i].freezes)
-			fail_msg("%s is misjudged", cases[i].release);
-}
-
 static void test_units_and_containers_are_read_from_a_cgroups_path(void **state)
 {
 	static const struct {
@@ -148,7 +123,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_new_mappings_cover_old_ones_but_not_in_a_copy),
 		cmocka_unit_test(test_a_mapping_does_not_serve_samples_from_before_it_was_known),
-		cmocka_unit_test(test_kernels_that_can_freeze_are_recognised),
 		cmocka_unit_test(test_the_kernels_description_of_an_address_is_read),
 		cmocka_unit_test(test_units_and_containers_are_read_from_a_cgroups_path),
 	};

@@ -41,8 +41,7 @@ static int load(struct bpf_core *core, const struct bpf_core_options *options, s
 	if (err)
 		return error_set(
 			error, -EIO,
-			"cannot load the BPF programs: %s; profd needs Linux 5.15 or later, and --verbose shows "
-			"the kernel's reasons",
+			"cannot load the BPF programs: %s; profd --verbose shows the kernel's reasons",
 			strerror(-err));
 	return 0;
 }

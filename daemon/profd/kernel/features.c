@@ -3,16 +3,17 @@
 #include "daemon/profd/kernel/procfs.h"
 #include "daemon/protocol/bounds.h"
 #include "lib/base/io.h"
+#include "lib/base/kernel_floor.h"
 #include "lib/base/map.h"
 #include "lib/base/parse.h"
 #include "lib/base/privilege.h"
 
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <linux/capability.h>
 #include <stdio.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-
-#define VERSION(major, minor, patch) ((uint64_t)(major) << 32 | (uint64_t)(minor) << 16 | (patch))
 
 static bool is_locked_down(void)
 {
@@ -26,16 +27,18 @@ int kernel_check(struct error *error)
 {
 	char self[16] = "";
 	uint64_t pid = 0;
+	struct utsname machine;
 
+	if (uname(&machine) == 0 && kernel_check_floor(machine.release, KERNEL_BTF, error))
+		return -ENOSYS;
 	if (!privilege_has(CAP_SYS_ADMIN) && !(privilege_has(CAP_BPF) && privilege_has(CAP_PERFMON)))
 		return error_set(error, -EPERM,
 				 "no privilege to load BPF programs; run profd as root, or start it with "
 				 "'sudo systemctl start profd'");
-	if (access("/sys/kernel/btf/vmlinux", R_OK))
-		return error_set(
-			error, -ENOENT,
-			"cannot read /sys/kernel/btf/vmlinux; mount /sys, and use a kernel built with "
-			"CONFIG_DEBUG_INFO_BTF");
+	if (access(KERNEL_BTF, R_OK))
+		return error_set(error, -ENOENT,
+				 "cannot read " KERNEL_BTF "; mount /sys, and use a kernel built with "
+				 "CONFIG_DEBUG_INFO_BTF");
 	if (is_locked_down())
 		return error_set(
 			error, -EPERM,
@@ -48,41 +51,33 @@ int kernel_check(struct error *error)
 	return 0;
 }
 
-static uint64_t parse_version(const char *text)
-{
-	uint64_t parts[3] = { 0 };
-	char *at = (char *)text;
-
-	for (size_t i = 0; i < ARRAY_LEN(parts) && (i == 0 || *at++ == '.'); i++)
-		parts[i] = strtoul(at, &at, 10) & 0xffff;
-	return VERSION(parts[0], parts[1], parts[2]);
-}
-
-bool kernel_may_freeze(const char *release, const char *version)
-{
-	/* Debian's release says 6.1.0 whatever the patch level is. */
-	const char *debian = strstr(version, "Debian ");
-	uint64_t number = (debian ? parse_version(debian + strlen("Debian ")) : 0) ?: parse_version(release);
-
-	return (number >= VERSION(5, 19, 0) && number <= VERSION(6, 1, 35)) ||
-	       (number >= VERSION(6, 2, 0) && number <= VERSION(6, 3, 9));
-}
-
-static bool is_at_least(uint64_t version)
-{
-	struct utsname machine;
-
-	return uname(&machine) == 0 && parse_version(machine.release) >= version;
-}
-
-bool kernel_iterates_one_thread(void)
-{
-	return is_at_least(VERSION(6, 1, 0));
-}
-
+/* Linux had the function for some releases before it let every kind of program call it. */
 bool kernel_casts_pointers(void)
 {
-	return is_at_least(VERSION(6, 6, 0)) && !kernel_forgoes("pointer-casts");
+	struct btf *btf = kernel_forgoes("pointer-casts") ? NULL : btf__load_vmlinux_btf();
+
+	if (!btf)
+		return false;
+
+	int cast = btf__find_by_name_kind(btf, "bpf_rdonly_cast", BTF_KIND_FUNC);
+	int type = btf__find_by_name_kind(btf, "task_struct", BTF_KIND_STRUCT);
+
+	btf__free(btf);
+	if (cast < 0 || type < 0)
+		return false;
+
+	const struct bpf_insn code[] = {
+		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_1 },
+		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_2, .imm = type },
+		{ .code = BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_KFUNC_CALL, .imm = cast },
+		{ .code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_0 },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .prog_flags = BPF_F_SLEEPABLE);
+	AUTO_FD int program =
+		bpf_prog_load(BPF_PROG_TYPE_SYSCALL, NULL, "GPL", code, ARRAY_LEN(code), &options);
+
+	return program >= 0;
 }
 
 uint64_t kernel_text_start(void)

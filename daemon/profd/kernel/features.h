@@ -6,15 +6,10 @@
 #define KERNEL_SYMBOLS_HIDDEN \
 	"the kernel hides its symbols; set kernel.kptr_restrict to 1 or 0, and give profd CAP_SYSLOG"
 
-/* Whether profd can work here at all: privilege, BTF, and a /proc that matches our PID namespace. */
+/* Whether profd can work here at all: a new enough kernel, privilege, BTF, and our PID namespace's /proc. */
 int kernel_check(struct error *error);
 
-/* Whether reading user memory in an interrupt can freeze this kernel. Takes uname's release and version. */
-bool kernel_may_freeze(const char *release, const char *version);
-
-/* Whether a task iterator can be given a tid. */
-bool kernel_iterates_one_thread(void);
-/* Whether every kind of BPF program may call bpf_rdonly_cast. */
+/* Whether a BPF program of type "syscall" may call bpf_rdonly_cast. */
 bool kernel_casts_pointers(void);
 
 /* The address of _stext, or 0 if it is hidden. */

@@ -1,6 +1,5 @@
 #include "daemon/profd/process/active_threads.h"
 
-#include "daemon/profd/kernel/features.h"
 #include "lib/base/clock.h"
 
 #include <unistd.h>
@@ -11,7 +10,7 @@
 
 void active_threads_init(struct active_threads *active)
 {
-	*active = (struct active_threads){ .own_pid = getpid(), .is_usable = kernel_iterates_one_thread() };
+	*active = (struct active_threads){ .own_pid = getpid() };
 }
 
 void active_threads_done(struct active_threads *active)
@@ -31,8 +30,8 @@ void active_threads_add(struct active_threads *active, const struct thread *thre
 bool active_threads_suffice(const struct active_threads *active, const struct tasks *tasks,
 			    struct bpf_core *core)
 {
-	return active->is_usable && clock_now() < active->full_sweep_due &&
-	       active->tids.len * SINGLE_COST < tasks->threads.len && bpf_core_settings(core)->sampling &&
+	return clock_now() < active->full_sweep_due && active->tids.len * SINGLE_COST < tasks->threads.len &&
+	       bpf_core_settings(core)->sampling &&
 	       (bpf_core_sees_every_syscall(core) || clock_now() < active->woken_known_until) &&
 	       bpf_core_totals(core)->moves == active->moves;
 }

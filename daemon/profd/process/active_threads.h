@@ -13,7 +13,6 @@
 struct active_threads {
 	struct map tids;
 	uint32_t own_pid;
-	bool is_usable;
 	uint64_t woken_known_until; /* history's wait sampler adds every thread that wakes, until this time */
 	uint64_t full_sweep_due, moves;
 	uint64_t last_activity; /* of anything but profd and its helpers */

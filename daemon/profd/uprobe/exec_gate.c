@@ -33,7 +33,7 @@ void exec_gate_init(struct exec_gate *gate, struct method *method, bool all)
 {
 	gate->bpf = kernel_forgoes("sleepable-tracepoints") ? NULL : load(method, all, true);
 	gate->at_birth = gate->bpf;
-	if (!gate->bpf && all && !kernel_forgoes("sleepable-uprobes"))
+	if (!gate->bpf && all)
 		gate->bpf = load(method, all, false);
 }
 

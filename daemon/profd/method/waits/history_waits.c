@@ -11,7 +11,6 @@
 
 #include "bpf/method/wait_sampler.h"
 #include "daemon/profd/kernel/bpf_core.h"
-#include "daemon/profd/kernel/features.h"
 #include "daemon/profd/method/waits/thread_groups.h"
 #include "daemon/profd/method/waits/wait_kinds.h"
 #include "daemon/profd/method/waits/wait_sampler.h"
@@ -359,10 +358,6 @@ int history_waits_start(struct collector *collector, struct error *error)
 						   .new_recorder = on_new_recorder,
 						   .stop = on_stop,
 						   .done = on_done };
-
-	if (!kernel_iterates_one_thread())
-		return error_set(error, -ENOSYS, "that needs Linux 6.1 or later");
-
 	struct history_waits *waits = method_new(collector, ALWAYS_ON, &hooks, sizeof(*waits));
 	uint64_t now = clock_now();
 
