@@ -11,7 +11,7 @@ import tarfile
 from harness import BUILD, Child, run
 
 FOLDER = BUILD / "guest"
-WANTED = os.environ.get("PROFD_GUESTS", "6.1 6.12 arm64").split()
+KERNEL = os.environ.get("PROFD_GUEST", "6.1")  # for tests that run on several
 PATIENCE = 240  # seconds, for an emulated CPU on a busy machine
 
 MACHINES = {
@@ -31,6 +31,11 @@ COMMON = """-accel tcg,thread=single -smp {cpus} -m {mib} -nodefaults -nic none 
 -drive file={root},format=raw,if=none,id=root,cache=unsafe -device nvme,serial=disk,drive=root"""
 
 
+def package():
+    (path,) = (BUILD / "deb").glob("profd_*.deb")
+    return path
+
+
 class Guest:
     """`files` appear in its /opt. `root` names a disk of make-root's. Nothing that it writes outlasts it."""
 
@@ -45,9 +50,11 @@ class Guest:
         run("cp", "--sparse=always", FOLDER / (root or architecture) / "disk", self.disk)
         run("/usr/sbin/debugfs", "-w", "-R", "write files.tar files.tar", self.disk, cwd=folder)
         values = {"console": self.console, "root": self.disk, "cpus": cpus, "mib": mib}
+        initrd = FOLDER / f"kernel-{kernel}.initrd"
         self.qemu = Child(
             *(word.format(**values) for word in f"{machine} {COMMON}".split()),
             *("-kernel", FOLDER / f"kernel-{kernel}"),
+            *(("-initrd", initrd) if initrd.exists() else ()),
             *("-append", f"root=/dev/nvme0n1 rootwait rw panic=-1 quiet maxcpus=1 {arguments}"),
         )
 

@@ -1,32 +1,22 @@
 """The main job on arm64, with programs that were cross-compiled."""
 
 import pytest
+from arm64 import cross_build, recorder, start_guest
 from harness import ROOT
 from methods import PROGRAMS, each_method
 from profiles import by_key, calls, samples_in, the_stack_of, user_stacks, whole_share
-from qemu import FOLDER, Guest
 
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory, build):
-    sysroot = f"--sysroot={FOLDER}/arm64/root"
-    targets = [build(name, sysroot, compiler="aarch64-linux-gnu-gcc") for name in PROGRAMS]
-    files = [*(FOLDER / "arm64-build").glob("*prof*"), *targets, ROOT / "docs/demo.sql"]
-    with Guest("arm64", "arm64", tmp_path_factory.mktemp("guest"), files) as guest:
-        assert guest.text("uname -m") == "aarch64"
-        guest.run("ln -s /opt/profctl /usr/bin; /opt/profd --verbose > /tmp/log 2>&1 & echo $! > /tmp/pid")
-        guest.wait_until("profctl status > /dev/null 2>&1 || ! kill -0 $(cat /tmp/pid)")
-        guest.run("profctl status || { tail -n 40 /tmp/log; false; }")
+    files = [*(cross_build(build, name) for name in PROGRAMS), ROOT / "docs/demo.sql"]
+    with start_guest(tmp_path_factory.mktemp("guest"), files) as guest:
         yield guest
 
 
 @pytest.fixture
 def record(guest, scratch):
-    def run_recorded(command, flags=""):
-        guest.run(f"profctl run -F 199 {flags} -o /tmp/run.profd -- {command} > /dev/null")
-        return guest.fetch("/tmp/run.profd", scratch)
-
-    return run_recorded
+    return recorder(guest, scratch)
 
 
 def test_debian_s_own_program_has_whole_stacks_in_each_phase(record):

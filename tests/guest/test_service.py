@@ -1,25 +1,23 @@
 """The package under a real systemd, as the README has it. Each kernel's guest takes the tests in order."""
 
 import pytest
-from harness import BUILD, ROOT, folded, one_line_error, run, summary, wait_until
+from harness import ROOT, folded, one_line_error, run, summary, wait_until
 from methods import PROGRAMS, each_method
 from profiles import by_key, calls, samples_in, the_stack_of, whole_share
-from qemu import WANTED, Guest
+from qemu import KERNEL, Guest, package
 
-KERNELS = [name for name in WANTED if name != "arm64"]
 RATE = "-F 199"  # an emulated CPU would spend too much of its time on more
 REMOTE = "profctl -H https://localhost:7447 --token-file token --ca-file /etc/profd/cert.pem"
-# For what does not depend on the kernel.
-once = pytest.mark.parametrize("guest", KERNELS[:1], indirect=True)
 
 
-def package():
-    (path,) = (BUILD / "deb").glob("profd_*.deb")
-    return path
+def once(test):
+    """For what does not depend on the kernel."""
+    test.__test__ = KERNEL == "6.1"
+    return test
 
 
-@pytest.fixture(scope="module", params=KERNELS)
-def guest(request, tmp_path_factory, build):
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory, build):
     folder = tmp_path_factory.mktemp("guest")
     run(
         *"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost".split(),
@@ -30,8 +28,8 @@ def guest(request, tmp_path_factory, build):
     run("objcopy", "--only-keep-debug", build("workload.c", "-g"), folder / "split.debug")
     run("objcopy", "-S", "--add-gnu-debuglink=split.debug", build("workload.c", "-g"), "split", cwd=folder)
     files = [package(), *map(build, [*PROGRAMS, "strain.c"]), ROOT / "docs/demo.sql", *folder.iterdir()]
-    with Guest(request.param, "amd64", folder, files) as guest:
-        assert guest.text("uname -r").startswith(f"{request.param}.")
+    with Guest(KERNEL, "amd64", folder, files) as guest:
+        assert KERNEL == "newest" or guest.text("uname -r").startswith(f"{KERNEL}.")
         guest.run("echo 127.0.0.1 localhost > /etc/hosts; dpkg -i /opt/profd_*.deb")
         guest.run("useradd -m -G profd alice; useradd -m bob; useradd -m -G profd-users carol")
         guest.run("chmod 700 /home/*")
@@ -262,6 +260,17 @@ def test_it_needs_no_tracefs(service, scratch):
 
 
 @pytest.mark.thorough
+def test_a_kernel_with_an_old_number_is_judged_by_what_it_does(service):
+    """As a vendor's with backports. The trial must also see the lock, which a copy that may fault takes."""
+    disguised = "PROFD_SOCKET=/nonexistent setarch --uname-2.6"
+    rows = {row["check"]: row for row in service.json(f"{disguised} profctl doctor --json")["rows"]}
+    assert rows["kernel"]["verdict"] == "warning" and "untested" in rows["kernel"]["finding"]
+    assert rows["private daemon"]["verdict"] == "ok" and "collection" not in rows
+    private = "profd --verbose --private --config /dev/null --socket /tmp/old/sock --state-dir /tmp/old"
+    assert "has the fix" in service.text(f"mkdir /tmp/old; : | {disguised} {private} 2>&1 | grep 'a trial'")
+
+
+@pytest.mark.thorough
 def test_hidden_kernel_symbols_cost_only_their_names(service, scratch):
     service.run("echo 2 > /proc/sys/kernel/kptr_restrict; systemctl restart profd")
     try:
@@ -357,6 +366,7 @@ def test_removal_stops_it_and_keeps_the_recordings(guest):
     assert guest.text("find /usr /etc/systemd /run/profd -name '*prof[dc]*' 2>/dev/null || true") == ""
 
 
+@once
 def test_lintian_finds_nothing():
     assert (
         run("lintian", "--pedantic", "--display-info", "--fail-on", "error,warning", package()).stdout == ""

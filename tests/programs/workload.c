@@ -16,8 +16,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PAGE 4096L
-
 SPINNER(sixty)
 SPINNER(thirty)
 SPINNER(ten)
@@ -58,18 +56,19 @@ static long call_many_kinds(long count)
 
 static long touch(long pages)
 {
-	char *memory = mmap(NULL, pages * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	long page = getpagesize();
+	char *memory = mmap(NULL, pages * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	madvise(memory, pages * PAGE, MADV_NOHUGEPAGE);
+	madvise(memory, pages * page, MADV_NOHUGEPAGE);
 	for (long i = 0; i < pages; i++)
-		((volatile char *)memory)[i * PAGE] = 1;
-	return munmap(memory, pages * PAGE);
+		((volatile char *)memory)[i * page] = 1;
+	return munmap(memory, pages * page);
 }
 
 static long map_code(long count)
 {
 	for (long i = 0; i < count; i++)
-		munmap(mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), PAGE);
+		munmap(mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
 	return 0;
 }
 

@@ -1,0 +1,102 @@
+"""What profd knows of arm64's code: runtimes, thread-local labels and disassembly."""
+
+import os
+
+import pytest
+from arm64 import cross_build, recorder, start_guest
+from harness import BUILD, PROGRAMS, folded, run, view
+from profiles import by_key, the_stack_of, user_stacks, whole_share
+from runtimes import chains_to, in_order
+
+TLS_MODELS = {
+    "descriptors": [],
+    "general-dynamic": ["-mtls-dialect=trad"],
+    "initial-exec": ["-ftls-model=initial-exec", "-Wl,-Bsymbolic"],
+}
+# The command, the prefix of a function's name, and the frames around `callback` on the way to `compare`.
+SCRIPTS = {
+    "perl": ("perl /opt/scenes.pl", "main::", "(top level)", ()),
+    "php": ("php8.2 -n /opt/scenes.php", "", "{main}", ("usort",)),
+    "ruby": (
+        "ruby3.1 --disable-gems /opt/scenes.rb",
+        "Object#",
+        "<main>",
+        ("Array#sort", "block in Object#callback"),
+    ),
+}
+
+
+def build_go(source, path):
+    settings = {"GOCACHE": str(BUILD / "go-cache"), "GOARCH": "arm64", "CGO_ENABLED": "0"}
+    run("/usr/bin/go", "build", "-ldflags=-s -w", "-o", path, source, env={**os.environ, **settings})
+    return path
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory, build):
+    folder = tmp_path_factory.mktemp("guest")
+    files = [
+        *PROGRAMS.glob("scenes.*"),
+        PROGRAMS / "nodeish.js",
+        *(build_go(PROGRAMS / f"{name}.go", folder / f"{name}-go") for name in ("labelled", "grower")),
+        cross_build(build, "workload.c"),
+        cross_build(build, "labelled.c", "-DHOST", name="host"),
+        *(
+            cross_build(build, "labelled.c", "-DLIBRARY", "-shared", "-fPIC", *flags, name=f"{model}.so")
+            for model, flags in TLS_MODELS.items()
+        ),
+    ]
+    with start_guest(folder, files) as guest:
+        yield guest
+
+
+@pytest.fixture
+def record(guest, scratch):
+    return recorder(guest, scratch)
+
+
+@pytest.mark.parametrize("language", SCRIPTS)
+def test_an_interpreter_s_frames_lie_among_native_ones(record, language):
+    command, prefix, top, sorter = SCRIPTS[language]
+    profile = record(f"{command} {'warm_up ' * 10} callback callback callback nap", "-e cpu,waits")
+    chain = (top, f"{prefix}callback", *sorter, f"{prefix}compare")
+    assert list(chains_to(profile, chain[-1], "--runtime-only")) == [chain]
+    assert all(in_order(stack, "_start", *chain) for stack in chains_to(profile, chain[-1]))
+    assert (top, f"{prefix}nap") in chains_to(profile, f"{prefix}nap", "-e", "waits", "--runtime-only")
+
+
+@pytest.mark.parametrize("tier", ["--jitless", "--no-turbo-inlining"])
+def test_javascript_has_its_true_callers(record, tier):
+    profile = record(f"node {tier} /opt/nodeish.js chain 3")
+    stacks = [(frames, samples) for frames, samples in folded(profile, "--runtime-only") if "leaf" in frames]
+    right = sum(samples for frames, samples in stacks if frames[-3:] == ["outer", "middle", "leaf"])
+    unread = sum(samples for frames, samples in stacks if "[unread JavaScript frames]" in frames)
+    assert right > 20 and right + unread == sum(samples for _, samples in stacks), stacks
+    assert whole_share(profile, "--focus", "^outer$", in_guest=True) == 1
+
+
+@pytest.mark.parametrize("command", ["/opt/labelled-go", *(f"/opt/host /opt/{m}.so" for m in TLS_MODELS)])
+def test_labels_are_found(record, command):
+    profile = record(f"sh -c '{{ yes warm | head -n 100; yes tenants | head -n 3; }} | {command}'")
+    for tenant in "acme", "globex":
+        flags = ("--focus", f"for_{tenant}$", "--group-by", "label:tenant")
+        assert list(by_key(profile, "labels", "label:tenant", *flags)) == [tenant]
+    assert whole_share(profile, "--focus", "for_acme$", in_guest=True) == 1
+
+
+def test_go_s_heap_profile_is_read(record):
+    profile = record("sh -c '{ sleep 5; echo profile; sleep 3; } | /opt/grower-go leak'", "-e alloc")
+    assert by_key(profile, "allocations", "function")["main.newSession"]["live_bytes"] > 2**20
+    chains = chains_to(profile, "main.remember", "-e", "alloc")
+    assert {chain[-2:] for chain in chains} == {("main.main", "main.remember")}, user_stacks(profile)
+
+
+def test_the_cost_of_a_loop_lies_in_its_instructions(guest, record):
+    profile = record("/opt/workload 'alpha 500'")
+    assert the_stack_of(profile, "alpha")[0] == "_start"
+    rows = guest.json("profctl report /tmp/run.profd -v disassembly --focus '^alpha$' --json")["rows"]
+    (back,) = (row for row in rows if row["target"] and row["target"] < row["address"])
+    loop = [row for row in rows if back["target"] <= row["address"] <= back["address"]]
+    assert any(row["instruction"].startswith("mul") for row in loop)
+    total = next(row for row in view(profile, "functions") if row["function"] == "alpha")["exclusive"]
+    assert sum(row["exclusive"] for row in loop) > 0.9 * total
