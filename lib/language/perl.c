@@ -12,7 +12,7 @@ static const struct interpreter_advice advice = {
 	.loop = PERL_LOOP,
 	.unread = PERL_UNREAD,
 	.unknown_problem = PERL_UNKNOWN,
-	.versions = "threaded builds of 5.36",
+	.versions = "threaded builds of 5.36 and 5.40",
 };
 
 const struct language perl_language = {

@@ -1,6 +1,7 @@
 # Runs the scenes that its arguments name, or else each line of its input. Times are CPU seconds.
 use utf8;
 use List::Util 'first';
+use Text::Wrap ();
 use Time::HiRes qw(clock_gettime sleep CLOCK_THREAD_CPUTIME_ID);
 
 sub cpu_time { clock_gettime(CLOCK_THREAD_CPUTIME_ID) }
@@ -66,7 +67,6 @@ sub nap { sleep 0.1 }
 sub hang { print "hanging\n"; sleep 1000 }
 
 sub library {
-    require Text::Wrap;
     my $end = cpu_time() + 0.05;
     Text::Wrap::wrap('', '', 'some words ' x 200) while cpu_time() < $end;
 }

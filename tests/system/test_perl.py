@@ -1,7 +1,7 @@
 """Perl's own frames. PROFD_PERLS lists other interpreters to try, with colons between them."""
 
 import pytest
-from harness import PROGRAMS, view
+from harness import PROGRAMS, run, view
 from runtimes import chains_to, in_order
 from scripting import ScriptTests, copy_with, interpreters
 
@@ -29,7 +29,13 @@ class TestPerl(ScriptTests):
         assert self.chain_to(scenes, "main::in_thread") == ("main::in_thread",)
 
     def test_an_eval_in_a_callback_leaves_the_frames_in_order(self, scenes):
-        frames = ["main::nested", "Perl_call_sv", "Drawing::Shape::FETCH", "Perl_pp_sort", "(sort block)"]
+        frames = [
+            "main::nested",
+            "Perl_call_sv",
+            "Drawing::Shape::FETCH",
+            "Perl_sortsv_flags",
+            "(sort block)",
+        ]
         (stack,) = chains_to(scenes, "main::in_block")
         assert in_order(stack, "perl_run", "(top level)", *frames) and self.loop not in stack, stack
 
@@ -50,4 +56,5 @@ class TestPerl(ScriptTests):
 
     def test_an_unknown_build_shows_native_frames_and_says_so(self, record, scratch):
         program = copy_with(DEBIAN, scratch / "perl", b"PL_interp_size\0", b"PL_interp_sizf\0")
-        self.check_unknown(record(program, self.script, "callback"), "Perl 5.36 as it is configured")
+        version = run(DEBIAN, "-e", "printf '5.%d', $^V->{version}[1]").stdout
+        self.check_unknown(record(program, self.script, "callback"), f"Perl {version} as it is configured")

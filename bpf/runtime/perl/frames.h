@@ -1,6 +1,6 @@
 /*
  * Reads a Perl thread's frames, which are in a list of stacks of contexts. It is compiled into BPF and the
- * worker; see capture_env.h. The offsets are those of a threaded Perl 5.36.
+ * worker; see capture_env.h. The offsets are those of a threaded Perl, the same in 5.36 and 5.40.
  *
  * A context has the statement (a COP) that its caller was running. So a frame's line comes from the context
  * that was read before it, and the innermost one's from the interpreter.
@@ -16,7 +16,6 @@
 #define PERL_CURRENT_OP 8
 #define PERL_CURRENT_STATEMENT 208 /* PL_curcop, which PL_curstack and PL_curstackinfo follow */
 #define PERL_OP_TYPE 32
-#define PERL_NEXT_STATEMENT 195 /* OP_NEXTSTATE */
 #define PERL_STATEMENT_LINE 36
 #define PERL_STATEMENT_FILE 48
 #define PERL_GLOB_NAME 32 /* its stash follows */
@@ -29,6 +28,11 @@
 #define PERL_IN_PATTERN 0x40	/* CXp_SUB_RE */
 #define PERL_EVAL_BLOCK 0xc0	/* CXp_EVALBLOCK and CXp_TRY */
 #define PERL_EVAL_STRING 0x20	/* CXp_REAL */
+
+struct perl_layout {
+	struct script_tls tls; /* of PL_current_context */
+	__u16 next_statement;  /* OP_NEXTSTATE */
+};
 
 enum perl_context_type {
 	PERL_SORT = 0,
@@ -141,6 +145,7 @@ CAPTURE_STEP int perl_name_sub(capture_target target, struct perl_reader *reader
 	if (!reader)
 		return false;
 
+	const struct perl_layout *layout = script_layout_of(&reader->script);
 	const struct perl_sub *sub = &reader->sub;
 	__u64 name = sub->glob, stash = sub->stash;
 
@@ -153,7 +158,7 @@ CAPTURE_STEP int perl_name_sub(capture_target target, struct perl_reader *reader
 	perl_find_package(target, reader, stash);
 	reader->script.file.address = sub->file;
 	/* The first op is a statement, unless the sub is empty or has a signature. */
-	if ((capture_word(target, sub->start + PERL_OP_TYPE) & 0x1ff) == PERL_NEXT_STATEMENT)
+	if ((capture_word(target, sub->start + PERL_OP_TYPE) & 0x1ff) == layout->next_statement)
 		reader->script.first_line = capture_word(target, sub->start + PERL_STATEMENT_LINE);
 	/* While it is being entered or left, the statement is still its caller's. */
 	if (reader->op && reader->current.statement == reader->context.caller &&
@@ -230,13 +235,12 @@ CAPTURE_STEP int perl_step(capture_target target, struct perl_reader *reader)
 
 SCRIPT_CHAIN_READER(perl)
 
-/* The layout is the struct script_tls of PL_current_context. */
 static __always_inline int perl_read_thread(capture_target target, struct perl_reader *reader,
 					    const __u64 *registers)
 {
-	const struct script_chain *chain = &reader->script.chain;
+	const struct perl_layout *layout = script_layout_of(&reader->script);
 	__u64 interpreter =
-		capture_word(target, script_find_tls(target, chain, script_layout_of(&reader->script)));
+		capture_word(target, script_find_tls(target, &reader->script.chain, &layout->tls));
 
 	(void)registers;
 	if (capture_read(target, &reader->current, sizeof(reader->current),

@@ -9,7 +9,19 @@
 #include "daemon/worker/runtime/script/thread_local.h"
 #include "lib/profile/runtime_names.h"
 
-#define KNOWN_VERSION 36
+/* The numbers of OP_NEXTSTATE, OP_ENTEREVAL and OP_ENTERTRY. */
+static const struct release {
+	uint16_t version, next_statement, enter_eval, enter_try;
+} releases[] = { { 36, 195, 345, 347 }, { 40, 198, 348, 350 } };
+
+static const struct release *find_release(unsigned version)
+{
+	for (size_t i = 0; i < ARRAY_LEN(releases); i++) {
+		if (releases[i].version == version)
+			return &releases[i];
+	}
+	return NULL;
+}
 
 static unsigned read_constant(const struct dynamic *dynamic, const char *name)
 {
@@ -23,23 +35,30 @@ static unsigned read_constant(const struct dynamic *dynamic, const char *name)
 	return cursor_uint(&bytes, symbol.st_size);
 }
 
-static struct references references_of(const struct dynamic *dynamic, struct cfi *cfi, const char *name)
+/* Those of an op's function. Newer releases export only the table of them, and older ones its entries too. */
+static struct references references_of(const struct dynamic *dynamic, struct cfi *cfi, const char *name,
+				       unsigned op)
 {
 	GElf_Sym symbol;
+	uint64_t function = 0;
 
-	return loop_references(dynamic->file, cfi,
-			       dynamic_find_export(dynamic, name, &symbol) ? symbol.st_value : 0);
+	if (dynamic_find_export(dynamic, name, &symbol))
+		function = symbol.st_value;
+	else if (dynamic_find_export(dynamic, "PL_ppaddr", &symbol))
+		dynamic_read_pointers(dynamic, symbol.st_value + op * sizeof(function), 1, &function);
+	return loop_references(dynamic->file, cfi, function);
 }
 
 /*
  * An eval in a callback has S_docatch run the rest of the callback in a new loop. That is the one function
  * that both of these ops call. Returns 0 if it is not found.
  */
-static uint64_t find_resumer(const struct dynamic *dynamic, struct cfi *cfi)
+static uint64_t find_resumer(const struct dynamic *dynamic, struct cfi *cfi, const struct release *release)
 {
-	AUTO_DONE(references_done) struct references block = references_of(dynamic, cfi, "Perl_pp_entertry");
 	AUTO_DONE(references_done)
-	struct references string = references_of(dynamic, cfi, "Perl_pp_entereval");
+	struct references block = references_of(dynamic, cfi, "Perl_pp_entertry", release->enter_try);
+	AUTO_DONE(references_done)
+	struct references string = references_of(dynamic, cfi, "Perl_pp_entereval", release->enter_eval);
 	uint64_t found = 0;
 
 	VEC_EACH(one, &block.callees) {
@@ -57,7 +76,7 @@ static bool perl_detect(const struct elf_file *file, struct cfi *cfi, struct buf
 			struct error *problem)
 {
 	struct script_build build = { 0 };
-	struct script_tls tls;
+	struct perl_layout layout = { 0 };
 	struct dynamic dynamic;
 	GElf_Sym loop, context;
 
@@ -66,22 +85,24 @@ static bool perl_detect(const struct elf_file *file, struct cfi *cfi, struct buf
 		return false;
 
 	unsigned version = read_constant(&dynamic, "PL_version");
+	const struct release *release = find_release(version);
 
-	if (version != KNOWN_VERSION || read_constant(&dynamic, "PL_interp_size") != PERL_INTERPRETER_SIZE ||
+	if (!release || read_constant(&dynamic, "PL_interp_size") != PERL_INTERPRETER_SIZE ||
 	    !dynamic_find_export(&dynamic, "PL_current_context", &context) ||
-	    !thread_local_locate(&dynamic, &tls, &build.root)) {
+	    !thread_local_locate(&dynamic, &layout.tls, &build.root)) {
 		error_format(problem, PERL_UNKNOWN " 5.%u%s, so only native frames are shown", version,
-			     version == KNOWN_VERSION ? " as it is configured here" : "");
+			     release ? " as it is configured here" : "");
 		return false;
 	}
 
-	uint64_t resumer = find_resumer(&dynamic, cfi);
+	uint64_t resumer = find_resumer(&dynamic, cfi, release);
 
 	loop_set_part(file, cfi, LOOP_MAIN, (struct address_range){ loop.st_value, loop.st_size }, &build);
 	if (resumer)
 		loop_set_part(file, cfi, LOOP_RESUMER, loop_function_at(cfi, resumer), &build);
-	tls.offset = (int32_t)(tls.offset + context.st_value);
-	memcpy(&build.layout, &tls, sizeof(tls));
+	layout.tls.offset = (int32_t)(layout.tls.offset + context.st_value);
+	layout.next_statement = release->next_statement;
+	memcpy(&build.layout, &layout, sizeof(layout));
 	buf_add(description, &build, sizeof(build));
 	return true;
 }
