@@ -24,8 +24,8 @@ static int load(struct error *error)
 		{ 0 },
 	};
 	AUTO(free)
-	char *file = str_format("libZydis.so.%u.%u", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
-				ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
+	char *file = str_format("libZydis.so.%u.%u", (unsigned)ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
+				(unsigned)ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
 
 	if (format_instruction)
 		return 0;

@@ -1,6 +1,10 @@
 #include "daemon/worker/elf/demangle.h"
 
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* where Fedora has it */
+#endif
 #include <setjmp.h>
 
 struct output {
