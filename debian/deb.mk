@@ -13,3 +13,4 @@ deb: packages
 	@ls $(DEB_FOLDER)/profd_*.deb
 
 include tests/guest/guest.mk
+include tests/guest/debian13.mk

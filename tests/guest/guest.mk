@@ -7,7 +7,7 @@ GUEST_JOBS ?= $(shell nproc)
 # Options for pytest, such as -k lockdown.
 GUEST_TESTS ?=
 GUEST = $(BUILD)/guest
-GUEST_TARGETS := sqlite3 python3.11-minimal
+GUEST_TARGETS := sqlite3 python3-minimal
 ARM64_RUNTIMES := nodejs perl php8.2-cli ruby3.1
 
 # A suite, a metapackage and an architecture.
@@ -36,11 +36,15 @@ $(GUEST)/kernel-arm64-16k.initrd: $(GUEST)/kernel-arm64-16k $(GUEST)/arm64/disk 
 	tests/guest/make-initrd $< $(GUEST)/arm64/root/bin/busybox
 
 # Beyond systemd and the targets, the guest has only what the package says that it needs.
+define list_needs_of
+mkdir -p $(@D)
+{ dpkg-deb -f $(1)/profd_*.deb Depends | tr , '\n' | awk '{ print $$1 }'; \
+	printf '%s\n' systemd systemd-sysv passwd $(GUEST_TARGETS); } | sort -u >$@.new
+cmp -s $@.new $@ || mv $@.new $@
+endef
+
 $(GUEST)/amd64.packages: FORCE
-	@mkdir -p $(@D)
-	@{ dpkg-deb -f $(DEB_FOLDER)/profd_*.deb Depends | tr , '\n' | awk '{ print $$1 }'; \
-		printf '%s\n' systemd systemd-sysv passwd $(GUEST_TARGETS); } | sort -u >$@.new
-	@cmp -s $@.new $@ || mv $@.new $@
+	@$(call list_needs_of,$(DEB_FOLDER))
 
 $(GUEST)/arm64.packages: FORCE
 	@mkdir -p $(@D)

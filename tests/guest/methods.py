@@ -51,7 +51,7 @@ if os.uname().machine == "x86_64": serve(socket.AF_INET, ("127.0.0.1", 0))
 
 def requests(record):
     """The first of each connection had been waiting while the server slept."""
-    profile = record(f"python3.11 -S -c '{EXCHANGES}'", "-e requests")
+    profile = record(f"python3 -S -c '{EXCHANGES}'", "-e requests")
     rows = view(profile, "requests")
     names = {row["name"] for row in rows}
     assert "unix" in names and len(rows) == 5 * len(names)
@@ -88,7 +88,7 @@ def labels(record):
 
 def python_frames(record):
     script = "def outer(): inner()\ndef inner():\n for _ in range(600000): pass\nouter()"
-    profile = record(f"python3.11 -S -c '{script}'", "")
+    profile = record(f"python3 -S -c '{script}'", "")
     assert the_stack_of(profile, "inner", "--runtime-only", at_least=10) == ["<module>", "outer", "inner"]
 
 

@@ -17,7 +17,14 @@ def once(test):
 
 
 @pytest.fixture(scope="module")
-def guest(tmp_path_factory, build):
+def system():
+    """A package, and the disk to install it on."""
+    return package(), "amd64"
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory, build, system):
+    deb, root = system
     folder = tmp_path_factory.mktemp("guest")
     run(
         *"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost".split(),
@@ -27,8 +34,8 @@ def guest(tmp_path_factory, build):
     # A stripped program with its debug file beside it, which the daemon opens with its user's rights.
     run("objcopy", "--only-keep-debug", build("workload.c", "-g"), folder / "split.debug")
     run("objcopy", "-S", "--add-gnu-debuglink=split.debug", build("workload.c", "-g"), "split", cwd=folder)
-    files = [package(), *map(build, [*PROGRAMS, "strain.c"]), ROOT / "docs/demo.sql", *folder.iterdir()]
-    with Guest(KERNEL, "amd64", folder, files) as guest:
+    files = [deb, *map(build, [*PROGRAMS, "strain.c"]), ROOT / "docs/demo.sql", *folder.iterdir()]
+    with Guest(KERNEL, "amd64", folder, files, root=root) as guest:
         assert KERNEL == "newest" or guest.text("uname -r").startswith(f"{KERNEL}.")
         guest.run("echo 127.0.0.1 localhost > /etc/hosts; dpkg -i /opt/profd_*.deb")
         guest.run("useradd -m -G profd alice; useradd -m bob; useradd -m -G profd-users carol")
@@ -163,7 +170,7 @@ def test_history_is_kept_and_read_by_time(service):
 def test_history_has_the_waits_of_python(service):
     service.run(
         """printf 'import time\\ndef nap(): time.sleep(600)\\nnap()' > /opt/nap.py
-        systemd-run --unit=napper python3.11 -S /opt/nap.py"""
+        systemd-run --unit=napper python3 -S /opt/nap.py"""
     )
     service.wait_until("profctl export --since 2m -e waits -f folded --unit napper.service | grep -q ';nap;'")
     service.run("systemctl stop napper")
