@@ -7,7 +7,7 @@ from harness import summary, view
 LIBRARIES = f"/usr/lib/{os.uname().machine}-linux-gnu"
 JEMALLOC = f"{LIBRARIES}/libjemalloc.so.2"
 TCMALLOC = f"{LIBRARIES}/libtcmalloc_minimal.so.4"
-MIMALLOC = f"{LIBRARIES}/libmimalloc.so.2"
+MIMALLOC = f"{LIBRARIES}/libmimalloc.so"
 MALLOC_DEBUG = f"{LIBRARIES}/libc_malloc_debug.so.0"
 # What each of 8 threads does in "threads 1000": blocks, bytes, and the bytes that it never frees.
 EACH_THREAD = {

@@ -20,8 +20,14 @@ format: $(BUILD)/prettier/package.json
 	$(BLACK) $(PYTHON_FILES)
 	$(PRETTIER) --write
 
+# $(call if_version,PROGRAM,MAJOR,COMMAND). Each version of a formatter lays out a few lines in its own way. So the exact
+# layout is judged only by Debian 12's, and the rules that no version disputes are judged everywhere.
+if_version = version=$$($(1) --version) && if echo "$$version" | grep -qE ' $(2)\.[0-9]'; then $(3); \
+	else echo "$(1) is not version $(2), so only white space is checked, and not the exact layout"; fi
+
 lint-format:
-	clang-format --dry-run --Werror $(C_FILES)
+	! grep -nP '[ \t\r]$$|^ {8,}[^ \\]' $(C_FILES)
+	$(call if_version,clang-format,14,clang-format --dry-run --Werror $(C_FILES))
 
 lint-tidy: $(TIDY_FILES:%=$(BUILD)/tidy/%.passed)
 
@@ -70,7 +76,7 @@ lint-shell:
 	shellcheck $(SHELL_FILES)
 
 lint-python:
-	$(BLACK) --check --diff $(PYTHON_FILES)
+	$(call if_version,/usr/bin/black,23,$(BLACK) --check --diff $(PYTHON_FILES))
 	/usr/bin/flake8 $(PYTHON_FILES)
 
 # Debian's eslint keeps its modules where only Debian's own Node.js looks.

@@ -14,8 +14,6 @@ RUNTIMES = [
     ("ruby", "PROFD_RUBIES", "ruby", "3.2 3.3 3.4"),
     ("php", "PROFD_PHPS", "php", "8.5"),
 ]
-# conda-forge built this one without YJIT.
-UNTESTABLE = {("ruby", "3.2"): "not yjit"}
 
 
 def main():
@@ -32,7 +30,6 @@ def main():
                 "-q",
                 f"tests/system/test_{program}.py",
             ]
-            command += ["-k", UNTESTABLE.get((package, version), "")]
             if subprocess.run(command, env={**os.environ, variable: str(path)}).returncode:
                 failed.append(f"{package} {version}")
     sys.exit(f"failed: {', '.join(failed)}" if failed else 0)

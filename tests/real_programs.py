@@ -89,7 +89,7 @@ def make_cluster(folder):
         folder / "usr",
         ignore=shutil.ignore_patterns("bitcode", "locale", "doc", "man"),
     )
-    tools = folder / "usr/lib/postgresql/15/bin"
+    (tools,) = folder.glob("usr/lib/postgresql/*/bin")
     run("chown", "-R", f"{NOBODY}:{NOBODY}", folder)
     user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "env", "-i", "-C", folder]
     run(*user, tools / "initdb", "--no-sync", "--no-locale", "-A", "trust", "data")
@@ -118,9 +118,9 @@ def rustc(folder):
 
 def gofmt(folder):
     sources = [
-        f"/usr/share/go-1.19/src/{name}" for name in ("runtime", "net", "syscall", "cmd/compile/internal/ssa")
+        f"/usr/lib/go/src/{name}" for name in ("runtime", "net", "syscall", "cmd/compile/internal/ssa")
     ]
-    return "gofmt", ["sh", "-c", '/usr/lib/go-1.19/bin/gofmt -l "$@" > /dev/null 2>&1; true', "sh", *sources]
+    return "gofmt", ["sh", "-c", '/usr/bin/gofmt -l "$@" > /dev/null 2>&1; true', "sh", *sources]
 
 
 # Each takes an empty folder, and returns the name of the processes to look at, and a command.

@@ -2,11 +2,14 @@
 
 import contextlib
 import random
+import sysconfig
 from collections import Counter
 from pathlib import Path
 
 from harness import in_own_pid_namespace, view
 from profiles import samples_in, user_stacks
+
+LIBPYTHON = sysconfig.get_config_var("INSTSONAME")
 
 
 def split_error(source, names=("sixty", "thirty", "ten")):

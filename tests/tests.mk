@@ -78,15 +78,8 @@ bench: test-packages
 	done
 
 # These are unpacked rather than installed, because their packages would start servers.
-$(BUILD)/postgresql/unpacked: PACKAGE := postgresql-15
-$(BUILD)/prometheus/unpacked: PACKAGE := prometheus
-$(BUILD)/nginx/unpacked: PACKAGE := nginx
-$(BUILD)/php-fpm/unpacked: PACKAGE := php8.2-fpm
 $(BUILD)/postgresql/unpacked $(BUILD)/prometheus/unpacked $(BUILD)/nginx/unpacked $(BUILD)/php-fpm/unpacked:
-	@rm -rf $(@D) && mkdir -p $(@D)
-	cd $(@D) && { apt-get -qq -o APT::Sandbox::User=root download $(PACKAGE) 2>/dev/null || \
-		{ apt-get -qq update && apt-get -qq -o APT::Sandbox::User=root download $(PACKAGE); }; }
-	dpkg-deb -x $(@D)/$(PACKAGE)_*.deb $(@D)
+	tests/unpack-package $(notdir $(@D)) $(@D)
 	@touch $@
 
 test-tools: $(BUILD)/postgresql/unpacked $(BUILD)/prometheus/unpacked $(BUILD)/nginx/unpacked $(BUILD)/php-fpm/unpacked \

@@ -1,10 +1,11 @@
-/* Loads Python as a plugin, and runs it with these arguments. */
+/* Loads the Python that $LIBPYTHON names as a plugin, and runs it with these arguments. */
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 int main(int argc, char **argv)
 {
-	void *python = dlopen("libpython3.11.so.1.0", RTLD_NOW | RTLD_GLOBAL);
+	void *python = dlopen(getenv("LIBPYTHON"), RTLD_NOW | RTLD_GLOBAL);
 
 	if (!python) {
 		puts(dlerror());

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from harness import PROGRAMS, folded, profctl, run, summary, view, wait_until
 from heaps import JEMALLOC, MALLOC_DEBUG, MIMALLOC, TCMALLOC, allocations, build_heap, check_threads
+from runtimes import LIBPYTHON
 
 MIB = 1 << 20
 PYTHON = "/usr/bin/python3"
@@ -141,7 +142,8 @@ def test_pythons_small_objects_are_sampled_in_its_own_allocator(record, flags):
     assert profctl("report", source, "-v", "leaks").stderr == ""
 
 
-def test_so_are_those_of_a_python_that_is_loaded_later(record, build):
+def test_so_are_those_of_a_python_that_is_loaded_later(record, build, monkeypatch):
+    monkeypatch.setenv("LIBPYTHON", LIBPYTHON)
     source = record(build("late_python.c"), PROGRAMS / "small_objects.py", flags=["-e", "alloc:8K"])
     assert live_in(source, "keep") == pytest.approx(int(record.output.split()[1]), abs=2 * MIB)
 

@@ -67,7 +67,10 @@ def test_the_lines_of_a_stripped_program_agree_with_the_dwarf_of_its_twin(gopher
         program, addresses, "llvm-addr2line"
     )
     assert answer["level"] == "lines" and max(len(lines) for lines in expected) > 2
-    for frame, lines in zip(answer["frames"], expected, strict=True):
+    # Go 1.24's DWARF has no line for parts of generated wrappers, though Go's own table has.
+    pairs = [pair for pair in zip(answer["frames"], expected, strict=True) if all(at[2] for at in pair[1])]
+    assert len(pairs) > 0.98 * len(addresses)
+    for frame, lines in pairs:
         assert [(name, line) for name, _, line in frame["lines"]] == [
             (name.removesuffix(".abi0"), line) for name, _, line in lines
         ]

@@ -3,6 +3,7 @@
 import re
 import socket
 import struct
+from pathlib import Path
 
 import pytest
 from harness import BUILD, PROGRAMS, wait_until
@@ -10,7 +11,7 @@ from profiles import samples_in, user_stacks
 from scripting import ScriptTests, copy_with, interpreters
 
 DEBIAN = "/usr/bin/php"
-FPM = BUILD / "php-fpm/usr/sbin/php-fpm8.2"
+FPM = BUILD / "php-fpm/usr/sbin" / Path(DEBIAN).resolve().name.replace("php", "php-fpm")
 
 
 def request(address, script):
@@ -84,5 +85,6 @@ class TestPHP(ScriptTests):
         assert min(samples) > 0.4 * max(samples)
 
     def test_an_unknown_version_shows_native_frames_and_says_so(self, record, scratch):
-        program = copy_with(DEBIAN, scratch / "php9", b"API20220829,NTS", b"API20990101,NTS")
+        known = re.search(rb"API20\d{6},NTS", Path(DEBIAN).read_bytes())[0]
+        program = copy_with(DEBIAN, scratch / "php9", known, b"API20990101,NTS")
         self.check_unknown(record(program, "-n", self.script, "callback"), "PHP of this version")

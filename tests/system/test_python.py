@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import PROGRAMS, folded, profctl, run, view, wait_until
 from profiles import TRUNCATED, about, samples_in, user_stacks, whole_share
-from runtimes import advice, chains_to, in_order, split_error
+from runtimes import LIBPYTHON, advice, chains_to, in_order, split_error
 
 DEBIAN = "/usr/bin/python3"
 PYTHONS = os.environ.get("PROFD_PYTHONS", DEBIAN).split(":")
@@ -192,7 +192,7 @@ def test_a_running_process_is_read_without_being_restarted(daemon, spawn, python
 
 @pytest.mark.parametrize("name", ["python-shared", "embedder"])
 def test_a_shared_library_is_found_whatever_program_loads_it(record, build, name):
-    check_callback(record(build("embedder.c", "-l:libpython3.11.so.1.0", name=name), SCRIPT, "callback"))
+    check_callback(record(build("embedder.c", f"-l:{LIBPYTHON}", name=name), SCRIPT, "callback"))
 
 
 def test_a_virtual_environment_and_its_packages(record, scratch):

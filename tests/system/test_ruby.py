@@ -1,10 +1,12 @@
 """Ruby's own frames. PROFD_RUBIES lists other interpreters to try, with colons between them."""
 
 import pytest
-from harness import PROGRAMS
+from harness import PROGRAMS, run
 from scripting import ScriptTests, interpreters
 
-DEBIAN = "/usr/bin/ruby"
+RUBIES = interpreters("PROFD_RUBIES", "/usr/bin/ruby")
+# Debian 13's was built without it, and so was conda-forge's 3.2.
+WITH_YJIT = [ruby for ruby in RUBIES if run(ruby, "-e", "print defined?(RubyVM::YJIT)").stdout]
 
 
 class TestRuby(ScriptTests):
@@ -16,7 +18,7 @@ class TestRuby(ScriptTests):
     sorter = ("Array#sort", "block in Object#callback")
     own_scenes = ["threads", "fibers"]
 
-    @pytest.fixture(scope="class", params=interpreters("PROFD_RUBIES", DEBIAN))
+    @pytest.fixture(scope="class", params=RUBIES)
     def interpreter(self, request):
         return request.param
 
@@ -37,12 +39,15 @@ class TestRuby(ScriptTests):
             f"Object#in_{kind}",
         )
 
-    def test_code_from_yjit_has_whole_stacks(self, record, scratch, interpreter):
+    @pytest.mark.parametrize("ruby", WITH_YJIT)
+    def test_code_from_yjit_has_whole_stacks(self, record, scratch, ruby):
         (scratch / "check.rb").write_text("RubyVM::YJIT.enabled? or abort")
         flags = ["--yjit", "--yjit-call-threshold=1", "--yjit-exec-mem-size=8", "-r", scratch / "check.rb"]
-        source = record(interpreter, *flags, self.script, "warm_up", "split", "callback")
+        source = record(ruby, *flags, self.script, "warm_up", "split", "callback")
         self.check_split(source)
         self.check_callback(source)
+
+    test_code_from_yjit_has_whole_stacks.__test__ = bool(WITH_YJIT)
 
     def test_an_unknown_version_shows_native_frames_and_says_so(self, record, build):
         self.check_unknown(record(build("future_ruby.c", "-rdynamic", name="ruby9")), "Ruby 3.99")
