@@ -38,15 +38,22 @@ static __always_inline __u64 *script_sent_slot(__u64 hash)
 	struct script_caches *caches = script_caches_get();
 	__u64 slot = (hash >> (64 - SCRIPT_SENT_BITS)) + ring_number();
 
+	if (!caches)
+		return NULL;
+	barrier_var(caches);
 	barrier_var(slot);
-	return caches ? &caches->sent[slot % (1 << SCRIPT_SENT_BITS)] : NULL;
+	return &caches->sent[slot % (1 << SCRIPT_SENT_BITS)];
 }
 
 static __always_inline __u64 *script_thread_slot(__u64 hash)
 {
 	struct script_caches *caches = script_caches_get();
 
-	return caches ? &caches->threads[hash >> (64 - SCRIPT_THREAD_BITS)] : NULL;
+	if (!caches)
+		return NULL;
+	/* Otherwise clang 19 adds to the pointer before it tests it, which the verifier refuses. */
+	barrier_var(caches);
+	return &caches->threads[hash >> (64 - SCRIPT_THREAD_BITS)];
 }
 
 #else
