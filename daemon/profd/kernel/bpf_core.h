@@ -54,7 +54,7 @@ int bpf_core_sweep(struct bpf_core *core, uint32_t tid, struct buf *out);
 
 /*
  * Call it before a method's object is loaded. It sets the object's owner, and has it reuse the maps that
- * bpf/core/shared.h declares.
+ * bpf/core/shared.h declares. From libbpf 1.5, the object's own skeleton does not show the shared data.
  */
 int bpf_core_share(const struct bpf_core *core, struct bpf_object *object, struct owner owner);
 /* As bpf_core_skipped and bpf_core_sweep, for any object or iterator. */

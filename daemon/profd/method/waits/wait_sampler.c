@@ -30,6 +30,7 @@ struct wait_sampler {
 	pthread_t thread;
 	bool has_thread;
 	struct wait_rounds rounds;
+	const struct settings *settings; /* the core's; not to be read once it is stopping */
 	unsigned cpus;
 	double usual_visits; /* in a round */
 	uint64_t last_busy;
@@ -96,10 +97,8 @@ static bool wait_until(struct wait_sampler *sampler, uint64_t time)
 /* The lock is held, except during the round. */
 static void run_round(struct wait_sampler *sampler, struct wait_round round)
 {
-	const struct settings *settings = &sampler->rounds.bpf->data_shared->settings;
-
 	vec_push(&sampler->begun, round);
-	if (!(settings->recording >> ALWAYS_ON & 1))
+	if (!(sampler->settings->recording >> ALWAYS_ON & 1))
 		return;
 
 	AUTO_DONE(map_done) struct map revisits = sampler->revisits;
@@ -181,6 +180,7 @@ int wait_sampler_new(struct method *method, struct wait_sampler **ret, struct er
 
 	pthread_mutex_init(&sampler->lock, NULL);
 	pthread_cond_init(&sampler->stop, NULL);
+	sampler->settings = bpf_core_settings(method_bpf_core(method));
 	sampler->cpus = MAX(bpf_core_cpus(method_bpf_core(method)), 1);
 	sampler->must_relist = true;
 
