@@ -5,6 +5,7 @@ import re
 import shutil
 
 import pytest
+from binaries import addr2line
 from browser import Opened
 from harness import PROGRAMS, profctl, run, view
 from synthetic import Profile
@@ -64,7 +65,10 @@ def test_each_instruction_has_its_cost_its_line_and_its_jump(sampled, scratch):
     [call] = [row for row in rows if row["instruction"].endswith(" <other>")]
     assert (call["inclusive_pct"], call["exclusive"], call["line"]) == (25, 0, 7)
     assert "loop.c:7  sum = other(step(sum));" in [row["source"] for row in rows]
-    assert {row["line"] for row in rows if row["function"] == "step"} - {0} == {3}
+    inlined = [row for row in rows if row["function"] == "step"]
+    expected = addr2line(library, [int(row["address"], 16) for row in inlined], "llvm-addr2line")
+    assert [("step", row["line"]) for row in inlined] == [(at[-1][0], at[-1][2]) for at in expected]
+    assert 3 in {row["line"] for row in inlined}
     back = next(row for row in rows if row["target"] and row["target"] < row["address"] and row is not call)
     [top] = [row for row in rows if row["address"] == back["target"]]
     assert "'" in back["jumps"] and "," in top["jumps"] and top["jumps"].endswith(">")

@@ -98,7 +98,7 @@ def test_every_call_through_a_stub_is_named_after_its_target(build, scratch, lin
     program = build("names.c", f"-fuse-ld={linker}", *(flags[:1] if linker in ("gold", "lld") else flags))
     run("strip", "-o", scratch / "stripped", program)
     calls = re.findall(r"call +(\w+) <(\w+)[@$]plt", run("objdump", "-d", program).stdout)
-    assert {name for _, name in calls} >= {"strtol", "clock_gettime"}
+    assert {name.removeprefix("__isoc23_") for _, name in calls} >= {"strtol", "clock_gettime"}
     answer = ask("names", scratch / "stripped", [int(address, 16) + 4 for address, _ in calls])
     assert functions(answer) == [f"{name}@plt" for _, name in calls]
 
