@@ -1,12 +1,6 @@
 /* Writes modules, frames, names and stacks. */
 #include "lib/profile/writer_internal.h"
 
-/*
- * At this many stack nodes the writer forgets them, to bound its memory, and writes stacks again as they
- * come.
- */
-#define MAX_KNOWN_NODES 1500000
-
 uint32_t writer_add_module(struct writer *writer, const char *path, enum module_kind kind)
 {
 	field_string(writer, path);
@@ -139,7 +133,7 @@ uint32_t writer_find_stack(struct writer *writer, const uint32_t *frames, size_t
 {
 	uint32_t node = NO_STACK;
 
-	if (writer->nodes.len > MAX_KNOWN_NODES)
+	if (writer->nodes.len > writer->max_known_nodes)
 		map_done(&writer->nodes);
 	for (size_t i = 0; i < count; i++) {
 		uint32_t child = map_get(&writer->nodes, map_pair(node, frames[i]));
@@ -155,7 +149,7 @@ void writer_extend_stack(struct writer *writer, uint32_t node, uint32_t *frames,
 {
 	size_t i = 0;
 
-	if (writer->nodes.len > MAX_KNOWN_NODES)
+	if (writer->nodes.len > writer->max_known_nodes)
 		map_done(&writer->nodes);
 	for (uint32_t child; i < count && (child = map_get(&writer->nodes, map_pair(node, frames[i]))); i++)
 		frames[i] = node = child;

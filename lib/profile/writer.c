@@ -8,6 +8,7 @@
 
 /* Buffers go out early at this size, which keeps every chunk far below CHUNK_MAX_SIZE. */
 #define SPILL_SIZE (1 * MIB)
+#define MAX_KNOWN_NODES 1500000
 
 static void write_out(struct writer *writer, const struct buf *bytes)
 {
@@ -146,6 +147,7 @@ struct writer *writer_new(int fd, const struct recording *recording)
 	struct writer *writer = NEW(struct writer);
 
 	writer->fd = fd;
+	writer->max_known_nodes = MAX_KNOWN_NODES;
 	writer->host = str_dup(recording->host);
 	write_header(writer, recording);
 	writer_string_id(writer, "");
@@ -168,6 +170,11 @@ void writer_use_compact_encoding(struct writer *writer)
 void writer_set_compression(struct writer *writer, enum compression compression)
 {
 	writer->compression = compression;
+}
+
+void writer_limit_known_nodes(struct writer *writer, size_t count)
+{
+	writer->max_known_nodes = count;
 }
 
 void writer_free(struct writer *writer)

@@ -24,6 +24,8 @@ void writer_restart(struct writer *writer, const struct recording *recording);
  */
 void writer_use_compact_encoding(struct writer *writer);
 void writer_set_compression(struct writer *writer, enum compression compression);
+/* Past so many stack nodes it forgets them, to bound its memory, and writes stacks again as they come. */
+void writer_limit_known_nodes(struct writer *writer, size_t count);
 void writer_free(struct writer *writer);
 DEFINE_AUTO(struct writer *, writer_free)
 

@@ -41,6 +41,7 @@ struct writer {
 
 	struct intern strings, definitions;
 	struct map nodes; /* by parent and frame */
+	size_t max_known_nodes;
 	VEC(uint64_t) periods;
 	uint32_t tasks, modules, frames;
 	uint32_t last_node;

@@ -9,8 +9,9 @@
 
 struct task_info {
 	unsigned refs;
-	uint64_t key;	     /* identifies the snapshot, apart from its command line */
-	uint64_t titled_key; /* likewise, with the command line */
+	unsigned recorder_refs; /* those among them that only watch for the others to end */
+	uint64_t key;		/* identifies the snapshot, apart from its command line */
+	uint64_t titled_key;	/* likewise, with the command line */
 	struct task task;
 	char strings[];
 };

@@ -1,6 +1,7 @@
 #include "daemon/profd/record/recorder.h"
 
 #include "daemon/profd/record/process_quotas.h"
+#include "daemon/profd/record/task_numbers.h"
 #include "lib/base/clock.h"
 #include "lib/profile/metrics.h"
 
@@ -12,6 +13,8 @@
 #define MAX_REQUEST_NAMES 4096
 /* Of requests, spans of work and waits together. Reading that many takes about 600 MiB. */
 #define MAX_REQUEST_RECORDS 15000000
+/* With the deepest stack more, they fit a table of 2 MiB. */
+#define MAX_KNOWN_NODES 88000
 
 struct entry {
 	struct sample sample;
@@ -28,8 +31,8 @@ struct recorder {
 	unsigned cpus;
 	uint32_t cpu_event;
 	bool with_cmdlines, has_life_events, is_confined;
-	struct map tasks;     /* by the key of their task_info; one more than the task's number */
-	struct map processes; /* likewise by process_key, for those that have a start and no exit yet */
+	struct task_numbers tasks;
+	struct map processes; /* by process_key: one more than a task's number, from its start to its exit */
 	frame_list frames;
 	bool holding;
 	uint32_t frames_before_hold;
@@ -91,6 +94,7 @@ struct recorder *recorder_new(const struct recorder_options *options)
 	struct recording recording = begin_now(recorder, options, &machine);
 
 	recorder->writer = writer_new(options->fd, &recording);
+	writer_limit_known_nodes(recorder->writer, MAX_KNOWN_NODES);
 	if (options->is_compact)
 		writer_use_compact_encoding(recorder->writer);
 	writer_add_coverage(recorder->writer, &(struct coverage){ .metrics = options->metrics });
@@ -110,7 +114,7 @@ void recorder_free(struct recorder *recorder)
 	symbolizer_free(recorder->symbolizer);
 	process_quotas_free(recorder->process_quotas);
 	writer_free(recorder->writer);
-	map_done(&recorder->tasks);
+	task_numbers_done(&recorder->tasks);
 	map_done(&recorder->processes);
 	vec_done(&recorder->frames);
 	vec_done(&recorder->held);
@@ -188,7 +192,7 @@ void recorder_add_exit(struct recorder *recorder, const struct task_info *info, 
 uint32_t recorder_task(struct recorder *recorder, const struct task_info *info)
 {
 	uint64_t key = task_key(recorder, info);
-	uint64_t known = map_get(&recorder->tasks, key);
+	uint64_t known = map_get(&recorder->tasks.by_key, key);
 
 	if (known)
 		return known - 1;
@@ -208,7 +212,10 @@ uint32_t recorder_task(struct recorder *recorder, const struct task_info *info)
 		return number;
 	if (recorder->has_life_events)
 		see_process(recorder, &task, number);
-	map_put(&recorder->tasks, key, number + UINT64_C(1));
+	map_put(&recorder->tasks.by_key, key, number + UINT64_C(1));
+	/* A segment of history ends before it has many. */
+	if (!recorder->process_quotas)
+		task_numbers_watch(&recorder->tasks, key, info);
 	return number;
 }
 
@@ -506,7 +513,7 @@ bool recorder_add_gauge(struct recorder *recorder, const struct task_info *info,
 {
 	gauge.time_ns = since_start(recorder, gauge.time_ns);
 	gauge.task = info ? recorder_task(recorder, info) : 0;
-	if (info && !map_get(&recorder->tasks, task_key(recorder, info)))
+	if (info && !map_get(&recorder->tasks.by_key, task_key(recorder, info)))
 		return false;
 	writer_add_gauge(recorder->writer, &gauge);
 	return true;
@@ -602,6 +609,7 @@ int recorder_flush(struct recorder *recorder, uint64_t time, enum ending ending)
 		symbolizer_give_up(recorder->symbolizer);
 	}
 	write_lost_labels(recorder);
+	task_numbers_expire(&recorder->tasks);
 	return writer_flush(recorder->writer, since_start(recorder, time), ending);
 }
 
@@ -623,6 +631,6 @@ const struct writer *recorder_writer(const struct recorder *recorder)
 size_t recorder_memory(const struct recorder *recorder)
 {
 	return writer_memory(recorder->writer) +
-	       (2 * symbolizer_frame_count(recorder->symbolizer) + recorder->tasks.cap) *
+	       (2 * symbolizer_frame_count(recorder->symbolizer) + recorder->tasks.by_key.cap) *
 		       sizeof(struct map_entry);
 }
