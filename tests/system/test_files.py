@@ -7,7 +7,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import children_of, folded, profctl, summary, view, wait_until
+from harness import children_of, folded, in_own_pid_namespace, profctl, run, summary, view, wait_until
+from overlays import OVERLAYS
 from profiles import TRUNCATED, about, samples_in, the_stack_of, user_stacks
 
 
@@ -108,12 +109,18 @@ def test_one_path_in_two_mount_namespaces(start_daemon, spawn, twins, scratch, k
     assert_each_has_its_own_names(profile_of(daemon or start_daemon(), *children), *children)
 
 
-def test_a_short_process_in_a_chroot_is_found_through_its_parents_root(daemon, spawn, build, scratch):
-    jail = scratch / "jail"
-    jail.mkdir()
-    shutil.copy(build("workload.c", "-static"), jail / "parent")
-    shutil.copy(build("plugin.c", "-DNAME=jailed", "-static"), jail / "child")
-    parent = spawn("chroot", jail, "/parent")
+@pytest.fixture
+def jail(build, scratch):
+    """A folder with the static programs `parent` and `child`."""
+    folder = scratch / "files"
+    folder.mkdir()
+    shutil.copy(build("workload.c", "-static"), folder / "parent")
+    shutil.copy(build("plugin.c", "-DNAME=jailed", "-static"), folder / "child")
+    return folder
+
+
+def profile_of_unseen_child(daemon, parent, afterwards=lambda: None):
+    """The child has gone by the time that the daemon looks."""
     parent.ask("ready")
     session = daemon.attach(parent.pid)
     os.kill(daemon.pid, signal.SIGSTOP)
@@ -121,8 +128,45 @@ def test_a_short_process_in_a_chroot_is_found_through_its_parents_root(daemon, s
     wait_until(lambda: "child" in children_of(parent.pid).values(), "the child")
     parent.ask("100")
     parent.finish()
+    afterwards()
     os.kill(daemon.pid, signal.SIGCONT)
-    assert the_stack_of(daemon.detach(session), "jailed")[0] == "_start"
+    return daemon.detach(session)
+
+
+def test_a_short_process_in_a_chroot_is_found_through_its_parents_root(daemon, spawn, jail, scratch):
+    """The parent's own file is open already, as with two containers of one image."""
+    (scratch / "other").mkdir()
+    os.link(jail / "parent", scratch / "other/parent")
+    spawn("chroot", scratch / "other", "/parent").ask("ready")
+    profile = profile_of_unseen_child(daemon, spawn("chroot", jail, "/parent"))
+    assert the_stack_of(profile, "jailed")[0] == "_start"
+
+
+@pytest.fixture
+def mount_overlay(jail, scratch):
+    assert in_own_pid_namespace(), "start this through tests/isolate"
+
+    def mount(kind):
+        run("sh", "-ec", OVERLAYS[kind], cwd=scratch)
+        return scratch / "root"
+
+    yield mount
+    run("umount", "--lazy", scratch / "root", scratch / "lower", status=None)
+
+
+@pytest.mark.parametrize("kind", OVERLAYS)
+def test_a_short_process_on_an_overlay(daemon, spawn, mount_overlay, kind):
+    profile = profile_of_unseen_child(daemon, spawn("chroot", mount_overlay(kind), "/parent"))
+    assert the_stack_of(profile, "jailed")[0] == "_start"
+
+
+def test_a_new_file_on_an_overlay_that_has_the_old_ones_number_and_mtime(daemon, spawn, build, mount_overlay):
+    root, other = mount_overlay("plain"), build("plugin.c", "-DNAME=impostor", "-static")
+    before = (root / "child").stat().st_ino
+    parent = spawn("chroot", root, "/parent")
+    profile = profile_of_unseen_child(daemon, parent, lambda: shutil.copy2(other, root / "child"))
+    assert (root / "child").stat().st_ino == before
+    assert samples_in(profile, "impostor") == 0 and summary(profile)["truncated_no_file"] > 50
 
 
 def test_lost_mapping_records_are_shown_and_never_give_a_stale_name(daemon, start_workload, twins):

@@ -93,12 +93,16 @@ void file_set_problem(struct file *file, const char *problem)
 static void on_opened(void *context, const struct opened *opened)
 {
 	struct file *file = context;
-	const struct stat *st = &opened->st;
+	const struct stat *st = &opened->located.st;
 
 	file_unref(file);
 	file_set_problem(file, opened->fd < 0 ? opened->error.text : NULL);
 	if (opened->fd < 0)
 		return;
+	if (opened->located.path) {
+		free((char *)file->source.path);
+		file->source.path = str_dup(opened->located.path);
+	}
 	file->source.fd = opened->fd;
 	file->source.uid = st->st_uid;
 	file->source.gid = st->st_gid;

@@ -62,6 +62,9 @@ void image_change(struct image *image, struct files *files, struct change *chang
 	if (image->awaits_exe && mapping.file->source.kind == MODULE_FILE) {
 		image->next_exe = str_dup(mapping.file->source.path);
 		image->awaits_exe = false;
+		/* A container's first program is often open already, for another container of the same image.
+		 */
+		files_update_root(files, change->mapped.tid, &image->root);
 	}
 	image->version += mapping.file->source.kind == MODULE_FILE;
 	address_space_map(&image->space, &mapping);

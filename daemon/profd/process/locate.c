@@ -5,6 +5,7 @@
  */
 #include "daemon/profd/process/locate.h"
 
+#include "daemon/profd/process/trial_mapping.h"
 #include "lib/base/clock.h"
 #include "lib/base/program.h"
 
@@ -15,65 +16,50 @@
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-struct probe {
-	uint64_t address;
-	struct mapped seen;
+enum match {
+	MATCH_NONE,
+	MATCH_FILE,
+	MATCH_LAYER, /* perf described the file that lies under it */
 };
 
-static void note_if_probe(void *context, struct mapped *mapped)
-{
-	struct probe *probe = context;
-
-	if (mapped->start == probe->address)
-		probe->seen = *mapped;
-}
-
-/* On overlayfs and btrfs, stat and a mapping give different numbers for one file. So map it, and look. */
-static bool maps_as(int fd, const struct mapped *mapped)
-{
-	void *memory = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
-	struct probe probe = { .address = (uintptr_t)memory };
-
-	if (memory == MAP_FAILED)
-		return false;
-	procfs_each_mapping(getpid(), getpid(), note_if_probe, &probe);
-	munmap(memory, 1);
-	return probe.seen.inode == mapped->inode && probe.seen.device == mapped->device;
-}
-
-static bool is_same_inode(int fd, const struct stat *st, const struct mapped *mapped)
+static enum match match_inode(int fd, const struct stat *st, const struct mapped *mapped)
 {
 	struct statfs fs;
 	long generation = 0;
 
 	if (fstatfs(fd, &fs))
-		return false;
+		return MATCH_NONE;
 	/* A new file often gets the number of one that was just deleted. */
 	if ((fs.f_type == EXT4_SUPER_MAGIC || fs.f_type == XFS_SUPER_MAGIC) && mapped->generation &&
 	    ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
 	    (uint32_t)generation != (uint32_t)mapped->generation)
-		return false;
-	if (st->st_ino == mapped->inode && st->st_dev == mapped->device)
-		return true;
-	/* Some kernels describe an overlay's file to perf and to /proc by different layers. */
-	return (fs.f_type == OVERLAYFS_SUPER_MAGIC && st->st_ino == mapped->inode) || maps_as(fd, mapped);
+		return MATCH_NONE;
+	if ((st->st_ino == mapped->inode && st->st_dev == mapped->device) ||
+	    trial_mapping_matches_in_proc(fd, mapped))
+		return MATCH_FILE;
+	return fs.f_type == OVERLAYFS_SUPER_MAGIC && trial_mapping_matches_in_perf(fd, mapped) ? MATCH_LAYER
+											       : MATCH_NONE;
 }
 
 /*
- * Neither time proves a write by itself: anyone can set mtime, and a rename changes ctime. A write changes
- * both.
+ * Neither mtime nor ctime proves a write by itself: anyone can set the first, and a rename changes the
+ * second. A write changes both. An overlay has no generations, so there only its birth gives away a new file
+ * that has an old one's number and mtime.
  */
-static bool written_since(const struct stat *st, uint64_t time)
+static bool made_or_written_since(int fd, const struct stat *st, uint64_t time)
 {
-	uint64_t wall = clock_wall(), then = wall - (clock_now() - time) + MILLISECOND;
+	uint64_t wall = clock_wall(), then = wall - (clock_now() - time) + MILLISECOND, born = 0;
+	struct statx more;
 
-	return timespec_ns(&st->st_mtim) > then && timespec_ns(&st->st_ctim) > then &&
-	       timespec_ns(&st->st_ctim) <= wall;
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &more) == 0 && more.stx_mask & STATX_BTIME)
+		born = more.stx_btime.tv_sec * SECOND + more.stx_btime.tv_nsec;
+	return (born > then && born <= wall) ||
+	       (timespec_ns(&st->st_mtim) > then && timespec_ns(&st->st_ctim) > then &&
+		timespec_ns(&st->st_ctim) <= wall);
 }
 
 /*
@@ -88,18 +74,28 @@ static int move_up(int opened)
 						     : fcntl(low, F_DUPFD_CLOEXEC, PROGRAM_UNCOPIED_FD);
 }
 
+static char *path_behind(const char *link)
+{
+	char path[PATH_MAX] = "";
+
+	if (readlink(link, path, sizeof(path) - 1) < 0)
+		return NULL;
+	procfs_strip_deleted(path);
+	return str_dup(path);
+}
+
 /*
  * Takes an O_PATH descriptor, or -1 with errno set. Opening a FIFO or a device for reading could block or
  * harm.
  */
-static int open_if_same(int found, const struct mapped *mapped, struct stat *ret)
+static int open_if_same(int found, const struct mapped *mapped, struct located *ret)
 {
 	AUTO_FD int handle = found;
 	char path[32];
 
-	if (handle < 0 || fstat(handle, ret))
+	if (handle < 0 || fstat(handle, &ret->st))
 		return last_error();
-	if (!S_ISREG(ret->st_mode))
+	if (!S_ISREG(ret->st.st_mode))
 		return -ESTALE;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
 
@@ -107,10 +103,17 @@ static int open_if_same(int found, const struct mapped *mapped, struct stat *ret
 
 	if (fd < 0)
 		return last_error();
-	return is_same_inode(fd, ret, mapped) && !written_since(ret, mapped->time) ? take_fd(&fd) : -ESTALE;
+
+	enum match match = match_inode(fd, &ret->st, mapped);
+
+	if (match == MATCH_NONE || made_or_written_since(fd, &ret->st, mapped->time))
+		return -ESTALE;
+	if (match == MATCH_LAYER)
+		ret->path = path_behind(path);
+	return take_fd(&fd);
 }
 
-int locate_file(const struct mapped *mapped, int root_fd, struct stat *ret, struct error *error)
+int locate_file(const struct mapped *mapped, int root_fd, struct located *ret, struct error *error)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };

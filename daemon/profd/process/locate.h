@@ -6,5 +6,12 @@
 
 #include <sys/stat.h>
 
+struct located {
+	struct stat st;
+	/* Where perf gave the path in an overlay's layer, which under composefs is a digest, this is the
+	 * file's own. Otherwise it is left alone. The caller frees it. */
+	char *path;
+};
+
 /* Returns a descriptor for reading a regular file. `root_fd` is the process's root, or -1. */
-int locate_file(const struct mapped *mapped, int root_fd, struct stat *ret, struct error *error);
+int locate_file(const struct mapped *mapped, int root_fd, struct located *ret, struct error *error);

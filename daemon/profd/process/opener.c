@@ -37,7 +37,7 @@ static void open_run(struct job *job, struct symbols *symbols)
 	struct statfs fs;
 
 	(void)symbols;
-	opened->fd = locate_file(&open->mapped, open->root_fd, &opened->st, &opened->error);
+	opened->fd = locate_file(&open->mapped, open->root_fd, &opened->located, &opened->error);
 	/* FUSE tells its server of every close, and an overlay may lie on FUSE. */
 	opened->may_block_on_close =
 		opened->fd >= 0 && (fstatfs(opened->fd, &fs) || fs.f_type == FUSE_SUPER_MAGIC ||
@@ -55,6 +55,7 @@ static void open_done(struct job *job)
 		struct open_job *behind = open->behind;
 
 		open->done(open->context, &open->opened);
+		free(open->opened.located.path);
 		free(open->mapped.path);
 		free(open);
 		open = behind;

@@ -8,7 +8,7 @@
 
 struct opened {
 	int fd; /* the callback's to keep, or a negative errno */
-	struct stat st;
+	struct located located;
 	bool may_block_on_close;
 	struct error error;
 };
