@@ -75,6 +75,7 @@ static int start_collector(struct daemon *d, struct error *error)
 			 .reads_labels = d->config.labels,
 			 .verbose = d->config.verbose },
 		.symbol_path = (const char *const *)d->config.symbol_path.at,
+		.host_name = d->config.host_name,
 	};
 
 	size_rings(&d->config, &options.bpf);
@@ -82,7 +83,7 @@ static int start_collector(struct daemon *d, struct error *error)
 	int err = collector_new(&options, &d->collector, error);
 
 	if (!err)
-		d->warning = reason ?: collector_kernel_symbols_problem(d->collector) ?: "";
+		d->warning = reason ?: cgroups_problem(collector_tasks(d->collector)->cgroups) ?: collector_kernel_symbols_problem(d->collector) ?: "";
 	return err;
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from fleet import connect_locally, send
-from harness import in_own_pid_namespace, profctl, run, view, wait_until
+from harness import PROFD, in_own_pid_namespace, one_line_error, profctl, run, view, wait_until
 from otlp import read_request
 from profiles import by_key
 from pyroscope import Pyroscope
@@ -18,7 +18,14 @@ LAYOUTS = {
     "containerd, mixed": "system.slice/kubepods-besteffort-pod{escaped}.slice:cri-containerd:{id}",
     "CRI-O, cgroupfs": "kubepods/pod{uid}/crio-{id}",
     "CRI-O, systemd": "kubepods.slice/kubepods-burstable-pod{escaped}.slice/crio-{id}.scope/container",
+    "CRI-O, systemd, runc": "kubepods.slice/kubepods-pod{escaped}.slice/crio-{id}.scope",
+    "CRI-O, an exec": "kubepods.slice/kubepods-pod{escaped}.slice/crio-{id}.scope/container/exec",
 }
+# CRI-O's monitor has the container's id in its cgroup's name, but is outside the container.
+MONITORS = [
+    "kubepods/pod{uid}/crio-conmon-{id}",
+    "kubepods.slice/kubepods-pod{escaped}.slice/crio-conmon-{id}.scope",
+]
 
 
 @pytest.fixture
@@ -54,6 +61,7 @@ def names(row):
 
 def test_each_runtime_and_cgroup_driver_gives_the_names(start_container, start_daemon):
     wanted = [("shop", f"api-{i}", "side-car", layout) for i, layout in enumerate(LAYOUTS.values())]
+    shop = len(wanted)
     wanted += [("kube-system", "etcd.node-1", "etcd", LAYOUTS["containerd, cgroupfs"], os.urandom(16).hex())]
     wanted += [("long", "p" * 210, "db")]
     children = [start_container(*each) for each in wanted]
@@ -72,19 +80,31 @@ def test_each_runtime_and_cgroup_driver_gives_the_names(start_container, start_d
     def picked(*filters):
         return {row["pid"] for row in view(profile, "processes", *filters)}
 
-    assert picked("--namespace", "shop") == picked("--pod", "api-*") == {child.pid for child in children[:5]}
+    assert (
+        picked("--namespace", "shop") == picked("--pod", "api-*") == {child.pid for child in children[:shop]}
+    )
     assert picked("--pod", "shop/api-1") == picked("--container", children[1].id[:12]) == {children[1].pid}
     assert picked("--container", "db") == {children[-1].pid}
-    assert by_key(profile, "processes", "namespace", "--group-by", "namespace")["shop"]["processes"] == 5
+    assert by_key(profile, "processes", "namespace", "--group-by", "namespace")["shop"]["processes"] == shop
     assert "shop/api-3" in by_key(profile, "processes", "pod", "--group-by", "pod")
     assert "shop" in profctl("report", profile, "--namespace", "absent", status=None).stderr
     exported = profctl("export", profile, "-f", "otlp", "--pod", "api-2", text=False).stdout
     keys = ("k8s.namespace.name", "k8s.pod.name", "k8s.container.name")
     assert tuple(read_request(exported)[0].resource[key] for key in keys) == wanted[2][:3]
     history = daemon.ctl("report", "--since", "1m", "--pod", "etcd.node-1", "-v", "processes", "--json")
-    assert [row["pid"] for row in json.loads(history.stdout)["rows"]] == [children[5].pid]
+    assert [row["pid"] for row in json.loads(history.stdout)["rows"]] == [children[shop].pid]
     metrics = send(connect_locally(daemon), "GET", "/metrics").data.decode()
     assert f'container="{children[0].id}",namespace="shop",pod="api-0"}}' in metrics
+
+
+def test_a_monitor_is_in_the_pod_but_in_no_container(start_container, start_daemon):
+    monitors = [start_container("shop", "api", "server", layout) for layout in MONITORS]
+    for monitor in monitors:
+        monitor.link()
+    rows = {row["pid"]: row for row in start_daemon().json("top", "--limit", 0)["rows"]}
+    for monitor in monitors:
+        row = rows[monitor.pid]
+        assert names(row)[:2] == ("shop", "api") and not row["container_name"] and not row["container"]
 
 
 def test_a_container_has_its_pod_at_once_and_its_own_name_once_linked(start_container, start_daemon):
@@ -108,10 +128,20 @@ def test_pushes_have_the_names(start_container, start_daemon):
     child = start_container("shop", "api", "server")
     child.link()
     with Pyroscope() as server:
-        start_daemon("--push", server.url, "--push-interval", "1s")
+        start_daemon("--push", server.url, "--push-interval", "1s", "--host-name", "node-1.example")
 
         def pushed():
             child.ask("alpha 50")
             return [upload.labels for upload in server.uploads if upload.labels.get("container") == child.id]
 
-        assert names(wait_until(pushed, "a push")[0]) == ("shop", "api", "server")
+        labels = wait_until(pushed, "a push")[0]
+        assert names(labels) == ("shop", "api", "server") and labels["host"] == "node-1.example"
+
+
+def test_a_session_has_the_nodes_name_instead_of_the_pods(start_daemon, start_workload):
+    daemon, child = start_daemon("--host-name", "node-1"), start_workload()
+    session = daemon.attach(child.pid)
+    child.ask("alpha 20")
+    assert list(by_key(daemon.detach(session), "processes", "host", "--group-by", "host")) == ["node-1"]
+    # What Kubernetes passes if the variable is not defined.
+    one_line_error(run(PROFD, "--host-name=$(NODE_NAME)", status=2), "--host-name", "letters")

@@ -73,6 +73,7 @@ static int collector_start(struct collector *collector, const struct collector_o
 	collector->runtimes = runtimes_new(host, collector->unwinder);
 	collector->label_sources = label_sources_new(host, deliver_label_loss);
 	collector->symbol_path = options->symbol_path;
+	collector->host_name = options->host_name ? str_dup(options->host_name) : NULL;
 	collector->symbolizers = symbolizer_pool_new(options->symbol_path);
 	read_scheduler_init(&collector->read_scheduler, bpf_core_rings(collector->bpf),
 			    sideband_fd(collector->sideband), on_read_due, is_urgent, collector);
@@ -124,11 +125,13 @@ void collector_free(struct collector *collector)
 	sideband_free(collector->sideband);
 	bpf_core_free(collector->bpf);
 	cpu_watch_done(&collector->cpus);
+	free(collector->host_name);
 	free(collector);
 }
 
 struct recorder *collector_new_recorder(struct collector *collector, struct recorder_options options)
 {
+	options.host_name = collector->host_name;
 	options.cpus = bpf_core_cpus(collector->bpf);
 	options.names = (struct name_sources){ collector->symbolizers,
 					       { collector->bpf, collector->sideband,

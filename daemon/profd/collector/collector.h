@@ -31,6 +31,7 @@ struct collector;
 struct collector_options {
 	struct bpf_core_options bpf;
 	const char *const *symbol_path; /* must outlive the collector */
+	const char *host_name;		/* NULL for the kernel's */
 };
 
 int collector_new(const struct collector_options *options, struct collector **ret, struct error *error);

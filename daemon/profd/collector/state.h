@@ -33,6 +33,7 @@ struct collector {
 	struct accounts accounts;
 
 	const char *const *symbol_path;
+	char *host_name;
 	size_t ring_size; /* of each */
 
 	struct consumers consumers;

@@ -14,6 +14,7 @@
 #define DEFAULT_FILE "/etc/profd/profd.conf"
 #define MAX_FILE_SIZE MIB
 #define MAX_TRIGGER_NAME 32
+#define MAX_HOST_NAME 253
 
 static const char *set_copy_stacks(void *field, const char *value)
 {
@@ -76,6 +77,17 @@ static const char *set_readers(void *field, const char *value)
 	return parse_uint(value, 1, MAX_RINGS, field) ? "a whole number from 1 to 16" : NULL;
 }
 
+static const char *set_host_name(void *field, const char *value)
+{
+	size_t length = 0;
+
+	while (isalnum((unsigned char)value[length]) || (value[length] && strchr(".-_", value[length])))
+		length++;
+	return value[length] || length > MAX_HOST_NAME
+		       ? "up to 253 letters, digits, dots, hyphens and underscores"
+		       : set_text(field, value);
+}
+
 #define FIELD(name) offsetof(struct config, name)
 
 static const struct setting settings[] = {
@@ -85,6 +97,8 @@ static const struct setting settings[] = {
 	  FIELD(user_socket) },
 	{ "state-dir", "DIR", "Where history and sessions are kept (/var/lib/profd)", set_path,
 	  FIELD(state_dir) },
+	{ "host-name", "NAME", "The machine's name in recordings and pushes (its host name)", set_host_name,
+	  FIELD(host_name) },
 	{ "frequency", "HZ", "Always-on sampling; 0 keeps only the counts (49)", set_frequency,
 	  FIELD(frequency) },
 	{ "cgroup", "DIR", "Limit always-on collection to a cgroup; repeatable", add_path, FIELD(cgroups) },
@@ -171,6 +185,7 @@ void config_done(struct config *config)
 		free(trigger->name);
 	}
 	vec_done(&config->triggers);
+	free(take(config->host_name));
 	settings_free(settings, config);
 }
 
@@ -181,7 +196,7 @@ static void note_change(struct buf *changed, const char *name)
 
 static void keep_text(const char *name, char **next, const char *present, struct buf *changed)
 {
-	if (!str_equal(*next, present))
+	if (!str_equal(*next ?: "", present))
 		note_change(changed, name);
 	set_text(next, present);
 }
@@ -193,6 +208,7 @@ void config_keep_fixed(struct config *next, const struct config *present, struct
 	if (!str_equal(next->user_socket ?: "", present->user_socket ?: ""))
 		note_change(changed, "user-socket");
 	keep_text("state-dir", &next->state_dir, present->state_dir, changed);
+	keep_text("host-name", &next->host_name, present->host_name ?: "", changed);
 	if (!string_lists_equal(&next->symbol_path, &present->symbol_path))
 		note_change(changed, "symbol-path");
 	if (next->readers != present->readers)

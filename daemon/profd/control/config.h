@@ -59,7 +59,7 @@ struct trigger {
 
 /* An unset string is NULL. */
 struct config {
-	char *socket, *user_socket, *state_dir;
+	char *socket, *user_socket, *state_dir, *host_name;
 	char *listen, *token_file, *read_token_file, *tls_cert, *tls_key;
 	string_list cgroups, symbol_path;
 	uint64_t frequency;

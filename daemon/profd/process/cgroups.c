@@ -16,6 +16,8 @@
 #include <unistd.h>
 
 #define FILEID_KERNFS 0xfe
+#define ROOT_CGROUP_ID 1
+#define FIRST_PID_NAMESPACE_INODE 0xeffffffc
 #define CONTAINER_ID_LEN 64
 /* At one time. With more that are due, they take turns, and each reading covers longer. */
 #define MAX_READINGS 48
@@ -71,6 +73,18 @@ void cgroups_free(struct cgroups *cgroups)
 	map_done(&cgroups->by_id);
 	vec_done(&cgroups->due);
 	free(cgroups);
+}
+
+/* A container with processes of its own needs only its own cgroups. */
+const char *cgroups_problem(const struct cgroups *cgroups)
+{
+	struct stat root, pids;
+
+	if (fstat(cgroups->roots.unified, &root) || root.st_ino == ROOT_CGROUP_ID ||
+	    stat("/proc/self/ns/pid", &pids) || pids.st_ino != FIRST_PID_NAMESPACE_INODE)
+		return NULL;
+	return "only this container's cgroups are mounted, so other processes have no unit, container or pod; "
+	       "mount the host's /sys/fs/cgroup at the same path";
 }
 
 /* A cgroup's id is also its file handle, which still works after the process that we met there has gone. */

@@ -28,6 +28,8 @@ struct cgroups;
 
 struct cgroups *cgroups_new(void);
 void cgroups_free(struct cgroups *cgroups);
+/* NULL, unless most of the machine's cgroups are out of sight. */
+const char *cgroups_problem(const struct cgroups *cgroups);
 
 /* A new reference. */
 struct cgroup *cgroups_get(struct cgroups *cgroups, uint64_t id);

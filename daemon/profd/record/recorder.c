@@ -42,6 +42,7 @@ struct recorder {
 	struct loss lost_labels; /* that are still to be written */
 	struct intern notices, names;
 	struct map notices_of_kind; /* how many, by their format */
+	const char *host_name;
 	struct intern request_names;
 	uint32_t last_request_id;
 	size_t request_records;
@@ -62,7 +63,7 @@ static struct recording begin_now(struct recorder *recorder, const struct record
 		.name = options->name,
 		.owner = options->owner,
 		.targets = options->targets,
-		.host = machine->nodename,
+		.host = recorder->host_name ?: machine->nodename,
 		.kernel = machine->release,
 		.arch = machine->machine,
 		.version = PROFD_VERSION,
@@ -85,6 +86,7 @@ struct recorder *recorder_new(const struct recorder_options *options)
 	struct recorder *recorder = NEW(struct recorder);
 	struct utsname machine;
 
+	recorder->host_name = options->host_name;
 	recorder->period = options->period_ns;
 	recorder->cpus = options->cpus;
 	recorder->with_cmdlines = options->with_cmdlines;

@@ -14,8 +14,9 @@ struct recorder;
 struct recorder_options {
 	int fd; /* the caller keeps it */
 	const char *id, *name, *owner, *targets;
-	uint64_t period_ns; /* of the timer; 0 for no cpu event */
-	uint64_t tracer;    /* the ordinary user whose session it is, who gets no kernel frames; or 0 */
+	const char *host_name; /* NULL for the kernel's; it must outlive the recorder */
+	uint64_t period_ns;    /* of the timer; 0 for no cpu event */
+	uint64_t tracer;       /* the ordinary user whose session it is, who gets no kernel frames; or 0 */
 	unsigned cpus;
 	uint32_t metrics; /* the set that will be recorded */
 	bool paces_lines; /* as symbolizer.h describes */
