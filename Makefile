@@ -6,6 +6,7 @@
 # make analyze        run Clang's static analyzer
 # make test-sanitized all the daemon's system tests under ASan and UBSan, and ThreadSanitizer (root)
 # make test-guest     the package under systemd, other kernels and arm64, in QEMU (root)
+# make test-container the image and the DaemonSet under a real kubelet, in QEMU (root)
 # make fuzz           run each fuzzer for ten minutes (root)
 # make bench          measure profd beside its peers (root)
 # make docs           regenerate the reference from the help

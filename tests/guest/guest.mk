@@ -86,3 +86,5 @@ test-guest: guest-packages
 	@$(foreach guest,$(GUESTS),$(if $($(guest)_GUEST),,$(error there is no guest named $(guest))))
 	@$(QUIET_MAKE) $(GUEST_NEEDS)
 	@printf 'run-guest-%s\n' $(GUESTS) | xargs -n 1 -P $(GUEST_JOBS) $(MAKE) --no-print-directory -s
+
+include tests/guest/container.mk
