@@ -12,7 +12,7 @@ from harness import BUILD, Child, run
 
 FOLDER = BUILD / "guest"
 KERNEL = os.environ.get("PROFD_GUEST", "6.1")  # for tests that run on several
-PATIENCE = 240  # seconds, for an emulated CPU on a busy machine
+PATIENCE = 600  # seconds, for an emulated CPU on a busy machine
 
 MACHINES = {
     "amd64": (

@@ -55,26 +55,6 @@ def record(guest, scratch):
     return recorder(guest, scratch)
 
 
-@pytest.mark.parametrize("language", SCRIPTS)
-def test_an_interpreter_s_frames_lie_among_native_ones(record, language):
-    command, prefix, top, sorter = SCRIPTS[language]
-    profile = record(f"{command} {'warm_up ' * 10} callback callback callback nap", "-e cpu,waits")
-    chain = (top, f"{prefix}callback", *sorter, f"{prefix}compare")
-    assert list(chains_to(profile, chain[-1], "--runtime-only")) == [chain]
-    assert all(in_order(stack, "_start", *chain) for stack in chains_to(profile, chain[-1]))
-    assert (top, f"{prefix}nap") in chains_to(profile, f"{prefix}nap", "-e", "waits", "--runtime-only")
-
-
-@pytest.mark.parametrize("tier", ["--jitless", "--no-turbo-inlining"])
-def test_javascript_has_its_true_callers(record, tier):
-    profile = record(f"node {tier} /opt/nodeish.js chain 3")
-    stacks = [(frames, samples) for frames, samples in folded(profile, "--runtime-only") if "leaf" in frames]
-    right = sum(samples for frames, samples in stacks if frames[-3:] == ["outer", "middle", "leaf"])
-    unread = sum(samples for frames, samples in stacks if "[unread JavaScript frames]" in frames)
-    assert right > 20 and right + unread == sum(samples for _, samples in stacks), stacks
-    assert whole_share(profile, "--focus", "^outer$", in_guest=True) == 1
-
-
 @pytest.mark.parametrize("command", ["/opt/labelled-go", *(f"/opt/host /opt/{m}.so" for m in TLS_MODELS)])
 def test_labels_are_found(record, command):
     profile = record(f"sh -c '{{ yes warm | head -n 100; yes tenants | head -n 3; }} | {command}'")
@@ -100,3 +80,30 @@ def test_the_cost_of_a_loop_lies_in_its_instructions(guest, record):
     assert any(row["instruction"].startswith("mul") for row in loop)
     total = next(row for row in view(profile, "functions") if row["function"] == "alpha")["exclusive"]
     assert sum(row["exclusive"] for row in loop) > 0.9 * total
+
+
+@pytest.fixture(scope="module")
+def scripts(guest, tmp_path_factory):
+    """In one session, because an emulated CPU is slow to verify the programs for waits."""
+    scenes = "warm_up " * 10 + "callback callback callback nap"
+    commands = "; ".join(f"{command} {scenes}" for command, *_ in SCRIPTS.values())
+    return recorder(guest, tmp_path_factory.mktemp("scripts"))(f"sh -ec '{commands}'", "-e cpu,waits")
+
+
+@pytest.mark.parametrize("language", SCRIPTS)
+def test_an_interpreter_s_frames_lie_among_native_ones(scripts, language):
+    command, prefix, top, sorter = SCRIPTS[language]
+    chain, own = (top, f"{prefix}callback", *sorter, f"{prefix}compare"), ("--comm", command.split()[0])
+    assert list(chains_to(scripts, chain[-1], *own, "--runtime-only")) == [chain]
+    assert all(in_order(stack, "_start", *chain) for stack in chains_to(scripts, chain[-1], *own))
+    assert (top, f"{prefix}nap") in chains_to(scripts, f"{prefix}nap", *own, "-e", "waits", "--runtime-only")
+
+
+@pytest.mark.parametrize("tier", ["--jitless", "--no-turbo-inlining"])
+def test_javascript_has_its_true_callers(record, tier):
+    profile = record(f"node {tier} /opt/nodeish.js chain 3")
+    stacks = [(frames, samples) for frames, samples in folded(profile, "--runtime-only") if "leaf" in frames]
+    right = sum(samples for frames, samples in stacks if frames[-3:] == ["outer", "middle", "leaf"])
+    unread = sum(samples for frames, samples in stacks if "[unread JavaScript frames]" in frames)
+    assert right > 20 and right + unread == sum(samples for _, samples in stacks), stacks
+    assert whole_share(profile, "--focus", "^outer$", in_guest=True) == 1

@@ -41,7 +41,9 @@ def daemon(request, guest):
     )
     guest.wait_until("grep -q ready /tmp/log || [ -s /tmp/status ]")
     assert guest.json("profctl status --json || { cat /tmp/log; false; }")["cpus"] == CPUS
-    assert guest.text("grep -l '^map_type:.27$' /proc/$(cat /tmp/pid)/fdinfo/* | wc -l") == str(rings)
+    # The wait sampler has a small ring of its own.
+    sizes = guest.text("grep -hA3 '^map_type:.27$' /proc/$(cat /tmp/pid)/fdinfo/* | grep max_entries")
+    assert sum(int(size) >= 2**23 for size in sizes.split()[1::2]) == rings
     yield guest
     guest.run("kill $(cat /tmp/pid)")
     guest.wait_until("[ -s /tmp/status ]")

@@ -80,7 +80,8 @@ def sessions(guest):
 def test_the_service_is_off_until_it_is_enabled(guest):
     assert (unit(guest, "UnitFileState"), unit(guest, "ActiveState")) == ("disabled", "inactive")
     guest.run(
-        "systemctl enable --now profd || { journalctl -u profd; profd --verbose 2>&1 | tail -n 40; false; }"
+        "systemctl enable --now profd || { journalctl -u profd;"
+        " timeout 60 profd --verbose 2>&1 | tail -n 40; false; }"
     )
     assert guest.json("profctl status --json", "alice")["warning"] == ""
     guest.run("profctl doctor", "alice")
