@@ -51,10 +51,12 @@ $(GUEST)/node/disk: $(GUEST)/bare-node/disk $(CONTAINER)/images.tar tests/guest/
 		'import conda; print(conda.install("kubernetes-node=$(KUBERNETES)"))') && \
 		tests/guest/make-node $@ $(CONTAINER)/images.tar "$$kubernetes/bin/kubelet"
 
-.PHONY: test-container
-test-container: test-packages
-	@tests/install-packages tests/guest/packages.txt tests/guest/packages-container.txt
-	@$(QUIET_MAKE) $(GUEST)/kernel-6.1 $(GUEST)/kernel-6.12.43 $(GUEST)/node/disk -j1
-	@$(QUIET_MAKE) all
-	@PROFD_BUILD=$(BUILD) PROFD_KUBERNETES=$(KUBERNETES) tests/isolate /usr/bin/python3 -m pytest -q $(GUEST_TESTS) \
-		tests/guest/test_container.py
+container_GUEST := 6.1 container guest-container
+run-guest-container: export PROFD_KUBERNETES = $(KUBERNETES)
+
+.PHONY: test-container guest-container
+guest-container:
+	@$(QUIET_MAKE) $(GUEST)/kernel-6.12.43 $(GUEST)/node/disk -j1
+
+test-container:
+	@$(MAKE) --no-print-directory GUESTS=container test-guest

@@ -1,8 +1,8 @@
 # make test-guest: the package under systemd, on other kernels, on many CPUs and on arm64, all in QEMU. Included by
 # debian/deb.mk.
 
-# The longest come first, because they run side by side.
-GUESTS ?= 6.1 arm64-runtimes cpus newest arm64-16k arm64 6.12 5.10
+# The longest come first, because they run side by side. debian13.mk adds more, and one of those covers 6.12.
+GUESTS ?= container 6.1 arm64-runtimes cpus newest arm64-16k arm64 5.10
 GUEST_JOBS ?= $(shell nproc)
 # Options for pytest, such as -k lockdown.
 GUEST_TESTS ?=
@@ -73,7 +73,8 @@ guest-threads:
 
 guest-packages: test-packages
 	@tests/install-packages debian/packages.txt tests/guest/packages.txt \
-		$(if $(filter arm64%,$(GUESTS)),tests/guest/packages-arm64.txt)
+		$(if $(filter arm64%,$(GUESTS)),tests/guest/packages-arm64.txt) \
+		$(if $(filter container,$(GUESTS)),tests/guest/packages-container.txt)
 
 # Prints a guest's last line, or all of its output if it fails.
 run-guest-%:
@@ -84,7 +85,7 @@ run-guest-%:
 
 test-guest: guest-packages
 	@$(foreach guest,$(GUESTS),$(if $($(guest)_GUEST),,$(error there is no guest named $(guest))))
-	@$(QUIET_MAKE) $(GUEST_NEEDS)
+	@$(QUIET_MAKE) all $(GUEST_NEEDS)
 	@printf 'run-guest-%s\n' $(GUESTS) | xargs -n 1 -P $(GUEST_JOBS) $(MAKE) --no-print-directory -s
 
 include tests/guest/container.mk
