@@ -101,6 +101,8 @@ class Node:
         return found[0].get("containerStatuses", [{}])[0] if found else {}
 
     def create(self, pod):
+        """A static pod's UID is a hash of it. With an earlier pod's, it would get that one's status too."""
+        pod = {**pod, "metadata": {**pod["metadata"], "annotations": {"made": str(time.time())}}}
         self.write(f"/etc/pods/{pod['metadata']['name']}.json", json.dumps(pod))
 
     def settle(self, name):
