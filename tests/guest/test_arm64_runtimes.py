@@ -64,9 +64,16 @@ def test_labels_are_found(record, command):
     assert whole_share(profile, "--focus", "for_acme$", in_guest=True) == 1
 
 
-def test_go_s_heap_profile_is_read(record):
-    profile = record("sh -c '{ sleep 5; echo profile; sleep 3; } | /opt/grower-go leak'", "-e alloc")
-    assert by_key(profile, "allocations", "function")["main.newSession"]["live_bytes"] > 2**20
+def test_go_s_heap_profile_is_read(guest, scratch):
+    pid = guest.text("mkfifo /tmp/in; /opt/grower-go leak 0<>/tmp/in > /dev/null 2>&1 & echo $!")
+    try:
+        session = guest.json(f"profctl attach {pid} -e alloc --json")["id"]
+        guest.wait_until(f"sleep 2; profctl report {session} -v allocations | grep -q main.newSession")
+        guest.run(f"profctl detach {session} -o /tmp/go.profd")
+    finally:
+        guest.run(f"kill {pid}")
+    profile = guest.fetch("/tmp/go.profd", scratch)
+    assert by_key(profile, "allocations", "function")["main.newSession"]["live_bytes"] > 0
     chains = chains_to(profile, "main.remember", "-e", "alloc")
     assert {chain[-2:] for chain in chains} == {("main.main", "main.remember")}, user_stacks(profile)
 

@@ -57,6 +57,10 @@ static void the_rest_is_told_apart(void **state)
 	assert_true(LAST(0xd503245f).is_marker);  /* bti c */
 	assert_int_equal(LAST(0xa9bf7bfd).class, CLASS_PUSH);
 	assert_int_equal(LAST(0xb0000000, 0x91010000).loaded, 0x11040); /* adrp x0; add x0, x0, #64 */
+	/* Go's two ways to read a variable: adrp x27; ldr x0, [x27, #8], and with an add before ldr x0,
+	 * [x27]. */
+	assert_int_equal(LAST(0xb000001b, 0xf9400760).loaded, 0x11008);
+	assert_int_equal(LAST(0xb000001b, 0x913be37b, 0xf9400360).loaded, 0);
 	assert_true(LAST(0x10000061, 0x8b208820, 0xd61f0000)
 			    .is_switch); /* adr x1; add x0, x1, w0, sxtb #2; br x0 */
 	assert_false(LAST(0xd61f0200).is_switch);

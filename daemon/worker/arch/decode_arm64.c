@@ -64,6 +64,9 @@ static void read_address(struct decoder *decoder, uint32_t word, struct decoded 
 		decoder->memory[to] = (ret->address & ~UINT64_C(0xfff)) + distance * 4096;
 	} else if ((word & 0xffc00000) == 0x91000000 && from != SP && decoder->memory[from]) {
 		ret->loaded = decoder->memory[from] + (word >> 10 & 0xfff);
+		/* It no longer holds a page. */
+		if (to != SP)
+			decoder->memory[to] = 0;
 	} else if ((word & 0xffc00000) == 0xf9400000 && from == GO_TEMPORARY &&
 		   decoder->memory[from]) { /* ldr */
 		ret->loaded = decoder->memory[from] + 8 * (uint64_t)(word >> 10 & 0xfff);
