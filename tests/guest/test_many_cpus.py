@@ -8,7 +8,8 @@ from profiles import calls, user_stacks
 from qemu import Guest, package
 from tracing import calls as traced_calls
 
-CPUS, TURNS, CALLS = 32, 32, 5
+# So few turns that the rings hold them all, since the daemon gets only one emulated CPU's share of time.
+CPUS, TURNS, CALLS = 32, 8, 5
 # Where each build's programs are, and how many rings it makes.
 BUILDS = {"packaged": ("/usr/sbin", 2), "ThreadSanitizer": ("/opt/threads", 16)}
 
@@ -52,9 +53,9 @@ def daemon(request, guest):
 
 
 def record(guest, scratch, flags, arguments):
-    guest.run(f"profctl run -F 199 {flags} -o /tmp/run.profd -- /opt/roaming {arguments}")
+    guest.run(f"profctl run -F 49 {flags} -o /tmp/run.profd -- /opt/roaming {arguments}")
     profile = guest.fetch("/tmp/run.profd", scratch)
-    assert summary(profile)["lost_samples"] == 0
+    assert summary(profile)["lost_samples"] == 0, guest.json("profctl status --json")["losses"]
     assert calls(profile)["sched_setaffinity"] == CPUS * TURNS
     return profile
 

@@ -32,7 +32,7 @@ OWN_FUNCTION void WORK(void)
 
 #else
 
-/* With 32 CPUs, it visits them all, and changes halves at nearly every step. */
+/* With 32 CPUs, a worker changes halves, and so rings, at nearly every step. */
 #define STRIDE 17
 
 static long cpus, turns;
