@@ -13,8 +13,13 @@ from test_service import guest, service  # noqa: F401 (fixtures)
 
 COMPILER = "gcc" if KERNEL == "6.12" else "clang"
 TRACING = "/run/tracing"
-# The calls that fail with EPERM on Debian 12 too, and that nothing needs.
-NEEDLESS = set()
+EXPECTED = {
+    # The unit's filter allows these two whatever their arguments, so the refusal is the kernel's own.
+    ("profd", "bpf"),
+    ("profd", "setsockopt"),
+    # libdw asks which folder a file is in, to search it. The worker is given its files instead.
+    ("profd-worker", "readlink"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -70,4 +75,4 @@ def test_no_filter_refused_a_call(service):  # noqa: F811
     )
     events = re.findall(r"(profd\S*)-\d+ .* NR (\d+) = -1", service.text(f"cat {TRACING}/trace"))
     refused = {(program, names.get(number, number)) for program, number in events}
-    assert refused - NEEDLESS == {("profd-canary", "chroot")}
+    assert refused - EXPECTED == {("profd-canary", "chroot")}

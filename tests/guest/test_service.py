@@ -107,12 +107,17 @@ def test_an_ordinary_user_profiles_only_their_own_processes(service, scratch):
 def test_helpers_have_their_own_user_and_no_capabilities(service, scratch):
     record(service, scratch, "/opt/workload 'alpha 50'")
     helper = service.text("id -u profd-helper")
-    states = service.text(
-        "for pid in $(cat /sys/fs/cgroup/system.slice/profd.service/cgroup.procs); do"
-        " sed -nE 's/^(Name|Uid|CapPrm):\\s(\\S+).*/\\2/p' /proc/$pid/status | paste -s -d ' '; done"
-    )
-    helpers = {line for line in states.splitlines() if line.startswith("profd-")}
-    assert helpers == {f"profd-{name} {helper} {'0' * 16}" for name in ("server", "worker")}
+
+    def helpers():
+        states = service.text(
+            "for pid in $(cat /sys/fs/cgroup/system.slice/profd.service/cgroup.procs); do"
+            " sed -nE 's/^(Name|Uid|CapPrm):\\s(\\S+).*/\\2/p' /proc/$pid/status | paste -s -d ' '; done"
+        )
+        return {line for line in states.splitlines() if line.startswith("profd-")}
+
+    # One that has only just been started has yet to give them up.
+    expected = {f"profd-{name} {helper} {'0' * 16}" for name in ("server", "worker")}
+    wait_until(lambda: helpers() == expected, "every helper to be without privilege")
 
 
 def test_a_member_attaches_marks_pauses_and_reports(service, scratch):
