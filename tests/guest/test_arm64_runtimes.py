@@ -5,8 +5,8 @@ import os
 import pytest
 from arm64 import cross_build, recorder, start_guest
 from harness import BUILD, PROGRAMS, folded, run, view
-from profiles import by_key, the_stack_of, user_stacks, whole_share
-from runtimes import chains_to, in_order
+from profiles import by_key, samples_in, the_stack_of, user_stacks, whole_share
+from runtimes import advice, chains_to, in_order
 
 TLS_MODELS = {
     "descriptors": [],
@@ -15,7 +15,6 @@ TLS_MODELS = {
 }
 # The command, the prefix of a function's name, and the frames around `callback` on the way to `compare`.
 SCRIPTS = {
-    "perl": ("perl /opt/scenes.pl", "main::", "(top level)", ()),
     "php": ("php8.2 -n /opt/scenes.php", "", "{main}", ("usort",)),
     "ruby": (
         "ruby3.1 --disable-gems /opt/scenes.rb",
@@ -104,6 +103,13 @@ def test_an_interpreter_s_frames_lie_among_native_ones(scripts, language):
     assert list(chains_to(scripts, chain[-1], *own, "--runtime-only")) == [chain]
     assert all(in_order(stack, "_start", *chain) for stack in chains_to(scripts, chain[-1], *own))
     assert (top, f"{prefix}nap") in chains_to(scripts, f"{prefix}nap", *own, "-e", "waits", "--runtime-only")
+
+
+def test_perl_has_native_frames_and_says_why(record):
+    """Its layout is known only for x86-64."""
+    profile = record("perl /opt/scenes.pl warm_up callback callback callback")
+    assert samples_in(profile, "Perl_runops_standard") > 20 and not samples_in(profile, "main::callback")
+    assert "cannot read the frames of Perl" in advice(profile)["perl_frames"]["finding"]
 
 
 @pytest.mark.parametrize("tier", ["--jitless", "--no-turbo-inlining"])

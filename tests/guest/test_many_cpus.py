@@ -40,7 +40,7 @@ def daemon(request, guest):
         ({folder}/profd & echo $! > /tmp/pid; wait $! && echo 0 > /tmp/status || echo $? > /tmp/status) \
             > /tmp/log 2>&1 &"""
     )
-    guest.wait_until("grep -q ready /tmp/log || [ -s /tmp/status ]")
+    guest.wait_until("profctl status > /dev/null 2>&1 || [ -s /tmp/status ]")
     assert guest.json("profctl status --json || { cat /tmp/log; false; }")["cpus"] == CPUS
     # The wait sampler has a small ring of its own.
     sizes = guest.text("grep -hA3 '^map_type:.27$' /proc/$(cat /tmp/pid)/fdinfo/* | grep max_entries")
