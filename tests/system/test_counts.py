@@ -40,7 +40,8 @@ def test_samples_add_up_to_the_cpu_time_that_the_kernel_reports(daemon, start_wo
     child = start_workload()
     before = kernel_counts(child.pid)["cpu_ns"]
     session = daemon.attach(child.pid, "-F", frequency)
-    child.ask("alpha 1500")
+    # On a shared CPU, which ticks find it running is chance, so the bound needs about a thousand samples.
+    child.ask(f"alpha {max(1500, 1_000_000 // frequency)}")
     used = kernel_counts(child.pid)["cpu_ns"] - before
     totals = summary(daemon.detach(session))
     assert totals["samples"] * 1e9 / frequency == pytest.approx(used, rel=0.07)

@@ -30,9 +30,9 @@ def listed(key="id"):
 def test_report_list_diff_save_and_rm_find_them(keep, scratch):
     one_line_error(profctl("report", status=3), "systemctl start profd")
     keep(1_000_000, "--name", "first run")
-    # With too few samples, the advice would be to run it again.
-    suggested = re.search(r"^Next: profctl (report .*)", keep(2_000_000, "-F", 3999).stderr, re.M)[1]
-    assert suggested.startswith("report s2 ")
+    # With too few samples, or after long waits for a CPU, the advice would be to run it again.
+    shown = keep(2_000_000, "-F", 3999, preexec_fn=lambda: os.nice(-20)).stderr
+    assert re.search(r"^Next: profctl report s2 ", shown, re.M), shown
     assert (calls(), calls("s1"), calls("first run"), calls("s2")) == (2e6, 1e6, 1e6, 2e6)
     assert listed() == ["s1", "s2"] and listed("name") == ["first run", ""]
     assert listed("ending") == ["targets_exited"] * 2 and listed("age_ns")[0] > listed("age_ns")[1] > 0
