@@ -161,7 +161,9 @@ def test_history_by_a_relative_link_in_another_zone(browser, listening, start_wo
         browser.shows(".panel", f"from {since.astimezone():%F %T %Z}")
 
         browser.choose("Length", "1")
-        browser.act_on("[aria-label=Until]", None, lambda field: field.send_keys(Keys.ARROW_DOWN))
+        # Four years back is a date on any day, which a month back is not.
+        keys = 2 * Keys.ARROW_RIGHT + 4 * Keys.ARROW_DOWN
+        browser.act_on("[aria-label=Until]", None, lambda field: field.send_keys(keys))
         typed = browser.script(
             "return new Date(document.querySelector('[aria-label=Until]').value).toISOString()"
         )
