@@ -37,6 +37,7 @@ SIXTHS = 6
 LEVEL = 1.05
 # An hour of these fits in the records that a session may have.
 STEADY_RATE = 500
+CONNECTION_RATE = 5
 
 
 @contextlib.contextmanager
@@ -129,11 +130,16 @@ def a_million(_):
 
 
 def memory(server):
-    """One client stays connected. The other makes a connection, and so a process, for each request."""
+    """
+    One client stays connected. The other makes a connection, and so a process, for each request. A shorter run
+    does the same work as the hour, faster.
+    """
+    steady, connecting = (round(rate * 60 / MINUTES) for rate in (STEADY_RATE, CONNECTION_RATE))
     with running_daemon("--frequency", 0) as daemon:
         daemon.attach(server.pid, "-e", "requests", "--max-time", f"{MINUTES + 5}m")
         options = ["-n", "-S", "-c", 4, "-T", round(MINUTES * 60) + 5, "postgres"]
-        clients = [Child(*server.pgbench, *options, *pace) for pace in (["-R", STEADY_RATE], ["-C", "-R", 5])]
+        paces = (["-R", steady], ["-C", "-R", connecting])
+        clients = [Child(*server.pgbench, *options, *pace) for pace in paces]
         peaks = []
         for _ in range(SIXTHS):
             end, peak = time.monotonic() + MINUTES * 60 / SIXTHS, 0
@@ -144,7 +150,7 @@ def memory(server):
         for client in clients:
             client.kill()
     is_level = max(peaks[SIXTHS // 2 :]) <= LEVEL * max(peaks[: SIXTHS // 2])
-    title = f"A session of {MINUTES:g} minutes, with {STEADY_RATE} requests and 5 new backends a second"
+    title = f"A session of {MINUTES:g} minutes, with {steady} requests and {connecting} new backends a second"
     print_head(title, "The daemon's peak memory in each sixth", "Target")
     print_row(", ".join(map(mib, peaks)), f"The second half within 5% of the first, {verdict(is_level)}")
 

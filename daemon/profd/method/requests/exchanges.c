@@ -311,6 +311,10 @@ static struct worker *worker_for(struct exchanges *exchanges, const struct threa
 
 void exchanges_see(struct exchanges *exchanges, struct thread *thread, const struct method_record *record)
 {
+	/* A thread can still be preempted after its exit, and nothing would forget it a second time. */
+	if (thread->state != THREAD_LIVE)
+		return;
+
 	const struct note *note = &record->note;
 	enum request_note type = note->kind >> NOTE_TYPE_SHIFT;
 	struct act act = { exchanges, thread, worker_for(exchanges, thread), record->header.time,
