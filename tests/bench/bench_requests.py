@@ -131,8 +131,8 @@ def a_million(_):
 
 def memory(server):
     """
-    One client stays connected. The other makes a connection, and so a process, for each request. A shorter run
-    does the same work as the hour, faster.
+    One client stays connected. The other makes a connection, and so a process, for each request. A shorter
+    run does the same work as the hour, faster.
     """
     steady, connecting = (round(rate * 60 / MINUTES) for rate in (STEADY_RATE, CONNECTION_RATE))
     with running_daemon("--frequency", 0) as daemon:
