@@ -8,6 +8,7 @@ from harness import BUILD, PROGRAMS, folded, run, view
 from profiles import by_key, samples_in, the_stack_of, user_stacks, whole_share
 from runtimes import advice, chains_to, in_order
 
+HAS_LEAK = "sed -n /main.newSession/p | read row"  # the guest has no grep
 TLS_MODELS = {
     "descriptors": [],
     "general-dynamic": ["-mtls-dialect=trad"],
@@ -67,7 +68,7 @@ def test_go_s_heap_profile_is_read(guest, scratch):
     pid = guest.text("mkfifo /tmp/in; /opt/grower-go leak 0<>/tmp/in > /dev/null 2>&1 & echo $!")
     try:
         session = guest.json(f"profctl attach {pid} -e alloc --json")["id"]
-        guest.wait_until(f"sleep 2; profctl report {session} -v allocations | grep -q main.newSession")
+        guest.wait_until(f"sleep 2; profctl report {session} -v allocations | {HAS_LEAK}")
         guest.run(f"profctl detach {session} -o /tmp/go.profd")
     finally:
         guest.run(f"kill {pid}")

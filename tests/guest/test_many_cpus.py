@@ -10,8 +10,8 @@ from tracing import calls as traced_calls
 
 # So few turns that the rings hold them all, since the daemon gets only one emulated CPU's share of time.
 CPUS, TURNS, CALLS = 32, 8, 5
-# Where each build's programs are, and how many rings it makes.
-BUILDS = {"packaged": ("/usr/sbin", 2), "ThreadSanitizer": ("/opt/threads", 16)}
+# Each build's command, and how many rings it makes. The second reads them several times more slowly.
+BUILDS = {"packaged": ("/usr/sbin/profd", 2), "ThreadSanitizer": ("/opt/threads/profd --ring-size 32M", 16)}
 
 
 @pytest.fixture(scope="module")
@@ -34,10 +34,10 @@ def guest(tmp_path_factory, build):
 @pytest.fixture(scope="module", params=BUILDS)
 def daemon(request, guest):
     """The guest, with one build of profd running."""
-    folder, rings = BUILDS[request.param]
+    command, rings = BUILDS[request.param]
     guest.run(
         f"""rm -f /tmp/status
-        ({folder}/profd & echo $! > /tmp/pid; wait $! && echo 0 > /tmp/status || echo $? > /tmp/status) \
+        ({command} & echo $! > /tmp/pid; wait $! && echo 0 > /tmp/status || echo $? > /tmp/status) \
             > /tmp/log 2>&1 &"""
     )
     guest.wait_until("profctl status > /dev/null 2>&1 || [ -s /tmp/status ]")
@@ -53,7 +53,15 @@ def daemon(request, guest):
 
 
 def record(guest, scratch, flags, arguments):
-    guest.run(f"profctl run -F 49 {flags} -o /tmp/run.profd -- /opt/roaming {arguments}")
+    """It attaches, because a new program waits only so long for its probes."""
+    guest.run(
+        f"""rm -f /tmp/go; mkfifo /tmp/go
+        /opt/roaming {arguments} 0<>/tmp/go &
+        until grep -qs pipe_read /proc/$!/wchan; do sleep 0.2; done
+        profctl attach $! -F 49 {flags} --name roaming
+        echo > /tmp/go; wait $!
+        profctl detach roaming -o /tmp/run.profd"""
+    )
     profile = guest.fetch("/tmp/run.profd", scratch)
     assert summary(profile)["lost_samples"] == 0, guest.json("profctl status --json")["losses"]
     assert calls(profile)["sched_setaffinity"] == CPUS * TURNS

@@ -4,7 +4,7 @@
  *	roaming TURNS			threads, which call hop
  *	roaming TURNS EVEN.so ODD.so	processes, which also load the libraries in turn, at one address
  *
- * A library is this file with -DWORK=NAME.
+ * It starts when its input has a byte or ends. A library is this file with -DWORK=NAME.
  */
 #include "spin.h"
 
@@ -95,6 +95,8 @@ int main(int argc, char **argv)
 	cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	turns = atol(argv[1]);
 	libraries = argv + 2;
+	if (read(STDIN_FILENO, &(char){ 0 }, 1) < 0)
+		return 1;
 	for (long cpu = 0; cpu < cpus; cpu++) {
 		if (!*libraries)
 			pthread_create(&threads[cpu], NULL, roam, (void *)cpu);

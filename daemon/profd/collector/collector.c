@@ -270,7 +270,8 @@ static void sample_for(struct collector *collector, uint64_t consumers)
 	BITS_EACH(consumer, consumers)
 		if (settings->periods[consumer])
 			sampling |= consumer_bit(consumer);
-	settings->recording = consumers;
+	/* The wait sampler's thread reads it. */
+	__atomic_store_n(&settings->recording, consumers, __ATOMIC_RELAXED);
 	settings->sampling = sampling;
 	bpf_core_retime(collector->bpf);
 	settings->batch_size =

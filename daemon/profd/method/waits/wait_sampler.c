@@ -98,7 +98,7 @@ static bool wait_until(struct wait_sampler *sampler, uint64_t time)
 static void run_round(struct wait_sampler *sampler, struct wait_round round)
 {
 	vec_push(&sampler->begun, round);
-	if (!(sampler->settings->recording >> ALWAYS_ON & 1))
+	if (!(__atomic_load_n(&sampler->settings->recording, __ATOMIC_RELAXED) >> ALWAYS_ON & 1))
 		return;
 
 	AUTO_DONE(map_done) struct map revisits = sampler->revisits;
