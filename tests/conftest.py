@@ -9,7 +9,7 @@ from browser import Browser, Firefox
 from fleet import free_port, private_file
 from harness import NOBODY, PROFCTL, PROGRAMS, Child, Daemon, in_own_pid_namespace, profctl, run, wait_until
 
-pytest.register_assert_rewrite("scripting")
+pytest.register_assert_rewrite("methods", "scripting")
 
 
 @pytest.fixture(autouse=True)

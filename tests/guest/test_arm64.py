@@ -4,7 +4,7 @@ import pytest
 from arm64 import cross_build, recorder, start_guest
 from harness import ROOT
 from methods import PROGRAMS, each_method
-from profiles import by_key, calls, samples_in, the_stack_of, user_stacks, whole_share
+from profiles import TRUNCATED, by_key, calls, samples_in, the_stack_of, user_stacks, whole_share
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +33,9 @@ def test_system_calls_are_counted_by_name(record):
 def test_new_threads_and_processes_are_whole(record):
     """Each child binds its first calls lazily, in code whose own rules are wrong."""
     profile = record("/opt/workload 'threads 200 ready' 'processes 200 ready'")
-    assert whole_share(profile, in_guest=True) >= 0.99, "\n".join(
-        map(str, user_stacks(profile, "--focus", "[truncated]"))
-    )
+    assert whole_share(profile, in_guest=True) >= 0.99, [
+        stack for stack in user_stacks(profile) if TRUNCATED in stack
+    ]
     lazy = [s for s in user_stacks(profile) if "run_command" in s and s[-1].startswith("ld-linux")]
     assert lazy and all(stack[0] == "_start" for stack in lazy)
 

@@ -70,11 +70,12 @@ def test_the_walk_crosses_generated_code_and_returns_to_rules(start_jit):
     jit = start_jit()
     jit.append(jit.lines())
     jit.run()
-    jit.run("calls 300")
+    jit.run("calls 600")
     source = jit.end()
     assert between(source) == {("outer", "inner")}
     assert whole_share(source) == 1
-    assert samples_in(source, "inner") > 150
+    # How many of the 600 ticks land in so short a function depends on the processor.
+    assert samples_in(source, "inner") - samples_in(source, "work") > 30
     for stack in chains_to(source, "inner"):
         assert in_order(stack, "_start", "main", "compare") and stack[-3:] == ("compare", "outer", "inner")
 

@@ -154,10 +154,10 @@ def test_a_stopped_profd_holds_nobody_for_long_and_owns_up(start_daemon, spawn, 
 
 def test_stacks_look_the_same_with_tracing_on_and_off(record, fixed):
     def chains(path):
-        stacks = ([name for name in frames if not name.endswith("_[k]")] for frames, _ in folded(path))
-        return {
-            tuple(frames) for frames in stacks if frames[-1] in ("tiny", "repeat", "in_inner", "in_outer")
-        }
+        """Without those that end in `tiny`, where no tick may land unless it is probed."""
+        stacks = (tuple(name for name in frames if not name.endswith("_[k]")) for frames, _ in folded(path))
+        callers = (frames[:-1] if frames[-1] == "tiny" else frames for frames in stacks)
+        return {frames for frames in callers if frames[-1] in ("repeat", "in_inner", "in_outer")}
 
     plain = record(fixed, "repeat=100000000", "timed")
     path = record(
