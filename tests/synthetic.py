@@ -22,7 +22,7 @@ METRICS = ["run_queue", "disk_io", "gauges", "throttling", "pressure", "oom_kill
 WALK_ENDS = ["whole", "no_user_stack", "no_rule", "no_mapping"]
 GAUGES = ["resident", "machine_cpu", "machine_memory", "machine_load"]
 SCOPES = ["all", "session", "process", "thread"]
-LOSSES = ["samples", "task_records", "mappings"]
+LOSSES = ["samples", "task_records", "mappings", "untracked_tasks", "skipped_events"]
 
 
 class Profile:

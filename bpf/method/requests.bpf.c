@@ -33,7 +33,9 @@ struct worker {
 	__u64 timed_out_at; /* the place of its last wait, if no thread ended that and it used no socket since
 			     */
 	__u64 exec_id;
-	__u32 route; /* the ports of that write */
+	__u32 route;   /* the ports of that write */
+	__u32 reading; /* 1 more than the descriptor of the read that it is in, or 0 */
+	bool is_in_write;
 	__u8 go_attempts;
 	bool is_go, is_preempted;
 };
@@ -323,10 +325,9 @@ __noinline int report_socket(__u32 type, __u32 fd, __u32 size)
 	return 0;
 }
 
-static __always_inline void report_written(struct task_struct *task, long size)
+static __always_inline void report_written(struct task_struct *task, struct worker *worker, long size)
 {
-	struct worker *worker = worker_of(task);
-	struct task_state *state = worker && worker->writing ? task_state_of(task) : NULL;
+	struct task_state *state = task_state_of(task);
 
 	if (!state)
 		return;
@@ -350,18 +351,31 @@ static __always_inline enum call_class class_of(struct task_struct *task, __u64 
 	return class && !arch_in_compat_syscall(task) ? class : CALL_OTHER;
 }
 
+/*
+ * While a task is preempted inside a program, the kernel skips that program for the other tasks of its CPU. A
+ * missed read or write would join two requests into one, so each of these two programs checks that the other
+ * ran.
+ */
 SEC("tp_btf/sys_enter")
 int BPF_PROG(profd_entered, struct syscall_registers *registers, long number)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	enum call_class class = class_of(task, number);
-	struct worker *worker = class == CALL_POLLS ? worker_of(task) : NULL;
+	struct worker *worker = class != CALL_OTHER ? worker_of(task) : NULL;
+	__u32 fd = arch_syscall_argument(registers);
 
-	if (worker && !worker->polled)
-		worker->polled = bpf_ktime_get_ns();
+	if (worker && worker->reading)
+		report_socket(NOTE_MISSED, worker->reading - 1, 0);
+	if (worker)
+		worker->writing = 0;
 	if (class == CALL_WRITES || class == CALL_CLOSES)
-		report_socket(class == CALL_WRITES ? NOTE_WRITING : NOTE_CLOSING,
-			      arch_syscall_argument(registers), 0);
+		report_socket(class == CALL_WRITES ? NOTE_WRITING : NOTE_CLOSING, fd, 0);
+	if (!worker)
+		return 0;
+	worker->reading = class == CALL_READS ? fd + 1 : 0;
+	worker->is_in_write = class == CALL_WRITES;
+	if (class == CALL_POLLS && !worker->polled)
+		worker->polled = bpf_ktime_get_ns();
 	return 0;
 }
 
@@ -370,16 +384,21 @@ int BPF_PROG(profd_left, struct syscall_registers *registers, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	enum call_class class = class_of(task, (__s32)arch_syscall(registers));
+	struct worker *worker = class != CALL_OTHER ? worker_of(task) : NULL;
 	__u32 fd = arch_syscall_argument(registers);
 
-	if (class == CALL_WRITES)
-		report_written(task, result);
+	if (class == CALL_WRITES && worker && worker->writing)
+		report_written(task, worker, result);
+	else if (class == CALL_WRITES && worker && !worker->is_in_write && result > 0)
+		report_socket(NOTE_MISSED, fd, 0);
 	else if (class == CALL_READS)
 		report_socket(result > 0 ? NOTE_READ : NOTE_READ_NOTHING, fd, result);
 	else if (class == CALL_ACCEPTS && result >= 0)
 		report_socket(NOTE_ACCEPTED, result, 0);
 	else if (class == CALL_CONNECTS)
 		report_socket(NOTE_CONNECTED, fd, 0);
+	if (worker)
+		worker->reading = worker->is_in_write = 0;
 	return 0;
 }
 

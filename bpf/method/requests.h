@@ -16,6 +16,7 @@ enum request_note {
 	NOTE_WRITING,
 	NOTE_WROTE,
 	NOTE_CLOSING,
+	NOTE_MISSED, /* the kernel skipped the program that would have reported a read or a write */
 };
 
 #define NOTE_TYPE_SHIFT 28

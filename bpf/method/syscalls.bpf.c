@@ -31,6 +31,12 @@ int BPF_PROG(profd_call, void *registers, long number)
 	if (!state)
 		return 0;
 
+	__u64 *start = bpf_task_storage_get(&starts, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	/* If the kernel skipped the last call's return, this call's must not be taken for it. */
+	if (start)
+		*start = 0;
+
 	__u32 key = syscall_key(task, number);
 	struct picker *picker = bpf_map_lookup_elem(&pickers, &key);
 	struct draft *draft = picker && picker_picks(picker, period) ? task_draft(task) : NULL;
@@ -38,9 +44,6 @@ int BPF_PROG(profd_call, void *registers, long number)
 	if (!draft)
 		return 0;
 	draft_begin_note(draft, state, (struct note){ .kind = key, .weight = period });
-
-	__u64 *start = bpf_task_storage_get(&starts, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-
 	if (draft_send(draft) && start)
 		*start = bpf_ktime_get_ns();
 	return 0;

@@ -1,9 +1,12 @@
 """A short proof of each method, for every guest. Each is given record(command, flags)."""
 
+import statistics
+
 import pytest
 from harness import summary, view
-from profiles import by_key, the_stack_of
-from tracing import counts
+from profiles import by_key, calls, the_stack_of
+from qemu import KERNEL
+from tracing import counts, warnings
 
 PROGRAMS = ["workload.c", "stacks.c", "waiting.c", "leaky.c", "traced.c", "self_marking.c", "labelled.c"]
 
@@ -12,11 +15,22 @@ def inclusive(profile, function, event):
     return by_key(profile, "functions", "function", "-e", event)[function]["inclusive"]
 
 
+def skipped(profile):
+    """A preemptible Linux 7.3 skips a program while another task of the CPU is preempted inside it."""
+    count = summary(profile)["lost_skipped_events"]
+    assert KERNEL == "newest" or not count
+    return count
+
+
+def has_counted(profile, call, made):
+    return made - skipped(profile) <= calls(profile)[call] <= made
+
+
 def faults_system_calls_and_counters(record):
     flags = "-e faults:10,syscalls:10,cs:1 --count page-faults"
     profile = record("/opt/workload 'touch 2000' 'getppid 2000' 'nap 20'", flags)
     assert inclusive(profile, "main", "faults") == pytest.approx(2000, rel=0.05)
-    assert inclusive(profile, "main", "syscalls:getppid") == pytest.approx(2000, rel=0.02)
+    assert 1960 - skipped(profile) <= inclusive(profile, "main", "syscalls:getppid") <= 2040
     assert inclusive(profile, "main", "context-switches") >= 1
     assert by_key(profile, "events", "event")["page-faults"]["total"] >= 2000
 
@@ -54,8 +68,13 @@ def requests(record):
     profile = record(f"python3 -S -c '{EXCHANGES}'", "-e requests")
     rows = view(profile, "requests")
     names = {row["name"] for row in rows}
-    assert "unix" in names and len(rows) == 5 * len(names)
-    assert all(row["wait_ns"] >= 15e6 for row in rows)
+    # A thread that is preempted just after it has set its timer sleeps less.
+    assert "unix" in names and all(row["wait_ns"] + row["run_queue_ns"] >= 15e6 for row in rows)
+    assert statistics.median(row["wait_ns"] for row in rows) >= 15e6
+    if skipped(profile) and "the kernel skipped some" in warnings(profile):
+        assert len(rows) <= 5 * len(names)
+        return
+    assert len(rows) == 5 * len(names)
     for name in names:
         assert max(row["duration_ns"] for row in rows if row["name"] == name) >= 100e6
 

@@ -2,8 +2,8 @@
 
 import pytest
 from harness import ROOT, folded, one_line_error, run, summary, wait_until
-from methods import PROGRAMS, each_method
-from profiles import by_key, calls, samples_in, the_stack_of, whole_share
+from methods import PROGRAMS, each_method, has_counted
+from profiles import by_key, samples_in, the_stack_of, whole_share
 from qemu import KERNEL, Guest, package
 
 RATE = "-F 199"  # an emulated CPU would spend too much of its time on more
@@ -133,7 +133,7 @@ def test_a_member_attaches_marks_pauses_and_reports(service, scratch):
     profile = service.fetch("/home/alice/phases.profd", scratch)
     assert the_stack_of(profile, "alpha", "--phase", "start")[0] == "_start"
     assert the_stack_of(profile, "beta", "--phase", "second")[0] == "_start"
-    assert samples_in(profile, "omega") == 0 and calls(profile)["getppid"] == 2000
+    assert samples_in(profile, "omega") == 0 and has_counted(profile, "getppid", 2000)
     assert by_key(profile, "marks", "text")["second"]["who"] == "alice"
 
 
@@ -269,7 +269,7 @@ def test_a_bad_configuration_stops_it_once_and_names_the_line(service):
 def test_it_needs_no_tracefs(service, scratch):
     service.run("systemctl stop sys-kernel-tracing.mount sys-kernel-debug.mount; systemctl restart profd")
     assert "tracefs" not in service.text("cat /proc/mounts")
-    assert calls(record(service, scratch, "/opt/workload 'getppid 100'"))["getppid"] == 100
+    assert has_counted(record(service, scratch, "/opt/workload 'getppid 100'"), "getppid", 100)
 
 
 @pytest.mark.thorough

@@ -387,6 +387,13 @@ def test_limit_reaches_the_lists_below_a_view(scratch):
     assert profctl("report", path, "-v", "advice", "-n", 1).stdout.count("Next: ") == 1
 
 
+@pytest.mark.parametrize("kind, is_exact", [("mappings", True), ("skipped_events", False)])
+def test_counts_are_not_called_exact_once_the_kernel_has_skipped_events(scratch, kind, is_exact):
+    path = two_phases().loss(3, kind).save(scratch / "a.profd")
+    assert report(path)["syscalls_exact"] == report(path, "-v", "syscalls")["syscalls_exact"] == is_exact
+    assert ("counted exactly" in profctl("report", path, "-v", "syscalls").stdout) == is_exact
+
+
 def test_summary_totals(scratch):
     summary = report(two_phases().loss(250).loss(2, "mappings").save(scratch / "a.profd"))
     totals = dict(

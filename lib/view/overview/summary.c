@@ -120,7 +120,8 @@ static void add_totals(struct table *table, const struct selection *selection, c
 		table_add_fact(table, counter_names[i], NULL, TYPE_COUNT,
 			       cell_if(is_own && !(counter_needs(i) & ~metrics), cell_uint(usage.counts[i])));
 	table_add_fact(table, "syscalls_exact", NULL, TYPE_BOOL,
-		       cell_bool(is_own && !usage_estimates_syscalls(&usage)));
+		       cell_bool(is_own && !usage_estimates_syscalls(&usage) &&
+				 !quality->losses[LOSS_SKIPPED_EVENTS]));
 	for (size_t i = WALK_NO_RULE; i < WALK_END_COUNT; i++)
 		add_count(table, "truncated_", walk_end_names[i], selection->ends[i]);
 	for (size_t i = 0; i < LOSS_KIND_COUNT; i++)

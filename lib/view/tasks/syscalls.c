@@ -69,6 +69,15 @@ static void add_timing(struct table *table, const struct timings *timings, const
 		table_add(table, cell_none(), cell_none(), cell_none());
 }
 
+static const char *describe_exactness(const struct usage *usage, bool has_skipped)
+{
+	if (usage->counts[COUNTER_INEXACT_NS])
+		return "an estimate: not every call was counted (see count-syscalls)";
+	if (usage->is_cut)
+		return "an estimate: this range begins or ends between two readings of the counts";
+	return has_skipped ? "perhaps too few: the kernel skipped some events" : "counted exactly";
+}
+
 static int fill(const struct selection *selection, const struct query *query, struct table *table,
 		struct error *error)
 {
@@ -83,7 +92,8 @@ static int fill(const struct selection *selection, const struct query *query, st
 
 	struct usage usage = usage_total(selection);
 	uint64_t total = MAX(named, usage.counts[COUNTER_SYSCALLS]);
-	bool is_estimate = usage_estimates_syscalls(&usage);
+	bool has_skipped = selection_losses(selection, LOSS_SKIPPED_EVENTS);
+	bool is_estimate = usage_estimates_syscalls(&usage) || has_skipped;
 
 	if (total > named)
 		vec_push(&calls, (struct syscall_total){ "[other]", total - named });
@@ -101,12 +111,7 @@ static int fill(const struct selection *selection, const struct query *query, st
 	table_add_fact(table, "total", NULL, TYPE_COUNT, cell_uint(total));
 	table_add_fact(table, "syscalls_exact", NULL, TYPE_BOOL, cell_bool(!is_estimate));
 	table_add_intro(table, "%s%s system call%s, %s", is_estimate ? "About " : "", human_count(total).text,
-			human_plural(total),
-			usage.counts[COUNTER_INEXACT_NS]
-				? "an estimate: not every call was counted (see count-syscalls)"
-			: usage.is_cut
-				? "an estimate: this range begins or ends between two readings of the counts"
-				: "counted exactly");
+			human_plural(total), describe_exactness(&usage, has_skipped));
 	view_describe_counts(table, query);
 	return err;
 }

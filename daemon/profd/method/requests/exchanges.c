@@ -297,6 +297,20 @@ static void see_unrecorded(const struct act *act, enum request_note type, const 
 	finish(act->exchanges, touched);
 }
 
+/* The open request may have lost its answer, or may go on to take the answer of the next one. */
+static void see_missed(const struct act *act, const struct note *note)
+{
+	struct connection *connection = map_get_ptr(&act->exchanges->connections, note->values[VALUE_SOCKET]);
+
+	if (!connection || !connection->is_served)
+		return;
+	recorder_add_notice(
+		act->exchanges->method->recorder,
+		"the kernel skipped some of the server's reads and writes, so their requests are missing");
+	connection->is_spoiled = true;
+	finish(act->exchanges, connection);
+}
+
 static struct worker *worker_for(struct exchanges *exchanges, const struct thread *thread)
 {
 	struct worker *worker = map_get_ptr(&exchanges->workers, thread->key);
@@ -333,6 +347,8 @@ void exchanges_see(struct exchanges *exchanges, struct thread *thread, const str
 		see_written(&act, note);
 	else if (type == NOTE_CLOSING)
 		see_close(&act, note);
+	else if (type == NOTE_MISSED)
+		see_missed(&act, note);
 	else
 		see_socket(&act, type, note);
 }
