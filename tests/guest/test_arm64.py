@@ -33,7 +33,8 @@ def test_system_calls_are_counted_by_name(record):
 def test_new_threads_and_processes_are_whole(record):
     """Each child binds its first calls lazily, in code whose own rules are wrong."""
     profile = record("/opt/workload 'threads 200 ready' 'processes 200 ready'")
-    assert whole_share(profile, in_guest=True) >= 0.99, [
+    # A child's stack cannot be read at the moment that the kernel swaps in its own copy of a page.
+    assert whole_share(profile, "--ignore", "^do_wp_page$", in_guest=True) >= 0.99, [
         stack for stack in user_stacks(profile) if TRUNCATED in stack
     ]
     lazy = [s for s in user_stacks(profile) if "run_command" in s and s[-1].startswith("ld-linux")]

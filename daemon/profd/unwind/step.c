@@ -356,7 +356,11 @@ bool step_to_caller(const struct rule *rule, const struct snapshot *stack, struc
 			     frame->registers[arch.result] == 0 &&
 			     frame->registers[arch.second_argument] != 0;
 
-	if (rule->kind == RULE_OUTERMOST || is_new_thread) {
+	/* On arm64, the rule of the loader's first instruction does not yet say that nothing called it. */
+	bool is_new_program = arch.link && frame->interrupted && !frame->registers[arch.link] &&
+			      frame->registers[arch.sp] == stack->first_sp;
+
+	if (rule->kind == RULE_OUTERMOST || is_new_thread || is_new_program) {
 		*ret_end = WALK_WHOLE;
 		return false;
 	}
