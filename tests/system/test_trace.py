@@ -270,6 +270,17 @@ def test_a_pattern_that_cannot_match_is_refused_or_reported(daemon, target):
     assert "'*:tinny' matches no function" in warnings(path) and "libtraced" not in warnings(path)
 
 
+def test_a_file_that_cannot_be_searched_is_blamed_instead_of_the_pattern(daemon, spawn, traced, scratch):
+    image = bytearray(traced.read_bytes())
+    image[4] = 9  # the ELF class, which the kernel does not look at
+    (scratch / "odd").write_bytes(image)
+    (scratch / "odd").chmod(0o755)
+    target = spawn(scratch / "odd")
+    target.ask("repeat=0")
+    refusal = daemon.ctl("attach", target.pid, *tracing("tiny"), status=None)
+    one_line_error(refusal, "'tiny' was not found", "odd' could not be searched")
+
+
 def test_a_process_that_takes_no_probes_is_reported(daemon, target):
     assert target.ask("leave") == "alone"
     wait_until(lambda: "zombie" in Path(f"/proc/{target.pid}/status").read_text(), "the first thread to exit")

@@ -25,6 +25,7 @@ struct files {
 	void *observer_context;
 	uint64_t last_id;
 	uint64_t kernel_base;
+	uint64_t expired_at;
 };
 
 static struct file *file_new(struct files *files, enum module_kind kind, const char *path)
@@ -130,7 +131,7 @@ static struct file *file_open(struct files *files, const struct mapped *mapped, 
 	file->root = root_ref(root);
 	file->source.root_fd = root ? root->fd : -1;
 	map_put_ptr(&files->current, key, file);
-	file->open_deadline = clock_now() + OPEN_DEADLINE;
+	file->device = mapped->device;
 	opener_open(files->opener, mapped, file->source.root_fd, on_opened, file_ref(file));
 	return file;
 }
@@ -284,6 +285,15 @@ void files_free(struct files *files)
 	free(files);
 }
 
+static bool is_overdue(const struct files *files, const struct file *file, uint64_t now)
+{
+	if (file->open_deadline)
+		return now > file->open_deadline;
+	/* By the previous expiry's time, so that an answer has been taken in even if the loop had stalled. */
+	return opener_has_waited_since(files->opener, file->device,
+				       files->expired_at - MIN(files->expired_at, OPEN_DEADLINE));
+}
+
 void files_expire(struct files *files, uint64_t now)
 {
 	size_t kept = 0;
@@ -291,7 +301,7 @@ void files_expire(struct files *files, uint64_t now)
 	VEC_EACH(slot, &files->all) {
 		struct file *file = *slot;
 
-		if (file->state == FILE_OPENING && now > file->open_deadline)
+		if (file->state == FILE_OPENING && is_overdue(files, file, now))
 			file_set_problem(file, "its file system did not answer");
 		if (file->refs)
 			file->last_used = now;
@@ -304,6 +314,7 @@ void files_expire(struct files *files, uint64_t now)
 		file_free(files, file);
 	}
 	files->all.len = kept;
+	files->expired_at = now;
 }
 
 void files_forget_rules(struct files *files)

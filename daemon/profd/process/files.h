@@ -60,6 +60,7 @@ struct file {
 	/* The runtimes' */
 	struct origin *origin;		/* or NULL; with one, there is no descriptor */
 	struct stepper *stepper;	/* for generated code that a worker steps; or NULL */
+	uint64_t open_deadline;		/* for generated code that a runtime has set to FILE_OPENING; or 0 */
 	bool keeps_frame_pointers;	/* for generated code */
 	enum inspection inspection;	/* for an interpreter */
 	void *interpreter;		/* what its runtime found in it, from malloc; or NULL */
@@ -69,7 +70,7 @@ struct file {
 	struct label_file *labels; /* where it keeps them, from malloc; or NULL */
 
 	/* Our own */
-	uint64_t key, generation, last_used, open_deadline, unchanged_at;
+	uint64_t key, generation, device, last_used, unchanged_at;
 	bool may_block_on_close, is_shared;
 	uint64_t size, modified;
 	struct root *root;

@@ -11,6 +11,7 @@
 struct opener {
 	struct pool *opening, *closing;
 	struct map last_by_device; /* the end of each file system's queue */
+	struct map asked_at;	   /* by device: when the first of that queue was submitted */
 	bool stopping;
 };
 
@@ -44,11 +45,18 @@ static void open_run(struct job *job, struct symbols *symbols)
 				    fs.f_type == OVERLAYFS_SUPER_MAGIC);
 }
 
+static void submit(struct open_job *open)
+{
+	map_put(&open->opener->asked_at, open->mapped.device, clock_now());
+	pool_submit(open->opener->opening, &open->job);
+}
+
 static void open_done(struct job *job)
 {
 	struct open_job *open = (struct open_job *)job;
 	struct opener *opener = open->opener;
 
+	map_remove(&opener->asked_at, open->mapped.device);
 	if (!open->behind)
 		map_remove(&opener->last_by_device, open->mapped.device);
 	do {
@@ -61,7 +69,7 @@ static void open_done(struct job *job)
 		open = behind;
 	} while (open && opener->stopping);
 	if (open)
-		pool_submit(opener->opening, &open->job);
+		submit(open);
 }
 
 void opener_open(struct opener *opener, const struct mapped *mapped, int root_fd, opener_fn *done,
@@ -79,7 +87,14 @@ void opener_open(struct opener *opener, const struct mapped *mapped, int root_fd
 	if (last)
 		last->behind = open;
 	else
-		pool_submit(opener->opening, &open->job);
+		submit(open);
+}
+
+bool opener_has_waited_since(const struct opener *opener, uint64_t device, uint64_t time)
+{
+	uint64_t asked_at = map_get(&opener->asked_at, device);
+
+	return asked_at && asked_at < time;
 }
 
 static void close_run(struct job *job, struct symbols *symbols)
@@ -128,5 +143,6 @@ void opener_free(struct opener *opener)
 {
 	pool_free(opener->closing);
 	map_done(&opener->last_by_device);
+	map_done(&opener->asked_at);
 	free(opener);
 }

@@ -25,5 +25,7 @@ void opener_free(struct opener *opener);
 /* Copies `mapped`. `root_fd` must stay open until `done` is called, on the loop. */
 void opener_open(struct opener *opener, const struct mapped *mapped, int root_fd, opener_fn *done,
 		 void *context);
+/* Whether a file system has yet to answer something that it was asked before `time`. */
+bool opener_has_waited_since(const struct opener *opener, uint64_t device, uint64_t time);
 /* Accepts -1. */
 void opener_close(struct opener *opener, int fd, bool may_block);

@@ -160,6 +160,15 @@ static void query_run(struct job *job, struct symbols *symbols)
 			     ?: file_check_unchanged(query->file, &query->error);
 }
 
+void site_cache_report_unread(const struct site_cache *cache, const struct file *file, const char *cause)
+{
+	if (cache->options->is_exact)
+		recorder_add_notice(cache->owner->recorder, "%s covers nothing in '%s': %s",
+				    cache->options->what, file->source.path, cause);
+	if (cache->options->unread)
+		cache->options->unread(cache->owner, file, cause);
+}
+
 static void query_done(struct job *job)
 {
 	AUTO(free) struct query *query = (struct query *)job;
@@ -168,12 +177,10 @@ static void query_done(struct job *job)
 	if (cache) {
 		LIST_REMOVE(query, link);
 		query->file_sites->is_done = true;
-		if (!query->err)
+		if (query->err)
+			site_cache_report_unread(cache, query->file, query->error.text);
+		else
 			take_answer(query);
-		else if (cache->options->is_exact)
-			recorder_add_notice(cache->owner->recorder, "%s covers nothing in '%s': %s",
-					    cache->options->what, query->file->source.path,
-					    query->error.text);
 	}
 	for (size_t i = 0; i < query->count; i++)
 		free((char *)query->specs[i].text);

@@ -32,5 +32,7 @@ void site_cache_free(struct site_cache *cache);
  * The file must be open. The result lasts as long as the cache, and `is_done` at some later turn of the loop.
  */
 const struct file_sites *site_cache_file(struct site_cache *cache, struct file *file);
+/* Tells the user and the owner that the file could not be searched. */
+void site_cache_report_unread(const struct site_cache *cache, const struct file *file, const char *cause);
 /* Whether it is the dynamic loader, by its name. */
 bool file_is_loader(const struct file *file);

@@ -238,9 +238,8 @@ static bool visit(struct uprobe_manager *manager, struct probed *probed, const s
 
 		if (file->source.kind != MODULE_FILE || (awaits_exec && !outlasts_exec(&mappings[i])))
 			continue;
-		if (file->state == FILE_UNREADABLE && file->problem && manager->options.is_exact)
-			recorder_add_notice(manager->method.recorder, "%s covers nothing in '%s': %s",
-					    manager->options.what, file->source.path, file->problem);
+		if (file->state == FILE_UNREADABLE && file->problem)
+			site_cache_report_unread(manager->site_cache, file, file->problem);
 
 		const struct file_sites *file_sites =
 			file->state == FILE_OPEN ? site_cache_file(manager->site_cache, file) : NULL;
@@ -485,6 +484,11 @@ bool uprobe_manager_is_ready(struct uprobe_manager *manager)
 	advance(manager);
 	manager->is_ready |= !manager->due.len || clock_now() > manager->ready_by;
 	return manager->is_ready;
+}
+
+bool uprobe_manager_is_busy(const struct uprobe_manager *manager)
+{
+	return manager->due.len;
 }
 
 static int on_ready(struct method *method, struct error *error)

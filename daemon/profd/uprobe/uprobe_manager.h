@@ -30,3 +30,5 @@ struct uprobe_manager *uprobe_manager_start(struct method *owner,
 					    const struct uprobe_manager_options *options);
 /* Whether the code that was there at the start has its probes, or has been waited for long enough. */
 bool uprobe_manager_is_ready(struct uprobe_manager *manager);
+/* Whether some process has yet to get its probes, which can be so although the manager is ready. */
+bool uprobe_manager_is_busy(const struct uprobe_manager *manager);

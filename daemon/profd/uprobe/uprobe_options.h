@@ -27,6 +27,8 @@ struct uprobe_manager_options {
 	 * `cookie` of the first spec that matched.
 	 */
 	uint64_t (*cookie)(struct method *owner, const struct probe_site *sites, size_t count);
+	/* For a file that could not be searched. */
+	void (*unread)(struct method *owner, const struct file *file, const char *cause);
 	/* In time order: a thread has been held for so long. */
 	void (*held)(struct method *owner, struct thread *thread, uint64_t duration_ns);
 };

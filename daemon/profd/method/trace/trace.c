@@ -58,6 +58,7 @@ struct tracer {
 	uint64_t matched;     /* a bit for each pattern */
 	bool knows_its_code;  /* the targets are running, so a pattern that matches nothing is an error */
 	const char *language; /* of a target, if probes cannot see its functions */
+	struct error unread;  /* names the first file that could not be searched, and why */
 	struct uprobe_manager *uprobe_manager;
 	struct probe_calibration *calibration;
 	struct probe_costs costs;
@@ -102,6 +103,15 @@ static void on_found(struct method *method, struct file *file, const struct prob
 		recorder_add_notice(method->recorder, "cannot fully trace '%.150s' in '%.100s': %s%s",
 				    troubled->name, path_base(file->source.path), troubled->problem,
 				    troubles > 1 ? "; and likewise others there" : "");
+}
+
+static void on_unread(struct method *method, const struct file *file, const char *cause)
+{
+	struct tracer *tracer = (struct tracer *)method;
+
+	if (!*tracer->unread.text)
+		error_format(&tracer->unread, "'%.100s' could not be searched: %.200s", file->source.path,
+			     cause);
 }
 
 static uint64_t make_cookie(struct method *method, const struct probe_site *sites, size_t count)
@@ -393,12 +403,17 @@ static int on_ready(struct method *method, struct error *error)
 
 	if (!uprobe_manager_is_ready(tracer->uprobe_manager))
 		return METHOD_NOT_YET;
-	for (size_t i = 0; tracer->knows_its_code && i < tracer->patterns.count; i++) {
+	if (!tracer->knows_its_code || uprobe_manager_is_busy(tracer->uprobe_manager))
+		return 0;
+	for (size_t i = 0; i < tracer->patterns.count; i++) {
 		struct error cause;
 
 		if (!tracer->patterns.typed[i] || tracer->patterns.specs[i].module ||
 		    tracer->matched >> i & 1)
 			continue;
+		if (*tracer->unread.text)
+			return error_set(error, -EINVAL, "'%.100s' was not found, and %.350s",
+					 tracer->patterns.typed[i], tracer->unread.text);
 		patterns_explain(&tracer->patterns, i, tracer->language, &cause);
 		return error_set(error, -EINVAL, "%.400s%s", cause.text,
 				 tracer->language
@@ -523,6 +538,7 @@ static int trace_start(const struct method_args *args, struct error *error)
 					 .program = get_program,
 					 .found = on_found,
 					 .cookie = make_cookie,
+					 .unread = on_unread,
 					 .held = on_held,
 				 });
 	return 0;
