@@ -3,10 +3,10 @@
 import statistics
 
 import pytest
-from harness import summary, view
+from harness import profctl, summary, view
 from profiles import by_key, calls, the_stack_of
 from qemu import KERNEL
-from tracing import counts, warnings
+from tracing import counts
 
 PROGRAMS = ["workload.c", "stacks.c", "waiting.c", "leaky.c", "traced.c", "self_marking.c", "labelled.c"]
 
@@ -71,7 +71,7 @@ def requests(record):
     # A thread that is preempted just after it has set its timer sleeps less.
     assert "unix" in names and all(row["wait_ns"] + row["run_queue_ns"] >= 15e6 for row in rows)
     assert statistics.median(row["wait_ns"] for row in rows) >= 15e6
-    if skipped(profile) and "the kernel skipped some" in warnings(profile):
+    if skipped(profile) and "the kernel skipped some" in profctl("report", profile).stderr:
         assert len(rows) <= 5 * len(names)
         return
     assert len(rows) == 5 * len(names)
