@@ -4,6 +4,7 @@
 
 #include <assert.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -64,6 +65,13 @@ ssize_t io_read_at(int fd, void *data, size_t size, uint64_t offset)
 		done += got;
 	}
 	return done;
+}
+
+char *io_read_link(const char *path)
+{
+	char target[PATH_MAX] = "";
+
+	return readlink(path, target, sizeof(target) - 1) > 0 ? str_dup(target) : NULL;
 }
 
 int io_make_folders(const char *path, mode_t mode)

@@ -13,6 +13,8 @@ int io_read_all(int fd, size_t limit, struct buf *out);
 int io_read_file(const char *path, size_t limit, struct buf *out);
 /* Reads at an offset, and returns fewer than `size` bytes only at the end of the file. */
 ssize_t io_read_at(int fd, void *data, size_t size, uint64_t offset);
+/* Where a symbolic link points, which the caller frees; or NULL, with errno set. */
+char *io_read_link(const char *path);
 /* As mkdir -p. */
 int io_make_folders(const char *path, mode_t mode);
 /* A new anonymous file that holds `data`, positioned at its start. */

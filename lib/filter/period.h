@@ -3,8 +3,7 @@
 
 #include "lib/filter/filter.h"
 #include "lib/profile/counts_cut.h"
-
-#define FIRST_PHASE "start"
+#include "lib/profile/phases.h"
 
 struct period {
 	spans selected;	 /* in order, and apart. One that reaches the end goes on for ever */
@@ -23,14 +22,3 @@ void period_done(struct period *period);
 bool period_holds(const struct period *period, uint64_t time);
 bool period_meets(const struct period *period, struct span span);
 uint64_t period_live_ns(const struct period *period, struct span span);
-
-/* Phase 0 comes before the first mark. */
-static inline size_t phase_count(const struct profile *profile)
-{
-	return profile->marks.len + 1;
-}
-
-size_t phase_at(const struct profile *profile, uint64_t time);
-const char *phase_name(const struct profile *profile, size_t phase);
-/* The last goes on for ever. */
-struct span phase_span(const struct profile *profile, size_t phase);

@@ -1,5 +1,7 @@
 #include "lib/profile/sample_tally.h"
 
+#include "lib/profile/phases.h"
+
 /* Samples come in no order of stacks, so each count is a cache miss. So many are under way at once. */
 #define LOOKAHEAD 32
 
@@ -28,14 +30,6 @@ static void end_phase(struct sample_tally *tally)
 	vec_done(&tally->kinds);
 	map_done(&tally->kind_numbers);
 	map_done(&tally->counts);
-}
-
-static struct span phase_around(const struct profile *profile, uint64_t time)
-{
-	size_t begun = vec_count_up_to(&profile->marks, time_ns, time);
-
-	return (struct span){ begun ? profile->marks.at[begun - 1].time_ns : 0,
-			      begun < profile->marks.len ? profile->marks.at[begun].time_ns : UINT64_MAX };
 }
 
 static uint64_t key_of(struct sample_tally *tally, const struct sample *sample)
@@ -81,13 +75,13 @@ size_t sample_tally_add(struct sample_tally *tally, const struct profile *profil
 	size_t distinct = 0;
 
 	/* A mark may have been read since. */
-	tally->phase = phase_around(profile, tally->phase.from);
+	tally->phase = phase_span(profile, phase_at(profile, tally->phase.from));
 	while (samples < end) {
 		size_t taken = 0;
 
 		if (!span_holds(tally->phase, samples->time_ns)) {
 			end_phase(tally);
-			tally->phase = phase_around(profile, samples->time_ns);
+			tally->phase = phase_span(profile, phase_at(profile, samples->time_ns));
 		}
 		for (; taken < LOOKAHEAD && samples < end && span_holds(tally->phase, samples->time_ns);
 		     taken++) {

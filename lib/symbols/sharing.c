@@ -31,22 +31,21 @@ static bool admits_readers(const struct stat *st, const struct symbol_file *modu
 	return !(module->shared_mode & S_IROTH) && st->st_mode & group && st->st_gid == module->gid;
 }
 
-static bool read_path(int fd, char path[PATH_MAX])
+static char *path_of(int fd)
 {
 	AUTO(free) char *link = str_format("/proc/thread-self/fd/%d", fd);
-	ssize_t size = readlink(link, path, PATH_MAX - 1);
 
-	path[MAX(size, 0)] = '\0';
-	return size > 0;
+	return io_read_link(link);
 }
 
 /* The folder that holds an open file now, whatever links led to it. Negative if it is not within `root`. */
 static int find_folder(int fd, int root)
 {
-	char path[PATH_MAX], top[PATH_MAX];
+	AUTO(free) char *path = path_of(fd);
+	AUTO(free) char *top = path_of(root);
 	struct stat opened, listed;
 
-	if (!read_path(fd, path) || !read_path(root, top) || !str_starts(path, top))
+	if (!path || !top || !str_starts(path, top))
 		return -1;
 
 	const char *within = path + strlen(top), *name = path_base(within);

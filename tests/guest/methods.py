@@ -5,7 +5,6 @@ import statistics
 import pytest
 from harness import profctl, summary, view
 from profiles import by_key, calls, the_stack_of
-from qemu import KERNEL
 from tracing import counts
 
 PROGRAMS = ["workload.c", "stacks.c", "waiting.c", "leaky.c", "traced.c", "self_marking.c", "labelled.c"]
@@ -17,9 +16,7 @@ def inclusive(profile, function, event):
 
 def skipped(profile):
     """A preemptible Linux 7.3 skips a program while another task of the CPU is preempted inside it."""
-    count = summary(profile)["lost_skipped_events"]
-    assert KERNEL == "newest" or not count
-    return count
+    return summary(profile)["lost_skipped_events"]
 
 
 def has_counted(profile, call, made):

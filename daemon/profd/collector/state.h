@@ -56,3 +56,6 @@ static inline struct method *collector_find_method(const struct collector *colle
 {
 	return methods_find(&collector->methods[number % MAX_CONSUMERS], number);
 }
+
+/* Reopens whatever is kept for each CPU, if any has come or gone. */
+void collector_follow_cpus(struct collector *collector);

@@ -61,19 +61,21 @@ bool procfs_strip_deleted(char *path)
 	return deleted;
 }
 
+char *procfs_path_behind(const char *link)
+{
+	char *path = io_read_link(link);
+
+	if (path)
+		procfs_strip_deleted(path);
+	return path;
+}
+
 char *procfs_exe(uint32_t pid)
 {
-	char link[32], path[PATH_MAX];
+	char link[32];
 
 	snprintf(link, sizeof(link), "/proc/%u/exe", pid);
-
-	ssize_t len = readlink(link, path, sizeof(path) - 1);
-
-	if (len <= 0)
-		return NULL;
-	path[len] = '\0';
-	procfs_strip_deleted(path);
-	return str_dup(path);
+	return procfs_path_behind(link);
 }
 
 uint64_t procfs_resident_bytes(uint32_t pid)

@@ -40,3 +40,5 @@ uint64_t procfs_field(const char *text, const char *label);
 
 /* The kernel adds " (deleted)" to the path of a file that is gone. Returns whether it had. */
 bool procfs_strip_deleted(char *path);
+/* The path of a link in /proc, less that mark. The caller frees it. NULL if the link cannot be read. */
+char *procfs_path_behind(const char *link);

@@ -74,16 +74,6 @@ static int move_up(int opened)
 						     : fcntl(low, F_DUPFD_CLOEXEC, PROGRAM_UNCOPIED_FD);
 }
 
-static char *path_behind(const char *link)
-{
-	char path[PATH_MAX] = "";
-
-	if (readlink(link, path, sizeof(path) - 1) < 0)
-		return NULL;
-	procfs_strip_deleted(path);
-	return str_dup(path);
-}
-
 /*
  * Takes an O_PATH descriptor, or -1 with errno set. Opening a FIFO or a device for reading could block or
  * harm.
@@ -109,7 +99,7 @@ static int open_if_same(int found, const struct mapped *mapped, struct located *
 	if (match == MATCH_NONE || made_or_written_since(fd, &ret->st, mapped->time))
 		return -ESTALE;
 	if (match == MATCH_LAYER)
-		ret->path = path_behind(path);
+		ret->path = procfs_path_behind(path);
 	return take_fd(&fd);
 }
 

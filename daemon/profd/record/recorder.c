@@ -1,7 +1,6 @@
 #include "daemon/profd/record/recorder.h"
 
-#include "daemon/profd/record/process_quotas.h"
-#include "daemon/profd/record/task_numbers.h"
+#include "daemon/profd/record/recorder_state.h"
 #include "lib/base/clock.h"
 #include "lib/profile/metrics.h"
 
@@ -10,45 +9,8 @@
 #include <sys/utsname.h>
 
 #define MAX_NOTICES_OF_A_KIND 100
-#define MAX_REQUEST_NAMES 4096
-/* Of requests, spans of work and waits together. Reading that many takes about 600 MiB. */
-#define MAX_REQUEST_RECORDS 15000000
 /* With the deepest stack more, they fit a table of 2 MiB. */
 #define MAX_KNOWN_NODES 88000
-
-struct entry {
-	struct sample sample;
-	struct detail detail; /* unless it has no kind */
-	uint64_t id;
-};
-
-struct recorder {
-	struct writer *writer;
-	struct symbolizer *symbolizer;
-	struct process_quotas *process_quotas; /* NULL without a quota */
-	uint64_t start, start_wall, start_since_boot;
-	uint64_t period;
-	unsigned cpus;
-	uint32_t cpu_event;
-	bool with_cmdlines, has_life_events, is_confined;
-	struct task_numbers tasks;
-	struct map processes; /* by process_key: one more than a task's number, from its start to its exit */
-	frame_list frames;
-	bool holding;
-	uint32_t frames_before_hold;
-	VEC(struct entry) held;
-	wait_changes held_waits;
-	uint64_t last_id;
-	struct loss lost_labels; /* that are still to be written */
-	struct intern notices, names;
-	struct map notices_of_kind; /* how many, by their format */
-	const char *host_name;
-	struct intern request_names;
-	uint32_t last_request_id;
-	size_t request_records;
-	bool has_off_cpu;
-	struct map thread_names; /* by a thread's id and start */
-};
 
 /* The result points into `machine`. */
 static struct recording begin_now(struct recorder *recorder, const struct recorder_options *options,
@@ -127,11 +89,6 @@ void recorder_free(struct recorder *recorder)
 	intern_done(&recorder->request_names);
 	map_done(&recorder->thread_names);
 	free(recorder);
-}
-
-static uint64_t since_start(const struct recorder *recorder, uint64_t time)
-{
-	return time - MIN(time, recorder->start);
 }
 
 static uint64_t thread_key(const struct task *task)
@@ -302,7 +259,7 @@ struct sample recorder_draft(struct recorder *recorder, const struct walk *walk,
 	return sample;
 }
 
-static void write_entry(struct recorder *recorder, const struct entry *entry)
+static void write_entry(struct recorder *recorder, const struct sample_entry *entry)
 {
 	if (entry->detail.kind)
 		writer_add_detailed_sample(recorder->writer, &entry->sample, &entry->detail, entry->id);
@@ -312,7 +269,7 @@ static void write_entry(struct recorder *recorder, const struct entry *entry)
 
 void recorder_add(struct recorder *recorder, struct sample sample, const struct detail *detail, uint64_t id)
 {
-	struct entry entry = { sample, detail ? *detail : (struct detail){ 0 }, id };
+	struct sample_entry entry = { sample, detail ? *detail : (struct detail){ 0 }, id };
 
 	entry.sample.time_ns = since_start(recorder, sample.time_ns);
 	if (recorder->holding)
@@ -391,70 +348,6 @@ void recorder_add_calls(struct recorder *recorder, const struct call_times *time
 
 	placed.time_ns = since_start(recorder, times->time_ns);
 	writer_add_calls(recorder->writer, &placed);
-}
-
-const char *recorder_request_name(struct recorder *recorder, const char *name)
-{
-	struct intern *names = &recorder->request_names;
-
-	if (intern_count(names) < MAX_REQUEST_NAMES || intern_has(names, name, strlen(name)))
-		return intern_str(names, name);
-	return "[other names]";
-}
-
-bool recorder_takes_requests(const struct recorder *recorder)
-{
-	return recorder->request_records < MAX_REQUEST_RECORDS;
-}
-
-static bool admit_request_records(struct recorder *recorder, size_t count, uint64_t time)
-{
-	if (!recorder_takes_requests(recorder))
-		return false;
-	recorder->request_records += count;
-	if (!recorder_takes_requests(recorder))
-		recorder_add_notice(
-			recorder,
-			"requests were recorded only for the first %.0f s, which filled the limit of %d million records; attach again for the time after that",
-			(double)since_start(recorder, time) / SECOND, MAX_REQUEST_RECORDS / 1000000);
-	return true;
-}
-
-void recorder_add_request(struct recorder *recorder, struct request request, struct request_work *work,
-			  uint64_t connection)
-{
-	if (request.time_ns < recorder->start ||
-	    !admit_request_records(recorder, 1 + request.work_count, request.time_ns + request.duration_ns))
-		return;
-	request.id = ++recorder->last_request_id;
-	request.time_ns -= recorder->start;
-	request.has_waits = recorder->has_off_cpu;
-	for (size_t i = 0; i < request.work_count; i++) {
-		work[i].span.from -= recorder->start;
-		work[i].span.to -= recorder->start;
-		work[i].ready_ns = MIN(since_start(recorder, work[i].ready_ns), work[i].span.from);
-	}
-	writer_add_request(recorder->writer, &request, work, connection);
-}
-
-void recorder_withdraw_connection(struct recorder *recorder, uint64_t connection)
-{
-	writer_withdraw_connection(recorder->writer, connection);
-}
-
-void recorder_expect_off_cpu(struct recorder *recorder)
-{
-	recorder->has_off_cpu = true;
-}
-
-void recorder_add_off_cpu(struct recorder *recorder, struct off_cpu wait)
-{
-	if (!admit_request_records(recorder, 1, wait.to))
-		return;
-	wait.from = since_start(recorder, wait.from);
-	wait.woken = since_start(recorder, wait.woken);
-	wait.to = since_start(recorder, wait.to);
-	writer_add_off_cpu(recorder->writer, &wait);
 }
 
 void recorder_add_notice(struct recorder *recorder, const char *format, ...)
