@@ -82,7 +82,8 @@ spec:
             - {name: socket, mountPath: /run/profd}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        - {name: state, hostPath: {path: /var/lib/profd, type: DirectoryOrCreate}}
+        # Not the service's folder, which belongs to its user and outlasts its package.
+        - {name: state, hostPath: {path: /var/lib/profd-pod, type: DirectoryOrCreate}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}
         - {name: pod-logs, hostPath: {path: /var/log/pods, type: Directory}}
         - {name: container-logs, hostPath: {path: /var/log/containers, type: Directory}}
