@@ -108,12 +108,13 @@ def test_prometheus_scrapes_exact_counts_for_each_unit(
 
 def test_units_beyond_the_limit_share_one_series(make_cgroup, daemon, start_workload):
     child = start_workload()
-    for number in range(210):
+    for number in range(1010):
         join_cgroup(make_cgroup(f"u{number}.service"), child)
-        metrics(daemon)
+        child.ask("getppid 1")
+        send(connect_locally(daemon), "GET", "/v1/status")
     child.ask("getppid 5000")
     values = metrics(daemon)[1]
-    assert sum(name.startswith("profd_group_syscalls_total") for name in values) == 201
+    assert sum(name.startswith("profd_group_syscalls_total") for name in values) == 1001
     assert values['profd_group_syscalls_total{unit="(other)",container=""}'] >= 5000
 
 

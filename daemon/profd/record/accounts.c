@@ -2,7 +2,8 @@
 
 #include "lib/base/clock.h"
 
-#define MAX_ACCOUNTS 200
+/* A full Kubernetes node has 110 pods, and each has at least two containers. */
+#define MAX_ACCOUNTS 1000
 /* Long enough for a scraper to see an account's last totals. */
 #define KEPT_EMPTY (10 * MINUTE)
 #define CENSUS_INTERVAL MINUTE
