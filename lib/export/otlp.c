@@ -64,9 +64,11 @@ static void describe(struct buf *resource, const char *key, Otlp__AnyValue value
 	otlp_append(resource, &message.base);
 }
 
-/* The number in a kernel thread's name, as in kworker/0:1, would make a service of each. */
+/* A pod's name would make a service of each replica, and the number in kworker/0:1 one of each thread. */
 static char *name_service(const struct task *task)
 {
+	if (*task->container_name)
+		return str_dup(task->container_name);
 	if (!*task->container && str_ends(task->unit, ".service"))
 		return str_format("%.*s", (int)(strlen(task->unit) - strlen(".service")), task->unit);
 
@@ -82,6 +84,7 @@ static uint32_t add_resource(struct encoder *e, const struct task *task)
 	AUTO_DONE(buf_done) struct buf resource = { 0 }, text = { 0 };
 	const struct label own[] = {
 		{ "service.name", service },
+		{ "service.namespace", task->pod_namespace },
 		{ "host.name", task->host },
 		{ "container.id", task->container },
 		{ "k8s.namespace.name", task->pod_namespace },

@@ -253,7 +253,7 @@ const struct query_option query_options[] = {
 	  INTO(set_text, sort) },
 	{ "columns", 0, "COLUMN,...", TABLES, "Show only these columns", INTO(set_text, columns) },
 	{ "limit", 'n', "ROWS", TABLES, "Show only the first rows; 0 shows all", INTO(set_limit, limit) },
-	{ "group-by", 0, "KEY", FOR_REPORT, "comm, exe, parent, unit, cgroup, container, pod, namespace, cmdline, host, label:KEY",
+	{ "group-by", 0, "KEY", FOR_REPORT, "comm, exe, parent, unit, cgroup, container, container_name, pod, namespace, cmdline, host, label:KEY",
 	  INTO(set_group, group_by) },
 	{ "root", 0, "REGEX", FOR_REPORT, "Start call-tree and hot-path at this function",
 	  INTO(set_text, root) },

@@ -6,9 +6,10 @@ import uuid
 from pathlib import Path
 
 import pytest
-from fleet import connect_locally, send
+from fleet import connect_locally, past, send
 from harness import PROFD, in_own_pid_namespace, one_line_error, profctl, run, view, wait_until
 from otlp import read_request
+from pprof import read_pprof
 from profiles import by_key
 from pyroscope import Pyroscope
 
@@ -91,6 +92,14 @@ def test_each_runtime_and_cgroup_driver_gives_the_names(start_container, start_d
     exported = profctl("export", profile, "-f", "otlp", "--pod", "api-2", text=False).stdout
     keys = ("k8s.namespace.name", "k8s.pod.name", "k8s.container.name")
     assert tuple(read_request(exported)[0].resource[key] for key in keys) == wanted[2][:3]
+    assert [read_request(exported)[0].resource[f"service.{key}"] for key in ("namespace", "name")] == [
+        "shop",
+        "side-car",
+    ]
+    exported = profctl("export", profile, "-f", "pprof", "--pod", "api-2", text=False).stdout
+    assert {"namespace", "pod", "container_name"} <= read_pprof(exported).labels
+    by_name = by_key(profile, "processes", "container_name", "--group-by", "container_name")
+    assert by_name["side-car"]["processes"] == shop
     history = daemon.ctl("report", "--since", "1m", "--pod", "etcd.node-1", "-v", "processes", "--json")
     assert [row["pid"] for row in json.loads(history.stdout)["rows"]] == [children[shop].pid]
     metrics = send(connect_locally(daemon), "GET", "/metrics").data.decode()
@@ -122,6 +131,23 @@ def test_a_container_has_its_pod_at_once_and_its_own_name_once_linked(start_cont
     wait_until(lambda: names_now()[2], "its name")
     child.ask("beta 100")
     assert by_key(daemon.detach(session), "functions", "function", "--container", "server")["beta"]["samples"]
+
+
+def test_triggers_select_by_pod_and_namespace(start_container, start_daemon, scratch):
+    api, job = start_container("shop", "api-1", "server"), start_container("batch", "job-1", "main")
+    rules = {"by-pod": "pod = api-*", "by-namespace": "namespace = batch"}
+    sections = (f"[trigger {name}]\n{key}\ncpu = 5\nduration = 1s\n" for name, key in rules.items())
+    (scratch / "profd.conf").write_text("".join(sections))
+    daemon = start_daemon("--config", scratch / "profd.conf")
+
+    def ended():
+        api.ask("alpha 100"), job.ask("alpha 100")
+        rows = [row for row in daemon.json("list")["rows"] if not row["live"]]
+        return len(rows) == len(rules) and rows
+
+    ids = {row["name"]: row["id"] for row in wait_until(ended, "both triggers to fire")}
+    pids = {name: [row["pid"] for row in past(daemon, "processes", id)] for name, id in ids.items()}
+    assert pids == {"by-pod": [api.pid], "by-namespace": [job.pid]}
 
 
 def test_pushes_have_the_names(start_container, start_daemon):

@@ -3,30 +3,26 @@
 #include "daemon/server/push/sink.h"
 
 #include <lib/export/otlp.pb-c.h>
-#include <zlib.h>
+#include <libdeflate.h>
 
 /* Before compression. A pipeline often goes on over gRPC, whose servers take 4 MiB by default. */
 #define MAX_REQUEST_SIZE (3 * MIB)
 /* The protocol's own limit, which holds where there is only one sample and so nothing to split. */
 #define MAX_WHOLE_SIZE (64 * MIB)
-#define GZIP_WINDOW_BITS (15 + 16)
+#define GZIP_LEVEL 6
 
 static struct buf gzip(const struct buf *plain)
 {
-	z_stream z = { .next_in = (Bytef *)plain->data, .avail_in = plain->len };
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
+	size_t room = libdeflate_gzip_compress_bound(NULL, plain->len);
 	struct buf out = { 0 };
-	int code = deflateInit2(&z, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
-				Z_DEFAULT_STRATEGY);
-	size_t room = deflateBound(&z, plain->len);
-	AUTO(free) Bytef *packed = mem_zalloc(room, 1);
 
-	z.next_out = packed;
-	z.avail_out = room;
-	/* With room for the worst case, only a lack of memory can fail this. */
-	if (code != Z_OK || deflate(&z, Z_FINISH) != Z_STREAM_END)
+	/* Only a lack of memory can fail this. */
+	if (!compressor)
 		abort();
-	buf_add(&out, packed, z.total_out);
-	deflateEnd(&z);
+	buf_truncate(&out, libdeflate_gzip_compress(compressor, plain->data, plain->len,
+						    buf_extend(&out, room), room));
+	libdeflate_free_compressor(compressor);
 	return out;
 }
 
@@ -61,12 +57,6 @@ static void pack_part(const struct selection *selection, struct otlp_part part, 
 	pack_part(selection, later, out);
 }
 
-static int by_time(const void *left, const void *right)
-{
-	return COMPARE((*(const struct sample *const *)left)->time_ns,
-		       (*(const struct sample *const *)right)->time_ns);
-}
-
 static int pack(const struct profile *profile, const char *labels, push_batch_list *out, struct error *error)
 {
 	AUTO(selection_free) struct selection *selection = NULL;
@@ -85,7 +75,7 @@ static int pack(const struct profile *profile, const char *labels, push_batch_li
 	}
 	SAMPLES_EACH(sample, selection)
 		vec_push(&samples, sample);
-	vec_sort(&samples, by_time);
+	vec_sort(&samples, sink_compare_times);
 	if (samples.len)
 		pack_part(selection,
 			  (struct otlp_part){ .samples = samples.at,

@@ -81,12 +81,6 @@ static void name_service(struct buf *out, const struct task *task, const char *l
 	add_labels(out, task, is_service ? task->unit : "", labels);
 }
 
-static int by_time(const void *left, const void *right)
-{
-	return COMPARE((*(const struct sample *const *)left)->time_ns,
-		       (*(const struct sample *const *)right)->time_ns);
-}
-
 /*
  * One that is too large is halved by time. The halves then differ in their starts, without which Pyroscope
  * would take them for copies of one profile.
@@ -178,7 +172,7 @@ static int pack_services(const struct profile *profile, const char *labels, push
 			vec_push(&services[MAX_SERVICES - 1].samples, *sample);
 	}
 	for (size_t i = 0; i < intern_count(&names); i++) {
-		vec_sort(&services[i].samples, by_time);
+		vec_sort(&services[i].samples, sink_compare_times);
 		if (i < MAX_SERVICES)
 			pack_service(selection, &services[i], labels, out);
 		vec_done(&services[i].samples);

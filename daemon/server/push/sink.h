@@ -46,3 +46,10 @@ struct sink {
 extern const struct sink pyroscope_sink, otlp_sink;
 
 const struct sink *sink_of(enum push_format format);
+
+/* Sorts pointers to samples by their time, so that a profile that is too large can be halved. */
+static inline int sink_compare_times(const void *left, const void *right)
+{
+	return COMPARE((*(const struct sample *const *)left)->time_ns,
+		       (*(const struct sample *const *)right)->time_ns);
+}
