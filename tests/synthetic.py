@@ -224,8 +224,8 @@ class History:
         return segments
 
 
-def wait_for_sums(segments, patience=PATIENCE):
-    """Until each block of the earlier boots has its sum."""
+def wait_for_sums(segments, patience=5 * PATIENCE):
+    """Until each block of the earlier boots has its sum. They are made at a low priority."""
     names = [path.stem.split("-") for path in segments.glob("*.profd")]
     newest_boot = max(names)[2]
     for suffix, hours in ("sum1h", 1), ("sum6h", 6):

@@ -89,7 +89,9 @@ const cases = {
     threads() {
         const { Worker } = require("worker_threads");
         for (const name of ["left", "right"]) {
-            const source = `function ${name}() ${SPIN}\nwhile (process.cpuUsage().user < ${seconds * 1e6}) ${name}();`;
+            const source = `function ${name}() ${SPIN}
+                const end = process.cpuUsage().user + ${seconds * 1e6};
+                while (process.cpuUsage().user < end) ${name}();`;
             new Worker(source, { eval: true });
         }
     },

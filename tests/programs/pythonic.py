@@ -15,6 +15,12 @@ def for_cpu(seconds):
         yield
 
 
+def read_zeros():
+    with open("/dev/zero", "rb", buffering=0) as zeros:
+        for _ in for_cpu(0.05):
+            zeros.read(1 << 20)
+
+
 def spin(seconds):
     end = time.thread_time() + seconds
     while time.thread_time() < end:

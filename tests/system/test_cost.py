@@ -1,6 +1,7 @@
 """The settings that hold profd's cost down."""
 
 import json
+import os
 import time
 
 import pytest
@@ -61,6 +62,8 @@ def test_an_estimate_scales_its_windows_and_leaves_sessions_exact(start_daemon, 
 
 def test_by_default_counts_are_estimates_only_while_calls_are_very_frequent(daemon, start_workload):
     child = start_workload()
+    # The correction for the cost of counting is right for a caller that has its CPU to itself.
+    os.setpriority(os.PRIO_PROCESS, child.pid, -10)
     child.ask("getppid 5000")
     daemon.ctl("mark", "heavy")
     assert daemon.json("status")["syscalls"]["counting"] == "auto"

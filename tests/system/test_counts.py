@@ -158,7 +158,7 @@ def test_a_32_bit_process_has_its_own_call_names_and_marked_stacks(record, build
     assert summary(profile)["truncated_foreign_abi"] == samples_in(profile, TRUNCATED)
 
 
-@pytest.mark.parametrize("frequency", [0, 49])
+@pytest.mark.parametrize("frequency", [0, 499])
 def test_always_on_counts_every_process_without_a_session(start_daemon, start_workload, frequency):
     old = start_workload()
     old.ask("getppid 77777")

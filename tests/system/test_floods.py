@@ -48,7 +48,7 @@ def test_a_flood_of_renames_costs_only_its_own_names(small, build):
 
 
 def test_a_sample_has_the_name_of_its_moment_even_past_the_limit_on_renames(start_daemon, spawn, workload):
-    daemon = start_daemon("--frequency", 499)
+    daemon = start_daemon("--frequency", 1999)
     renames = [f"rename n{i}" for i in range(5000)]
     run(workload, *renames, "rename first", "alpha 100", *renames, "rename second", "beta 100")
     assert losses(daemon)["renames"]

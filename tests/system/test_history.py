@@ -20,7 +20,7 @@ CONTAINER = "ab12" * 16
 def night(workload):
     """A daemon whose history holds a process that has gone, and a pause, a restart and a repeated mark."""
     folder = Path(tempfile.mkdtemp(prefix="profd-test-"))
-    daemon, child = Daemon(folder, "--frequency", 499), Child(workload)
+    daemon, child = Daemon(folder, "--frequency", 999), Child(workload)
     for step in ["alpha 300", "getppid 111", "#deploy", "beta 300", "getppid 222", "#quiet"]:
         daemon.ctl("mark", step[1:]) if step[0] == "#" else child.ask(step)
     daemon.ctl("pause")
@@ -179,27 +179,27 @@ def test_a_session_begins_with_its_targets_history_at_the_right_weight(
     daemon, child, stranger = start_daemon("--frequency", 199), start_workload(), start_workload()
     child.ask("getppid 9000")
     daemon.ctl("mark", "from here")
-    for command in ["alpha 500", "getppid 300", f"shell {workload} 'getppid 20' >/dev/null"]:
+    for command in ["alpha 2000", "getppid 300", f"shell {workload} 'getppid 20' >/dev/null"]:
         child.ask(command)
     stranger.ask("getppid 70000")
     session = daemon.json("attach", child.pid, "--since", "from here")
-    assert session["lead_up_ns"] > 5 * 10**8
-    child.ask("beta 500")
+    assert session["lead_up_ns"] > 2 * 10**9
+    child.ask("beta 2000")
     child.ask("getppid 1")
-    assert past_ms(daemon, "alpha", session["id"]) in about(500)
+    assert past_ms(daemon, "alpha", session["id"]) in about(2000)
     daemon.ctl("detach", session["id"])
     daemon.stop()
     shutil.rmtree(daemon.state / "history")
     daemon.start()
 
     profile = daemon.detach(session["id"])
-    assert samples_in(profile, "alpha") in about(500) and samples_in(profile, "beta") in about(500)
+    assert samples_in(profile, "alpha") in about(2000) and samples_in(profile, "beta") in about(2000)
     kept = {row["function"]: row["inclusive_samples"] for row in view(profile, "functions")}
     assert kept["beta"] > 3 * kept["alpha"]
     assert calls(profile, "--comm", "workload", "--to", "attach")["getppid"] == 320
     assert calls(profile, "--phase", "attach")["getppid"] == 1
     assert [row["text"] for row in view(profile, "marks")] == ["start", "from here", "attach"]
-    assert summary(profile)["id"] == session["id"] and summary(profile)["duration_ns"] > 10**9
+    assert summary(profile)["id"] == session["id"] and summary(profile)["duration_ns"] > 4 * 10**9
 
 
 def test_a_lead_up_that_cannot_be_had_is_told(start_daemon, start_workload, make_cgroup):

@@ -28,7 +28,7 @@ from harness import (
 from runtimes import in_order, own_perf_maps
 
 PARKED = 300
-SECONDS = 20
+SECONDS = 28
 PYTHON = """
 import threading, time
 def await_event(): threading.Event().wait()

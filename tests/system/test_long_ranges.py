@@ -7,7 +7,7 @@ from collections import Counter
 from datetime import datetime
 
 import pytest
-from harness import ROOT, Daemon, parse_folded, profctl, summary, view, wait_until
+from harness import PATIENCE, ROOT, Daemon, parse_folded, profctl, summary, view, wait_until
 from synthetic import SECOND, History, wait_for_sums
 
 HOURS = 7
@@ -210,7 +210,11 @@ def test_bad_sums_are_ignored_and_made_again(history, summed, whole, start_daemo
     daemon.process.wait()
     (segments / "sum.tmp").write_bytes(b"half")
     daemon.start()
-    wait_until(lambda: all(path.exists() and path.read_bytes() == good[path] for path in sums), "new sums")
+    wait_until(
+        lambda: all(path.exists() and path.read_bytes() == good[path] for path in sums),
+        "new sums",
+        5 * PATIENCE,
+    )
     assert "3 of history's sums are damaged" in daemon.log.read_text()
     assert not (segments / "sum.tmp").exists()
 

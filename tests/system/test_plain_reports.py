@@ -86,7 +86,8 @@ def test_the_standard_library_s_names_are_short_in_text_and_whole_in_json(scratc
 
 
 def test_the_user_s_own_python_is_not_coloured_as_a_library(record, scratch):
-    (scratch / "own.py").write_text("import argparse\nfor _ in range(2000000): pass\n")
+    # The import comes last, when profd has found the interpreter.
+    (scratch / "own.py").write_text("import time\nwhile time.thread_time() < 0.3: pass\nimport argparse\n")
     source = record("/usr/bin/python3", scratch / "own.py", flags=["-F", 4999])
     labels = json.loads(profctl("report", source, "-v", "flame", "--json").stdout)["labels"]
     kinds = {label["module"]: label["kind"] for label in labels if label["function"] == "<module>"}

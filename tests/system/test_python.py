@@ -15,8 +15,8 @@ from runtimes import LIBPYTHON, advice, chains_to, in_order, split_error
 DEBIAN = "/usr/bin/python3"
 PYTHONS = os.environ.get("PROFD_PYTHONS", DEBIAN).split(":")
 SCRIPT = PROGRAMS / "pythonic.py"
-SCENES = """split native callback lines threads generators coroutines names deep too_deep fork library spoil
-fresh_code""".split()
+SCENES = """split read_zeros native callback lines threads generators coroutines names deep too_deep fork library
+spoil fresh_code""".split()
 LOOP = "_PyEval_EvalFrameDefault"
 UNREAD = "[unread Python frames]"
 
@@ -66,7 +66,7 @@ def test_python_frames_lie_in_order_among_native_and_kernel_ones(scenes):
         assert stack.index("sort_key") - stack.index("callback") > 2, "the native sort lies between them"
     assert samples_in(scenes, "sort_key") in about(80)
     assert any(
-        in_order(frames, "sixty", "spin", frames[-1]) and frames[-1].endswith("_[k]")
+        in_order(frames, "<module>", "read_zeros", frames[-1]) and frames[-1].endswith("_[k]")
         for frames, _ in folded(scenes)
     )
 
@@ -214,7 +214,12 @@ def test_a_renamed_interpreter_in_a_container(record, scratch):
 
 
 def test_short_processes_have_their_frames(record):
-    loop = "def short():\n    for _ in range(200000): pass\nshort()"
+    loop = """
+from time import thread_time
+def short():
+    end = thread_time() + 0.005
+    while thread_time() < end: pass
+short()"""
     source = record("sh", "-c", 'for i in $(seq 20); do "$0" -SI -c "$1"; done', DEBIAN, loop)
     stacks = user_stacks(source)
     missing = sum(

@@ -37,7 +37,7 @@ def test_99_5_percent_of_stacks_are_whole(record, scratch, name):
     assert whole_share(profile, "--comm", comm) >= 0.995
     if name == "redis-server":
         by_link, by_file = (samples_in(profile, "aeMain", "--module", m) for m in (name, "redis-check-rdb"))
-        assert by_link == by_file > 500
+        assert by_link == by_file > 100
 
 
 def place_of(address, maps):

@@ -86,16 +86,18 @@ def test_a_wait_is_clipped_at_the_start_at_marks_at_pauses_and_at_the_end(start_
     for command in (["mark", "second"], ["pause"], ["resume"], ["mark", "third"], ["report", session]):
         time.sleep(0.25)  # the stretches that are measured
         daemon.ctl(*command)
+    # Once woken, it may wait for a CPU outside await_stdin, so that gets a phase of its own.
+    daemon.ctl("mark", "last")
     child.ask("")
     source = daemon.detach(session)
     phases = {row["phase"]: row["recorded_ns"] for row in summary(source)["rows"]}
-    assert phases["second"] < summary(source)["duration_ns"] - phases["start"] - phases["third"] - 0.25e9
+    assert sum(phases.values()) < summary(source)["duration_ns"] - 0.25e9
     for phase in ("second", "third"):
         waited = total(source, "waits:lock", "--phase", phase, "--focus", "^await_gate$")
         assert waited == pytest.approx(20 * phases[phase], rel=0.001)
-        assert total(source, "waits", "--phase", phase, "--focus", "^await_stdin$") == pytest.approx(
-            phases[phase], rel=0.02
-        )
+        waited = total(source, "waits", "--phase", phase, "--focus", "^await_stdin$")
+        assert waited == pytest.approx(phases[phase], rel=0.02)
+    assert total(source, "waits:lock", "--phase", "last") == pytest.approx(20 * phases["last"], rel=0.2)
     assert total(source, "waits:lock", "--phase", "start") >= 20 * 0.25e9
     assert total(source, "waits:lock", "--phase", "start") == pytest.approx(20 * phases["start"], rel=0.02)
     assert summary(source)["whole_pct"] == 100
