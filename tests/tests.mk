@@ -69,13 +69,15 @@ fuzz: test-packages
 
 # BENCH names some of tests/bench/bench_*.py, as in make bench BENCH='size memory'.
 BENCH ?= $(patsubst tests/bench/bench_%.py,%,$(sort $(wildcard tests/bench/bench_*.py)))
+# These take an hour each. The second is a light load and times nothing, so they run side by side, after the rest.
+LONG_BENCHES := memory request_memory
+RUN_BENCHES = PROFD_BUILD=$(BUILD) PYTHONPATH=tests XDG_STATE_HOME=$(abspath $(BUILD))/state \
+	xargs -I NAME -P $(1) tests/isolate /usr/bin/python3 tests/bench/bench_NAME.py
 bench: test-packages
 	@tests/install-packages tests/bench/packages.txt
 	@$(QUIET_MAKE) all test-tools
-	@set -e; for name in $(BENCH); do \
-		PROFD_BUILD=$(BUILD) PYTHONPATH=tests XDG_STATE_HOME=$(abspath $(BUILD))/state \
-			tests/isolate /usr/bin/python3 tests/bench/bench_$$name.py; \
-	done
+	@printf '%s\n' $(filter-out $(LONG_BENCHES),$(BENCH)) | $(call RUN_BENCHES,1); status=$$?; \
+		printf '%s\n' $(filter $(LONG_BENCHES),$(BENCH)) | $(call RUN_BENCHES,2) && exit $$status
 
 # These are unpacked rather than installed, because their packages would start servers.
 $(BUILD)/postgresql/unpacked $(BUILD)/prometheus/unpacked $(BUILD)/nginx/unpacked $(BUILD)/php-fpm/unpacked:

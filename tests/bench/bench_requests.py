@@ -1,10 +1,9 @@
-"""-e requests: what PostgreSQL loses to it, how fast a million are reported, and memory in a long session."""
+"""-e requests: what PostgreSQL loses to it, and how fast a million are reported."""
 
 import contextlib
 import json
 import os
 import statistics
-import time
 from types import SimpleNamespace
 
 from harness import PROFCTL, Child, profctl, run, wait_until
@@ -14,7 +13,6 @@ from measure import (
     chosen_parts,
     cost,
     cpu_seconds,
-    daemon_memory,
     daemon_seconds,
     interleave,
     mib,
@@ -28,16 +26,10 @@ from measure import (
 )
 
 ROUNDS = int(os.environ.get("ROUNDS", 11))
-MINUTES = float(os.environ.get("BENCH_MINUTES", 60))
 REQUESTS = 12_000
 KEPT_TARGET = 0.9
 MILLION = 1_000_000
 REPORT_TARGET = 2
-SIXTHS = 6
-LEVEL = 1.05
-# An hour of these fits in the records that a session may have.
-STEADY_RATE = 500
-CONNECTION_RATE = 5
 
 
 @contextlib.contextmanager
@@ -129,32 +121,6 @@ def a_million(_):
             print_row(words, f"{seconds:.2f} s", mib(peak * MIB), judged)
 
 
-def memory(server):
-    """
-    One client stays connected. The other makes a connection, and so a process, for each request. A shorter
-    run does the same work as the hour, faster.
-    """
-    steady, connecting = (round(rate * 60 / MINUTES) for rate in (STEADY_RATE, CONNECTION_RATE))
-    with running_daemon("--frequency", 0) as daemon:
-        daemon.attach(server.pid, "-e", "requests", "--max-time", f"{MINUTES + 5}m")
-        options = ["-n", "-S", "-c", 4, "-T", round(MINUTES * 60) + 5, "postgres"]
-        paces = (["-R", steady], ["-C", "-R", connecting])
-        clients = [Child(*server.pgbench, *options, *pace) for pace in paces]
-        peaks = []
-        for _ in range(SIXTHS):
-            end, peak = time.monotonic() + MINUTES * 60 / SIXTHS, 0
-            while time.monotonic() < end:
-                peak = max(peak, sum(daemon_memory(daemon)))
-                time.sleep(1)
-            peaks.append(peak)
-        for client in clients:
-            client.kill()
-    is_level = max(peaks[SIXTHS // 2 :]) <= LEVEL * max(peaks[: SIXTHS // 2])
-    title = f"A session of {MINUTES:g} minutes, with {steady} requests and {connecting} new backends a second"
-    print_head(title, "The daemon's peak memory in each sixth", "Target")
-    print_row(", ".join(map(mib, peaks)), f"The second half within 5% of the first, {verdict(is_level)}")
-
-
 with scratch_folder() as database, postgres(database) as running:
-    for part in chosen_parts(throughput, a_million, memory):
+    for part in chosen_parts(throughput, a_million):
         part(running)
