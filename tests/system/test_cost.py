@@ -52,7 +52,7 @@ def test_an_estimate_scales_its_windows_and_leaves_sessions_exact(start_daemon, 
         child.ask("getppid 200000")
         return in_history(daemon, child.pid)[0]
 
-    assert wait_until(seen, "a window") % 20 == 0
+    assert wait_until(seen, "a window") % 50 == 0
     assert "an estimate" in daemon.ctl("report", "--since", "5m", "-v", "syscalls").stdout
     session = daemon.attach(child.pid)
     child.ask("getppid 1001")
@@ -78,8 +78,8 @@ def test_by_default_counts_are_estimates_only_while_calls_are_very_frequent(daem
     # Enough for twenty windows, each of which sees its own speed.
     made, began = 0, time.monotonic()
     while time.monotonic() < began + 10:
-        child.ask("getppid 200000")
-        made += 200000
+        child.ask("getppid 2000000")
+        made += 2000000
     daemon.ctl("mark", "session")
     session = daemon.attach(child.pid)
     child.ask("getppid 1000001")

@@ -8,8 +8,8 @@
  * call ONE_IN times. The window starts at a random time, so that no periodic job is always seen or always
  * missed.
  */
-#define WINDOW (25 * MILLISECOND)
-#define ONE_IN 20
+#define WINDOW (10 * MILLISECOND)
+#define ONE_IN 50
 /*
  * The kernel visits every thread to begin or end a window. So from this many, windows are twice as long and
  * half as frequent. Any rarer, and a reading of the counts could hold none.
@@ -168,7 +168,7 @@ void syscall_counter_tick(struct syscall_counter *counter, uint64_t now)
 		recorder_add_notice(
 			history, "%s, as count-syscalls asks",
 			counter->setting == COUNT_ESTIMATE
-				? "outside sessions, the counts of system calls are estimates from a twentieth of the time"
+				? "outside sessions, the counts of system calls are estimates from a fiftieth of the time"
 				: "system calls were counted only while a session was live");
 }
 
