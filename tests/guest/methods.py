@@ -97,7 +97,8 @@ def marks_from_the_program(record):
 
 
 def labels(record):
-    profile = record("sh -c 'for scene in tenants tenants tenants; do echo $scene; done | /opt/labelled'", "")
+    """It runs for long enough that profd finds its labels, even on an emulated CPU."""
+    profile = record("sh -c 'for _ in $(seq 12); do echo tenants; done | /opt/labelled'", "")
     tenants = by_key(profile, "labels", "label:tenant", "--focus", "for_acme", "--group-by", "label:tenant")
     assert "acme" in tenants and "globex" not in tenants
 
