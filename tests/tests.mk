@@ -81,8 +81,9 @@ bench: test-packages
 
 # These are unpacked rather than installed, because their packages would start servers.
 $(BUILD)/postgresql/unpacked $(BUILD)/prometheus/unpacked $(BUILD)/nginx/unpacked $(BUILD)/php-fpm/unpacked:
-	tests/unpack-package $(notdir $(@D)) $(@D)
+	tests/unpack-package $(notdir $(@D)) $(@D) $(SPLIT_OFF)
 	@touch $@
+$(BUILD)/prometheus/unpacked: SPLIT_OFF := promtool
 
 test-tools: $(BUILD)/postgresql/unpacked $(BUILD)/prometheus/unpacked $(BUILD)/nginx/unpacked $(BUILD)/php-fpm/unpacked \
 	$(BUILD)/ask-worker

@@ -84,6 +84,7 @@ int profd_wait_list(struct bpf_iter__task *ctx)
 }
 
 /* It lets a program load from any address, without a call to a helper. */
+/* NOLINTNEXTLINE(readability-redundant-declaration): only a newer libbpf declares it */
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 
 #define task_field(task, field, is_typed) ((is_typed) ? (task)->field : BPF_CORE_READ(task, field))

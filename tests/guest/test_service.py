@@ -381,6 +381,7 @@ def test_removal_stops_it_and_keeps_the_recordings(guest):
 
 @once
 def test_lintian_finds_nothing():
-    assert (
-        run("lintian", "--pedantic", "--display-info", "--fail-on", "error,warning", package()).stdout == ""
-    )
+    # profd needs systemd's sandbox. An override cannot say so, because newer versions refuse this tag's name.
+    unwanted = "package-supports-alternative-init-but-no-init.d-script"
+    options = ["--pedantic", "--display-info", "--fail-on", "error,warning", "--suppress-tags", unwanted]
+    assert run("lintian", *options, package()).stdout == ""

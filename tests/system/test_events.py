@@ -50,7 +50,7 @@ def test_only_cpu_has_cores_and_a_share_in_the_kernel():
 
 def test_sampling_does_not_fall_in_step_with_the_program(record):
     """Every hundredth call is the same one, so taking every hundredth would find one side alone."""
-    script = "import os\nfor _ in range(4000):\n os.fstat(0)\n os.stat('/')"
+    script = "import os\nfor _ in range(4000):\n os.lstat('/')\n os.stat('/')"
     source = record("/usr/bin/python3", "-S", "-c", script, flags=["-e", "syscalls:10"])
     by_leaf = {}
     for frames, value in folded(source, "-e", "syscalls:newfstatat"):

@@ -106,8 +106,8 @@ def test_prometheus_scrapes_exact_counts_for_each_unit(
     assert ask(r'profd_group_processes{unit=~"a\"b.*"}') == [1]
 
 
-def test_units_beyond_the_limit_share_one_series(make_cgroup, daemon, start_workload):
-    child = start_workload()
+def test_units_beyond_the_limit_share_one_series(make_cgroup, start_daemon, start_workload):
+    daemon, child = start_daemon("--count-syscalls", "always"), start_workload()
     for number in range(1010):
         join_cgroup(make_cgroup(f"u{number}.service"), child)
         child.ask("getppid 1")

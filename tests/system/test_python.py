@@ -15,8 +15,8 @@ from runtimes import LIBPYTHON, advice, chains_to, in_order, split_error
 DEBIAN = "/usr/bin/python3"
 PYTHONS = os.environ.get("PROFD_PYTHONS", DEBIAN).split(":")
 SCRIPT = PROGRAMS / "pythonic.py"
-SCENES = """split read_zeros native callback lines threads generators coroutines names deep too_deep fork library
-spoil fresh_code""".split()
+SCENES = """split read_zeros native callback lines threads generators coroutines names deep too_deep fork
+library spoil fresh_code""".split()
 LOOP = "_PyEval_EvalFrameDefault"
 UNREAD = "[unread Python frames]"
 
