@@ -288,11 +288,9 @@ def test_python_methods_lambdas_and_generators_also_when_lines_move(scratch, pyt
     for name in (r"\brun$", "<lambda>$"):
         the_pair(paths[0], name)
         the_swap(*paths, name, "--column", "inclusive")
-    assert (
-        len(rows_of(paths[0], "<genexpr>$"))
-        == len(diff_rows(*paths, "<genexpr>$", "--column", "inclusive"))
-        == 2
-    )
+    # Python's own start runs some too.
+    for rows in rows_of(paths[0], "<genexpr>$"), diff_rows(*paths, "<genexpr>$", "--column", "inclusive"):
+        assert [row["module"] for row in rows].count("app.py") == 2
     assert [row["variant"] for row in the_pair(paths[0], "<lambda>$")] == ["[app.py:28]", "[app.py:29]"]
 
 

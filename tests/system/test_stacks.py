@@ -106,7 +106,8 @@ def test_new_threads_and_processes_are_whole_from_their_first_instruction(record
 
 
 def test_a_forked_child_s_first_samples_have_its_parent_s_callers(record, workload):
-    stacks = user_stacks(record(workload, "processes 3000 ready"))
+    # A stack cannot be read at the moment that the kernel swaps in a process's own copy of its page.
+    stacks = user_stacks(record(workload, "processes 3000 ready"), "--ignore", "^do_wp_page$")
     forking = {stack: samples for stack, samples in stacks.items() if "_Fork" in stack}
     assert sum(forking.values()) > 50 and all(stack[0] == "_start" and "main" in stack for stack in forking)
 

@@ -31,6 +31,7 @@ class Terminal:
             "env",
             *environment,
             "HISTFILE=",
+            "LINES=30",  # which top must not go by once the window changes
             "bash",
             "--norc",
         )
