@@ -367,8 +367,9 @@ int screen_run(struct client *client, const struct activity_options *options, ui
 	if (err)
 		return error_set(error, err, "%s", s.problem.text);
 	setlocale(LC_CTYPE, "");
-	/* Otherwise an exported LINES or COLUMNS would fix the size for good. */
-	use_tioctl(true);
+	/* curses would keep to these for good, whatever the window's size. */
+	unsetenv("LINES");
+	unsetenv("COLUMNS");
 
 	SCREEN *terminal = newterm(NULL, stdout, stdin);
 

@@ -383,5 +383,5 @@ def test_removal_stops_it_and_keeps_the_recordings(guest):
 def test_lintian_finds_nothing():
     # profd needs systemd's sandbox. An override cannot say so, because newer versions refuse this tag's name.
     unwanted = "package-supports-alternative-init-but-no-init.d-script"
-    options = ["--pedantic", "--display-info", "--fail-on", "error,warning", "--suppress-tags", unwanted]
-    assert run("lintian", *options, package()).stdout == ""
+    found = run("lintian", "--pedantic", "--display-info", "--fail-on", "none", package()).stdout
+    assert [line for line in found.splitlines() if unwanted not in line] == []
