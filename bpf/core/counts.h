@@ -60,6 +60,11 @@ static __always_inline bool task_is_oom_killed(struct task_struct *task)
 	return task->signal->oom_mm && task->signal->group_exit_code == SIGNAL_KILL;
 }
 
+static __always_inline __u64 task_root(struct task_struct *task)
+{
+	return (__u64)BPF_CORE_READ(task, fs, root.mnt) * 3 + (__u64)BPF_CORE_READ(task, fs, root.dentry);
+}
+
 static __always_inline void task_describe(struct task_struct *task, const struct task_state *state,
 					  __u32 type, __u64 time, struct task_record *ret)
 {
@@ -73,6 +78,7 @@ static __always_inline void task_describe(struct task_struct *task, const struct
 	bpf_probe_read_kernel(ret->comm, sizeof(ret->comm), task->comm);
 	ret->cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 	ret->tracer = state->tracer;
+	ret->root = flags & TASK_EXITING ? 0 : task_root(task);
 	ret->cpu_ns = task->se.sum_exec_runtime;
 	ret->minor_faults = task->min_flt;
 	ret->major_faults = task->maj_flt;

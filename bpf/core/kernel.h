@@ -127,6 +127,10 @@ struct path {
 	struct dentry *dentry;
 };
 
+struct fs_struct {
+	struct path root;
+};
+
 struct file {
 	struct path f_path;
 	struct inode *f_inode;
@@ -199,6 +203,7 @@ struct task_struct {
 	struct sched_entity se;
 	struct sched_info sched_info;
 	struct mm_struct *mm;
+	struct fs_struct *fs;
 	struct signal_struct *signal;
 	int exit_state;
 	unsigned int in_execve : 1, in_iowait : 1, frozen : 1;

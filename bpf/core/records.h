@@ -140,6 +140,7 @@ struct task_record {
 	struct task_identity identity;
 	char comm[COMM_SIZE];
 	__u64 cgroup, tracer;
+	__u64 root; /* differs between root folders; 0 once it is exiting */
 	__u64 cpu_ns, minor_faults, major_faults, voluntary_switches, involuntary_switches;
 	__u64 read_bytes, written_bytes;
 	__u64 run_queue_ns, disk_read_bytes, disk_written_bytes;

@@ -7,6 +7,10 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+/* libdeflate takes a third of zlib's time, but for less than this, clearing its tables would cost more. */
+#define LARGE_PAYLOAD (16 * KIB)
+#define USUAL_LEVEL 4
+
 static const char magic[] = { '\x89', 'P', 'R', 'O', 'F', 'D', '\r', '\n' };
 
 struct chunk_header {
@@ -34,53 +38,71 @@ void chunk_add_file_header(struct buf *out)
 	buf_add(out, &version, sizeof(version));
 }
 
-/* A deflate block ends at each of `ends`, the last of which is the payload's length. */
-static void add_in_blocks(struct buf *out, uint32_t type, const struct buf *payload, const size_t *ends,
-			  size_t count, int level)
+/* Returns where the stored bytes go. */
+static void *begin_chunk(struct buf *out, size_t room)
+{
+	return (char *)buf_extend(out, sizeof(struct chunk_header) + room) + sizeof(struct chunk_header);
+}
+
+static void end_chunk(struct buf *out, uint32_t type, const struct buf *payload, char *stored, size_t size)
+{
+	struct chunk_header header = { htole32(type), htole32(size), htole32(payload->len), 0 };
+
+	/* With room for the worst case, only a lack of memory can leave it empty. */
+	if (!size)
+		abort();
+	header.crc = chunk_crc(&header, stored);
+	memcpy(stored - sizeof(header), &header, sizeof(header));
+	buf_truncate(out, stored + size - out->data);
+}
+
+static void add_large(struct buf *out, uint32_t type, const struct buf *payload, int level)
+{
+	struct libdeflate_compressor *deflater = libdeflate_alloc_compressor(level);
+	size_t room = libdeflate_zlib_compress_bound(deflater, payload->len);
+	void *stored = begin_chunk(out, room);
+
+	end_chunk(out, type, payload, stored,
+		  deflater ? libdeflate_zlib_compress(deflater, payload->data, payload->len, stored, room) : 0);
+	libdeflate_free_compressor(deflater);
+}
+
+/* zlib can size its tables to the payload, and end a block at each of `ends`, the last of which is its length. */
+static void add_small(struct buf *out, uint32_t type, const struct buf *payload, const size_t *ends, size_t count)
 {
 	const size_t block_overhead = 16;
 	z_stream z = { .next_in = (Bytef *)buf_str(payload) };
-	/* For a small flush of history, clearing tables of the full size would cost more than the rest. */
 	int bits = MIN(64 - __builtin_clzll(payload->len + 512), MAX_WBITS);
-	/* These are mostly times, which never repeat, and a busy server makes megabytes of them a second. */
-	bool is_noise = type == CHUNK_REQUESTS || type == CHUNK_OFF_CPU;
-	int code = deflateInit2(&z, level, Z_DEFLATED, bits, bits < MAX_WBITS ? bits - 6 : 8,
-				is_noise ? Z_HUFFMAN_ONLY : Z_DEFAULT_STRATEGY);
-	size_t start = out->len, room = deflateBound(&z, payload->len) + count * block_overhead;
-	char *space = buf_extend(out, sizeof(struct chunk_header) + room);
-	Bytef *stored = (Bytef *)space + sizeof(struct chunk_header);
+	int code = deflateInit2(&z, Z_DEFAULT_COMPRESSION, Z_DEFLATED, bits, MIN(bits - 6, 8), Z_DEFAULT_STRATEGY);
 
-	z.next_out = stored;
-	z.avail_out = room;
+	z.avail_out = deflateBound(&z, payload->len) + count * block_overhead;
+
+	void *stored = z.next_out = begin_chunk(out, z.avail_out);
+
 	for (size_t i = 0; i < count && code == Z_OK; i++) {
 		z.avail_in = ends[i] - z.total_in;
 		code = deflate(&z, i + 1 < count ? Z_BLOCK : Z_FINISH);
 	}
-	/* With room for the worst case, only a lack of memory can fail this. */
-	if (code != Z_STREAM_END)
-		abort();
-
-	struct chunk_header header = { htole32(type), htole32(z.total_out), htole32(payload->len), 0 };
-
-	header.crc = chunk_crc(&header, stored);
-	memcpy(space, &header, sizeof(header));
-	buf_truncate(out, start + sizeof(header) + z.total_out);
+	end_chunk(out, type, payload, stored, code == Z_STREAM_END ? z.total_out : 0);
 	deflateEnd(&z);
 }
 
 void chunk_add_with(struct buf *out, uint32_t type, const struct buf *payload, enum compression compression)
 {
-	static const int levels[] = { [COMPRESS_WELL] = Z_DEFAULT_COMPRESSION,
-				      [COMPRESS_FAST] = Z_BEST_SPEED,
-				      [COMPRESS_NOT] = Z_NO_COMPRESSION };
+	static const int levels[] = { [COMPRESS_WELL] = USUAL_LEVEL, [COMPRESS_FAST] = 1, [COMPRESS_NOT] = 0 };
+	/* These are mostly times, which never repeat, and a busy server makes megabytes of them a second. */
+	bool is_noise = type == CHUNK_REQUESTS || type == CHUNK_OFF_CPU;
 
 	/*
 	 * Samples repeat so little that searching further for matches would be most of the cost of a long
 	 * query.
 	 */
-	if (compression == COMPRESS_WELL && type == CHUNK_SAMPLES && payload->len >= MIB)
+	if (compression == COMPRESS_WELL && (is_noise || (type == CHUNK_SAMPLES && payload->len >= MIB)))
 		compression = COMPRESS_FAST;
-	add_in_blocks(out, type, payload, &payload->len, 1, levels[compression]);
+	if (payload->len < LARGE_PAYLOAD && compression != COMPRESS_NOT)
+		add_small(out, type, payload, &payload->len, 1);
+	else
+		add_large(out, type, payload, levels[compression]);
 }
 
 void chunk_add(struct buf *out, uint32_t type, const struct buf *payload)
@@ -106,9 +128,10 @@ void batch_add(struct batch *batch, uint32_t type, const struct buf *columns, si
 
 void batch_finish(struct batch *batch, struct buf *out)
 {
-	if (batch->ends.len)
-		add_in_blocks(out, CHUNK_BATCH, &batch->bytes, batch->ends.at, batch->ends.len,
-			      Z_DEFAULT_COMPRESSION);
+	if (batch->bytes.len >= LARGE_PAYLOAD)
+		add_large(out, CHUNK_BATCH, &batch->bytes, USUAL_LEVEL);
+	else if (batch->ends.len)
+		add_small(out, CHUNK_BATCH, &batch->bytes, batch->ends.at, batch->ends.len);
 	buf_done(&batch->bytes);
 	vec_done(&batch->ends);
 }

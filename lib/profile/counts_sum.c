@@ -20,6 +20,8 @@ void counts_sum_add(struct counts_sum *sum, const struct counts *counts, const s
 	sum->counts.time_ns = MAX(sum->counts.time_ns, counts->time_ns);
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
 		sum->counts.values[i] += counts->values[i];
+	if (call_count)
+		vec_reserve(&sum->calls, call_count);
 	for (size_t i = 0; i < call_count; i++)
 		add_call(sum, &calls[i]);
 }

@@ -39,6 +39,11 @@ void folding_keep_process(struct folding *folding, const struct task *task)
 	map_put(&folding->processes, task_process_key(task), true);
 }
 
+void folding_forget_process(struct folding *folding, const struct task *task)
+{
+	map_remove(&folding->processes, task_process_key(task));
+}
+
 bool folding_keeps_process(const struct folding *folding, const struct task *task)
 {
 	return map_get(&folding->processes, task_process_key(task));

@@ -23,6 +23,7 @@ uint64_t task_parent_key(const struct task *task);
 
 void folding_done(struct folding *folding);
 void folding_keep_process(struct folding *folding, const struct task *task);
+void folding_forget_process(struct folding *folding, const struct task *task);
 bool folding_keeps_process(const struct folding *folding, const struct task *task);
 /* The number of the task's stand-in, which is written if it is new. */
 uint32_t folding_stand_in(struct folding *folding, const struct task *task, struct writer *writer);

@@ -109,6 +109,14 @@ static void tell_of_leaving(struct collector *collector, const struct thread *th
 				    thread->process->identity.pid);
 }
 
+static void forget_if_last(struct collector *collector, struct thread *thread)
+{
+	struct recorder *history = collector->consumers.recorders[ALWAYS_ON];
+
+	if (history && LIST_FIRST(&thread->process->threads) == thread && !LIST_NEXT(thread, link))
+		recorder_forget_process(history, thread_info_of(thread));
+}
+
 static void deliver_task(struct collector *collector, const struct task_record *record)
 {
 	const struct record_header *header = &record->header;
@@ -125,6 +133,8 @@ static void deliver_task(struct collector *collector, const struct task_record *
 	close_interval(collector, thread, record);
 	metering_see_task(collector, thread, record);
 	tell_of_leaving(collector, thread, consumers);
+	if (header->type == RECORD_FREE)
+		forget_if_last(collector, thread);
 	tasks_update(&collector->tasks, thread, record, consumers);
 	if (header->type == RECORD_FREE)
 		return;

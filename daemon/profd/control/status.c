@@ -227,11 +227,15 @@ void status_add_process_rows(struct daemon *daemon, uint64_t tracer, struct buf 
 {
 	const struct tasks *tasks = collector_tasks(daemon->collector);
 	const struct process *process;
+	struct departed *departed;
 
 	TAILQ_FOREACH(process, &tasks->present, link)
 		if (!tracer || process->tracer == tracer)
 			add_process(daemon->collector, process, out);
-	TAILQ_FOREACH(process, &tasks->departed, link)
-		if (!tracer || process->tracer == tracer)
-			add_process(daemon->collector, process, out);
+	STAILQ_FOREACH(departed, &tasks->departed, link) {
+		struct process gone = departed_as_process(departed);
+
+		if (!tracer || gone.tracer == tracer)
+			add_process(daemon->collector, &gone, out);
+	}
 }

@@ -201,6 +201,7 @@ void triggers_tick(struct daemon *daemon, uint64_t now)
 	struct triggers *triggers = daemon->triggers;
 	struct offender offenders[MAX_TRIGGERS] = { 0 };
 	struct process *process;
+	struct departed *departed;
 	uint32_t self = getpid();
 
 	if (!daemon->config.triggers.len || !daemon->history ||
@@ -213,9 +214,14 @@ void triggers_tick(struct daemon *daemon, uint64_t now)
 		    process->identity.pid != self && process->identity.parent_pid != self &&
 		    !str_starts(process->comm, "profd-"))
 			check_process(daemon, process, now, offenders);
-	TAILQ_FOREACH(process, &collector_tasks(daemon->collector)->departed, link)
-		if (process->is_oom_killed)
-			check_process(daemon, process, now, offenders);
+	STAILQ_FOREACH(departed, &collector_tasks(daemon->collector)->departed, link) {
+		if (!departed->is_oom_killed)
+			continue;
+
+		struct process gone = departed_as_process(departed);
+
+		check_process(daemon, &gone, now, offenders);
+	}
 	map_remove_if(&triggers->processes, forget_if_gone, &now);
 	triggers->last_check = now;
 	for (size_t i = 0; i < daemon->config.triggers.len; i++)

@@ -4,21 +4,21 @@
 
 /* Finer digits would not compress. The total is what is rounded, so nothing is lost over time. */
 #define RUN_QUEUE_STEP (1 << 14)
+#define USUAL_TALLIES 20
 
 void counted_totals_done(struct counted_totals *counted)
 {
 	vec_done(&counted->tallies);
 }
 
-/* A tally nearly always has the same index from one record to the next, so the search starts at `guess`. */
+/* A tally nearly always has the same index from one record to the next, which is `guess`. */
 static uint64_t *tally_for(struct counted_totals *counted, uint64_t tally, size_t guess)
 {
-	for (size_t i = 0; i < counted->tallies.len; i++) {
-		uint64_t *known = &counted->tallies.at[(guess + i) % counted->tallies.len];
-
+	if (guess < counted->tallies.len && TALLY_KEY(counted->tallies.at[guess]) == TALLY_KEY(tally))
+		return &counted->tallies.at[guess];
+	VEC_EACH(known, &counted->tallies)
 		if (TALLY_KEY(*known) == TALLY_KEY(tally))
 			return known;
-	}
 	return vec_push(&counted->tallies, TALLY_KEY(tally));
 }
 
@@ -41,6 +41,8 @@ bool counted_totals_take(struct counted_totals *counted, const struct task_recor
 	bool moved = false;
 
 	ret->call_count = 0;
+	if (record->tally_count && !counted->tallies.cap)
+		vec_reserve(&counted->tallies, MIN(record->tally_count, USUAL_TALLIES));
 	for (size_t i = 0; i < record->tally_count; i++) {
 		uint64_t tally = record->tallies[i], *known = tally ? tally_for(counted, tally, i) : NULL;
 

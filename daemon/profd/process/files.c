@@ -216,7 +216,7 @@ void files_observe(struct files *files, files_observer *observer, void *context)
 	files->observer_context = context;
 }
 
-void files_update_root(struct files *files, uint32_t tid, struct root **root)
+bool files_update_root(struct files *files, uint32_t tid, struct root **root)
 {
 	struct root *now = root_of(&files->roots, tid);
 
@@ -224,6 +224,7 @@ void files_update_root(struct files *files, uint32_t tid, struct root **root)
 		root_unref(*root);
 		*root = now;
 	}
+	return now;
 }
 
 struct file *files_special(struct files *files, enum module_kind kind)

@@ -57,6 +57,9 @@ struct file {
 	uint64_t retry_rules_at;
 	unsigned rule_failures;
 
+	/* The symbolizers': history has read its lines, and should not again before this; or 0 */
+	uint64_t lines_due;
+
 	/* The runtimes' */
 	struct origin *origin;		/* or NULL; with one, there is no descriptor */
 	struct stepper *stepper;	/* for generated code that a worker steps; or NULL */
@@ -93,8 +96,8 @@ typedef void files_observer(void *context, const struct mapped *mapped, struct f
 
 /* Has the one observer told of each mapping of a file on disk. */
 void files_observe(struct files *files, files_observer *observer, void *context);
-/* Replaces `*root` with the thread's, unless the thread has gone. */
-void files_update_root(struct files *files, uint32_t tid, struct root **root);
+/* Replaces `*root` with the thread's, or returns false if the thread has gone. */
+bool files_update_root(struct files *files, uint32_t tid, struct root **root);
 /* The one file of a kind other than MODULE_FILE. It needs no reference. */
 struct file *files_special(struct files *files, enum module_kind kind);
 

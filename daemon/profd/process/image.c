@@ -27,6 +27,7 @@ void image_inherit(struct image *image, const struct image *parent)
 	*image = (struct image){
 		.space = address_space_ref(parent->space),
 		.root = root_ref(parent->root),
+		.root_key = parent->root_key,
 		.complete_at = parent->complete_at,
 		.exe = parent->exe ? str_dup(parent->exe) : NULL,
 	};
@@ -62,16 +63,16 @@ void image_change(struct image *image, struct files *files, struct change *chang
 	if (image->awaits_exe && mapping.file->source.kind == MODULE_FILE) {
 		image->next_exe = str_dup(mapping.file->source.path);
 		image->awaits_exe = false;
-		/* A container's first program is often open already, for another container of the same image.
-		 */
-		files_update_root(files, change->mapped.tid, &image->root);
 	}
 	image->version += mapping.file->source.kind == MODULE_FILE;
 	address_space_map(&image->space, &mapping);
 }
 
-void image_finish_exec(struct image *image, uint32_t pid)
+void image_finish_exec(struct image *image, struct files *files, uint32_t pid, uint64_t root_key)
 {
+	/* A container's first program is often open already, for another container of the same image. */
+	if (root_key != image->root_key && files_update_root(files, pid, &image->root))
+		image->root_key = root_key;
 	free(image->exe);
 	image->exe = take(image->next_exe) ?: procfs_exe(pid);
 	image->awaits_exe = false;

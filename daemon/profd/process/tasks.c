@@ -11,7 +11,7 @@ void tasks_init(struct tasks *tasks, struct files *files, struct sideband *sideb
 {
 	*tasks = (struct tasks){ .files = files, .sideband = sideband, .cgroups = cgroups };
 	TAILQ_INIT(&tasks->present);
-	TAILQ_INIT(&tasks->departed);
+	STAILQ_INIT(&tasks->departed);
 }
 
 void task_totals_add(struct task_totals *sum, const struct task_totals *usage)
@@ -21,32 +21,58 @@ void task_totals_add(struct task_totals *sum, const struct task_totals *usage)
 		sum->values[i] += usage->values[i];
 }
 
-static void process_free(struct tasks *tasks, struct process *process)
-{
-	cgroups_put(tasks->cgroups, process->cgroup);
-	image_done(&process->image);
-	free(process->title);
-	free(process);
-}
-
 static void drop_oldest_departed(struct tasks *tasks)
 {
-	struct process *oldest = TAILQ_FIRST(&tasks->departed);
+	AUTO(free) struct departed *oldest = STAILQ_FIRST(&tasks->departed);
 
-	TAILQ_REMOVE(&tasks->departed, oldest, link);
+	STAILQ_REMOVE_HEAD(&tasks->departed, link);
 	tasks->departed_count--;
-	process_free(tasks, oldest);
+	cgroups_put(tasks->cgroups, oldest->cgroup);
+}
+
+static void add_departed(struct tasks *tasks, const struct process *process)
+{
+	const char *exe = process->image.exe ?: "";
+	struct departed *departed = mem_zalloc(1, sizeof(*departed) + strlen(exe) + 1);
+
+	*departed = (struct departed){ .identity = process->identity,
+				       .cgroup = process->cgroup,
+				       .exit_time = process->exit_time,
+				       .tracer = process->tracer,
+				       .usage = process->of_exited_threads,
+				       .stalls = process->past_stalls,
+				       .is_oom_killed = process->is_oom_killed };
+	memcpy(departed->comm, process->comm, COMM_SIZE);
+	memcpy(departed->exe, exe, strlen(exe) + 1);
+	STAILQ_INSERT_TAIL(&tasks->departed, departed, link);
+	if (++tasks->departed_count > MAX_DEPARTED)
+		drop_oldest_departed(tasks);
+}
+
+struct process departed_as_process(struct departed *departed)
+{
+	struct process process = { .identity = departed->identity,
+				   .cgroup = departed->cgroup,
+				   .image.exe = departed->exe,
+				   .exit_time = departed->exit_time,
+				   .tracer = departed->tracer,
+				   .of_exited_threads = departed->usage,
+				   .past_stalls = departed->stalls,
+				   .is_oom_killed = departed->is_oom_killed };
+
+	memcpy(process.comm, departed->comm, COMM_SIZE);
+	return process;
 }
 
 static void process_depart(struct tasks *tasks, struct process *process)
 {
 	if (map_get_ptr(&tasks->processes, process->identity.pid) == process)
 		map_remove(&tasks->processes, process->identity.pid);
-	free(take(process->title));
 	TAILQ_REMOVE(&tasks->present, process, link);
-	TAILQ_INSERT_TAIL(&tasks->departed, process, link);
-	if (++tasks->departed_count > MAX_DEPARTED)
-		drop_oldest_departed(tasks);
+	add_departed(tasks, process);
+	image_done(&process->image);
+	free(process->title);
+	free(process);
 }
 
 struct cgroup_stalls process_stalls(const struct process *process)
@@ -102,6 +128,7 @@ static struct process *process_new(struct tasks *tasks, const struct task_record
 		process->title = creator->title ? str_dup(creator->title) : NULL;
 	} else {
 		image_load(&process->image, tasks->files, tasks->sideband, identity->pid, identity->tid);
+		process->image.root_key = process->image.root ? record->root : 0;
 	}
 	set_name(process->comm, process_name(process, record->comm));
 	TAILQ_INSERT_TAIL(&tasks->present, process, link);
@@ -212,7 +239,7 @@ static void relabel(struct tasks *tasks, struct thread *thread, const struct tas
 	if (record->header.type == RECORD_EXEC) {
 		thread->tid = record->identity.tid;
 		thread->start = record->identity.thread_start;
-		image_finish_exec(&process->image, process->identity.pid);
+		image_finish_exec(&process->image, tasks->files, process->identity.pid, record->root);
 		free(take(process->title));
 		process->version++;
 	}
@@ -411,7 +438,7 @@ void tasks_expire(struct tasks *tasks, uint64_t now)
 		map_remove_if(&tasks->threads, cull_thread,
 			      &(struct cull){ tasks, now - MIN(now, EXITED_LIFE), false });
 	}
-	while (tasks->departed_count && TAILQ_FIRST(&tasks->departed)->exit_time + DEPARTED_LIFE < now)
+	while (tasks->departed_count && STAILQ_FIRST(&tasks->departed)->exit_time + DEPARTED_LIFE < now)
 		drop_oldest_departed(tasks);
 }
 

@@ -90,7 +90,18 @@ struct thread {
 	LIST_ENTRY(thread) link;
 };
 
-TAILQ_HEAD(process_list, process);
+/* What is left of a process for a minute after it has gone. A busy machine has thousands, so it is small. */
+struct departed {
+	struct task_identity identity;
+	char comm[COMM_SIZE];
+	struct cgroup *cgroup;
+	uint64_t exit_time, tracer;
+	struct task_totals usage;
+	struct cgroup_stalls stalls;
+	STAILQ_ENTRY(departed) link;
+	bool is_oom_killed;
+	char exe[];
+};
 
 struct tasks {
 	struct files *files;
@@ -98,7 +109,8 @@ struct tasks {
 	struct cgroups *cgroups;
 	struct map threads;   /* by key */
 	struct map processes; /* by pid: the latest to have it */
-	struct process_list present, departed;
+	TAILQ_HEAD(, process) present;
+	STAILQ_HEAD(, departed) departed;
 	size_t departed_count;
 	uint64_t culled_at;
 	uint64_t gap_end;		    /* mappings from before this time may be missing */
@@ -139,6 +151,8 @@ void process_set_title(struct process *process, const char *words, size_t size);
 /* NULL unless it is alive and watched. */
 struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid);
 struct thread *tasks_find_thread(const struct tasks *tasks, uint32_t tid);
+/* A process without threads, which points into `departed`. */
+struct process departed_as_process(struct departed *departed);
 /* NULL if it has exited. */
 struct thread *process_live_thread(const struct process *process);
 /* The throttling and pressure of its cgroups while it was in them. */

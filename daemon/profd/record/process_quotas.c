@@ -133,6 +133,14 @@ bool process_quotas_add_task(struct process_quotas *quotas, const struct task *t
 	return true;
 }
 
+void process_quotas_forget(struct process_quotas *quotas, const struct task *task)
+{
+	struct payer payer = process_payer(QUOTA_TASKS, task);
+
+	quota_close_account(quotas->quota, &payer);
+	folding_forget_process(&quotas->folding, task);
+}
+
 /* Any frame may turn out to be new. */
 size_t process_quotas_begin_stack(struct process_quotas *quotas, const struct task *task, size_t depth)
 {

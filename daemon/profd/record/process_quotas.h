@@ -15,6 +15,8 @@ void process_quotas_free(struct process_quotas *quotas);
 /* Writes a new task and returns true, or else gives the number of its stand-in. `key` identifies the task. */
 bool process_quotas_add_task(struct process_quotas *quotas, const struct task *task, uint64_t key,
 			     uint32_t *ret);
+/* The task's process has gone, with all its threads. */
+void process_quotas_forget(struct process_quotas *quotas, const struct task *task);
 
 /* How many of the `depth` frames of the task's next sample may be kept. */
 size_t process_quotas_begin_stack(struct process_quotas *quotas, const struct task *task, size_t depth);

@@ -19,11 +19,6 @@
 #define MIN_FREE_THREADS 64
 #define MAX_FREE_THREADS 1024
 
-struct account {
-	int64_t balance;
-	uint64_t time;
-};
-
 static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 {
 	return MIN(MAX(value, least), most);
@@ -31,38 +26,23 @@ static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 
 void quota_configure(struct quota *quota, uint64_t history_bytes, uint64_t history_age_ns)
 {
+	int64_t old_pace = quota->pace;
+
 	quota->pace =
 		clamp(history_bytes / PACES_IN_HISTORY / MAX(history_age_ns / SECOND, 1), MIN_PACE, MAX_PACE);
 	quota->account_size = clamp(quota->pace * ACCOUNT_SECONDS, MIN_ACCOUNT, MAX_RESERVE);
 	quota->reserve_size = clamp(history_bytes / RESERVES_IN_HISTORY, MIN_RESERVE, MAX_RESERVE);
 	quota->per_sample = clamp(history_bytes / MIB, MIN_PER_SAMPLE, MAX_PER_SAMPLE);
 	quota->free_threads = clamp(history_bytes / MIB, MIN_FREE_THREADS, MAX_FREE_THREADS);
+	/* Debts are kept as times, at the pace that they were made at. */
+	if (quota->pace != old_pace)
+		quota_done(quota);
 }
 
 void quota_done(struct quota *quota)
 {
-	for (size_t i = 0; i < QUOTA_KIND_COUNT; i++) {
-		MAP_EACH(entry, &quota->ledgers[i].accounts)
-			free(entry->pointer);
+	for (size_t i = 0; i < QUOTA_KIND_COUNT; i++)
 		map_done(&quota->ledgers[i].accounts);
-	}
-}
-
-/* What has accrued since `*time`, which moves on by just as much, so that no fraction of a byte is lost. */
-static int64_t accrue(int64_t pace, uint64_t *time)
-{
-	uint64_t now = clock_read(CLOCK_BOOTTIME), each = SECOND / pace,
-		 bytes = (now - MIN(now, *time)) / each;
-
-	*time += bytes * each;
-	return bytes;
-}
-
-static void fill(const struct quota *quota, struct account *account)
-{
-	int64_t balance = account->balance + accrue(quota->pace, &account->time);
-
-	account->balance = MIN(balance, quota->account_size);
 }
 
 static void repay(struct quota_ledger *ledger, int64_t bytes)
@@ -70,31 +50,46 @@ static void repay(struct quota_ledger *ledger, int64_t bytes)
 	ledger->drawn -= MIN(ledger->drawn, bytes);
 }
 
-/*
- * Brings the payer's account and the reserve up to date. An account that is not stored yet is made in
- * `scratch`.
- */
-static struct account *account_of(struct quota *quota, const struct payer *payer, struct account *scratch)
+/* The reserve's time moves on by just what has accrued, so that no fraction of a byte is lost. */
+static void fill_reserve(const struct quota *quota, struct quota_ledger *ledger, uint64_t now)
 {
-	struct quota_ledger *ledger = &quota->ledgers[payer->kind];
-	struct account *account = map_get_ptr(&ledger->accounts, payer->key) ?: scratch;
+	uint64_t each = SECOND / (PACES_IN_HISTORY * quota->pace), bytes = (now - MIN(now, ledger->time)) / each;
 
-	*scratch = (struct account){ 0, payer->born };
-	fill(quota, account);
-	repay(ledger, accrue(PACES_IN_HISTORY * quota->pace, &ledger->time));
-	return account;
+	ledger->time += bytes * each;
+	repay(ledger, bytes);
 }
 
-static uint64_t available(const struct quota *quota, enum quota_kind kind, const struct account *account)
+static uint64_t time_to_earn(const struct quota *quota, uint64_t bytes)
 {
-	return MAX(account->balance + MAX(quota->reserve_size - quota->ledgers[kind].drawn, 0), 0);
+	return bytes * (SECOND / quota->pace);
+}
+
+struct account {
+	uint64_t full_at;
+	int64_t balance;
+};
+
+/* Also brings the reserve up to date. */
+static struct account account_of(struct quota *quota, const struct payer *payer)
+{
+	struct quota_ledger *ledger = &quota->ledgers[payer->kind];
+	uint64_t now = clock_read(CLOCK_BOOTTIME), each = time_to_earn(quota, 1);
+	uint64_t full_at = map_get(&ledger->accounts, payer->key)
+				   ?: MIN(payer->born, now) + time_to_earn(quota, quota->account_size);
+
+	full_at = MAX(full_at, now);
+	fill_reserve(quota, ledger, now);
+	return (struct account){ full_at, quota->account_size - (int64_t)((full_at - now + each - 1) / each) };
+}
+
+static uint64_t available(const struct quota *quota, enum quota_kind kind, int64_t balance)
+{
+	return MAX(balance + MAX(quota->reserve_size - quota->ledgers[kind].drawn, 0), 0);
 }
 
 uint64_t quota_available(struct quota *quota, const struct payer *payer)
 {
-	struct account scratch;
-
-	return available(quota, payer->kind, account_of(quota, payer, &scratch));
+	return available(quota, payer->kind, account_of(quota, payer).balance);
 }
 
 void quota_charge(struct quota *quota, const struct payer *payer, uint64_t bytes)
@@ -103,13 +98,11 @@ void quota_charge(struct quota *quota, const struct payer *payer, uint64_t bytes
 		return;
 
 	struct quota_ledger *ledger = &quota->ledgers[payer->kind];
-	struct account scratch, *account = account_of(quota, payer, &scratch);
-	int64_t overdraft = (int64_t)bytes - MIN(MAX(account->balance, 0), (int64_t)bytes);
+	struct account account = account_of(quota, payer);
+	int64_t overdraft = (int64_t)bytes - MIN(MAX(account.balance, 0), (int64_t)bytes);
 
 	ledger->drawn = MIN(ledger->drawn + overdraft, quota->reserve_size);
-	account->balance -= (int64_t)bytes;
-	if (account == &scratch)
-		map_put_ptr(&ledger->accounts, payer->key, mem_dup(&scratch, sizeof(scratch)));
+	map_put(&ledger->accounts, payer->key, account.full_at + time_to_earn(quota, bytes));
 }
 
 bool quota_pay(struct quota *quota, const struct payer *payer, uint64_t bytes)
@@ -122,31 +115,34 @@ bool quota_pay(struct quota *quota, const struct payer *payer, uint64_t bytes)
 
 uint64_t quota_earn_sample(struct quota *quota, const struct payer *payer)
 {
-	struct account scratch, *account = account_of(quota, payer, &scratch);
+	struct quota_ledger *ledger = &quota->ledgers[payer->kind];
+	struct account account = account_of(quota, payer);
+	uint64_t earned = MIN(time_to_earn(quota, quota->per_sample), account.full_at - 1);
 
-	account->balance += quota->per_sample;
-	repay(&quota->ledgers[payer->kind], quota->per_sample);
-	return available(quota, payer->kind, account);
+	if (map_get(&ledger->accounts, payer->key))
+		map_put(&ledger->accounts, payer->key, account.full_at - earned);
+	repay(ledger, quota->per_sample);
+	return available(quota, payer->kind, account.balance + quota->per_sample);
 }
 
-static bool drop_if_full(void *pointer, void *context)
+void quota_close_account(struct quota *quota, const struct payer *payer)
 {
-	const struct quota *quota = context;
-	struct account *account = pointer;
+	map_remove(&quota->ledgers[payer->kind].accounts, payer->key);
+}
 
-	fill(quota, account);
-	if (account->balance < quota->account_size)
-		return false;
-	free(account);
-	return true;
+static bool is_full(void *full_at, void *now)
+{
+	return (uintptr_t)full_at <= *(uint64_t *)now;
 }
 
 void quota_expire(struct quota *quota)
 {
+	uint64_t now = clock_read(CLOCK_BOOTTIME);
+
 	for (size_t i = 0; i < QUOTA_KIND_COUNT; i++) {
 		struct map *accounts = &quota->ledgers[i].accounts;
 
-		map_remove_if(accounts, drop_if_full, quota);
+		map_remove_if(accounts, is_full, &now);
 		if (!accounts->len)
 			map_done(accounts);
 	}

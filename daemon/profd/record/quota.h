@@ -34,7 +34,7 @@ struct quota {
 	int64_t per_sample;    /* what each sample earns for its process's stacks */
 	uint64_t free_threads; /* of one process, whose counts cost nothing at each write */
 	struct quota_ledger {
-		struct map accounts;
+		struct map accounts; /* when each will be full again, since boot */
 		int64_t drawn; /* from the reserve */
 		uint64_t time;
 	} ledgers[QUOTA_KIND_COUNT];
@@ -51,5 +51,7 @@ void quota_charge(struct quota *quota, const struct payer *payer, uint64_t bytes
 bool quota_pay(struct quota *quota, const struct payer *payer, uint64_t bytes);
 /* Returns what is available then. */
 uint64_t quota_earn_sample(struct quota *quota, const struct payer *payer);
+/* For a payer that has gone. */
+void quota_close_account(struct quota *quota, const struct payer *payer);
 /* Forgets the accounts that have filled. */
 void quota_expire(struct quota *quota);

@@ -9,8 +9,9 @@
 #include <sys/utsname.h>
 
 #define MAX_NOTICES_OF_A_KIND 100
-/* With the deepest stack more, they fit a table of 2 MiB. */
+/* With the deepest stack more, they fit a table of 2 MiB, or of 1 MiB in history. */
 #define MAX_KNOWN_NODES 88000
+#define MAX_KNOWN_NODES_IN_HISTORY 39000
 
 /* The result points into `machine`. */
 static struct recording begin_now(struct recorder *recorder, const struct recorder_options *options,
@@ -58,7 +59,7 @@ struct recorder *recorder_new(const struct recorder_options *options)
 	struct recording recording = begin_now(recorder, options, &machine);
 
 	recorder->writer = writer_new(options->fd, &recording);
-	writer_limit_known_nodes(recorder->writer, MAX_KNOWN_NODES);
+	writer_limit_known_nodes(recorder->writer, options->quota ? MAX_KNOWN_NODES_IN_HISTORY : MAX_KNOWN_NODES);
 	if (options->is_compact)
 		writer_use_compact_encoding(recorder->writer);
 	writer_add_coverage(recorder->writer, &(struct coverage){ .metrics = options->metrics });
@@ -148,6 +149,11 @@ void recorder_add_exit(struct recorder *recorder, const struct task_info *info, 
 			      &(struct life_event){ since_start(recorder, time), known - 1, true });
 }
 
+void recorder_forget_process(struct recorder *recorder, const struct task_info *info)
+{
+	process_quotas_forget(recorder->process_quotas, &info->task);
+}
+
 uint32_t recorder_task(struct recorder *recorder, const struct task_info *info)
 {
 	uint64_t key = task_key(recorder, info);
@@ -172,9 +178,7 @@ uint32_t recorder_task(struct recorder *recorder, const struct task_info *info)
 	if (recorder->has_life_events)
 		see_process(recorder, &task, number);
 	map_put(&recorder->tasks.by_key, key, number + UINT64_C(1));
-	/* A segment of history ends before it has many. */
-	if (!recorder->process_quotas)
-		task_numbers_watch(&recorder->tasks, key, info);
+	task_numbers_watch(&recorder->tasks, key, info);
 	return number;
 }
 

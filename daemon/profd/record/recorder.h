@@ -97,6 +97,8 @@ void recorder_add_cgroup_counts(struct recorder *recorder, struct cgroup_counts 
 bool recorder_is_confined(const struct recorder *recorder);
 /* The last thread of its process has exited. */
 void recorder_add_exit(struct recorder *recorder, const struct task_info *info, uint64_t time);
+/* Nothing more will come from its process. Only for history. */
+void recorder_forget_process(struct recorder *recorder, const struct task_info *info);
 void recorder_add_oom_kill(struct recorder *recorder, const struct task_info *info, struct oom_kill kill);
 void recorder_add_mark(struct recorder *recorder, struct mark mark);
 void recorder_add_pause(struct recorder *recorder, struct pause pause);
