@@ -2,8 +2,11 @@
 
 import contextlib
 import csv
+import itertools
+import os
 import re
 import statistics
+from pathlib import Path
 from types import SimpleNamespace
 
 from harness import Child, run, wait_until
@@ -12,7 +15,10 @@ from real_programs import link_redis, make_cluster
 
 @contextlib.contextmanager
 def redis(folder):
-    """Yields its `pid` and `socket`, and `load`, which returns requests a second and the p99 in seconds."""
+    """
+    Yields its `pid` and `socket`; `load`, which returns requests a second and the p99 in seconds; and
+    `steady_load`, a context with a client that never stops, which gives a function that counts its requests.
+    """
     socket = folder / "redis.sock"
     server = Child(link_redis(folder), "--port", 0, "--unixsocket", socket, "--save", "", "--dir", folder)
     wait_until(socket.exists, "redis-server")
@@ -24,8 +30,18 @@ def redis(folder):
         (row,) = csv.DictReader(table.splitlines())
         return float(row["rps"]), float(row["p99_latency_ms"]) / 1e3
 
+    @contextlib.contextmanager
+    def steady_load():
+        """Each has a core of its own, because the scheduler's choices would change the rate by 5%."""
+        client = Child("redis-benchmark", "-s", socket, "-n", 2**31 - 1, "-r", 10_000, "-t", "set", "--csv")
+        for pid, cpu in zip((client.pid, server.pid), os.sched_getaffinity(0)):
+            os.sched_setaffinity(pid, {cpu})
+        # It reads each request with one call.
+        yield lambda: int(re.search(r"syscr: (\d+)", Path(f"/proc/{server.pid}/io").read_text())[1])
+        client.kill()
+
     try:
-        yield SimpleNamespace(pid=server.pid, socket=socket, load=load)
+        yield SimpleNamespace(pid=server.pid, socket=socket, load=load, steady_load=steady_load)
     finally:
         server.kill()
 
@@ -46,8 +62,16 @@ def postgres(folder):
         log.unlink()
         return float(re.search(r"tps = (\S+)", output)[1]), statistics.quantiles(latencies, n=100)[-1]
 
+    @contextlib.contextmanager
+    def steady_load():
+        client = Child(*pgbench, "-n", "-S", "-c", 4, "-T", 86400, "-l", "postgres")
+        with open(wait_until(lambda: next(folder.glob("pgbench_log.*"), None), "its log"), "rb") as log:
+            totals = itertools.accumulate(log.read().count(b"\n") for _ in itertools.count())
+            yield totals.__next__
+        client.kill()
+
     try:
         pid = int((folder / "data/postmaster.pid").read_text().split()[0])
-        yield SimpleNamespace(pid=pid, pgbench=pgbench, load=load)
+        yield SimpleNamespace(pid=pid, pgbench=pgbench, load=load, steady_load=steady_load)
     finally:
         run(*control, "-m", "immediate", "stop")

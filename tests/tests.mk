@@ -67,17 +67,11 @@ fuzz: test-packages
 	@$(SANITIZED_MAKE) fuzzers
 	@PROFD_BUILD=$(BUILD) FUZZ_SECONDS=$(FUZZ_SECONDS) /usr/bin/python3 -m pytest -qs tests/system/test_fuzz.py $(FUZZ:%=-k %)
 
-# BENCH names some of tests/bench/bench_*.py, as in make bench BENCH='size memory'.
-BENCH ?= $(patsubst tests/bench/bench_%.py,%,$(sort $(wildcard tests/bench/bench_*.py)))
-# These take an hour each. The second is a light load and times nothing, so they run side by side, after the rest.
-LONG_BENCHES := memory request_memory
-RUN_BENCHES = PROFD_BUILD=$(BUILD) PYTHONPATH=tests XDG_STATE_HOME=$(abspath $(BUILD))/state \
-	xargs -I NAME -P $(1) tests/isolate /usr/bin/python3 tests/bench/bench_NAME.py
+# BENCH names some of tests/bench/bench_*.py, as in make bench BENCH='files memory'.
 bench: test-packages
 	@tests/install-packages tests/bench/packages.txt
 	@$(QUIET_MAKE) all test-tools
-	@printf '%s\n' $(filter-out $(LONG_BENCHES),$(BENCH)) | $(call RUN_BENCHES,1); status=$$?; \
-		printf '%s\n' $(filter $(LONG_BENCHES),$(BENCH)) | $(call RUN_BENCHES,2) && exit $$status
+	@PROFD_BUILD=$(BUILD) XDG_STATE_HOME=$(abspath $(BUILD))/state tests/bench/run $(BENCH)
 
 # These are unpacked rather than installed, because their packages would start servers.
 $(BUILD)/postgresql/unpacked $(BUILD)/prometheus/unpacked $(BUILD)/nginx/unpacked $(BUILD)/php-fpm/unpacked:

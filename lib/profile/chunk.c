@@ -63,17 +63,21 @@ static void add_large(struct buf *out, uint32_t type, const struct buf *payload,
 	void *stored = begin_chunk(out, room);
 
 	end_chunk(out, type, payload, stored,
-		  deflater ? libdeflate_zlib_compress(deflater, payload->data, payload->len, stored, room) : 0);
+		  deflater ? libdeflate_zlib_compress(deflater, payload->data, payload->len, stored, room)
+			   : 0);
 	libdeflate_free_compressor(deflater);
 }
 
-/* zlib can size its tables to the payload, and end a block at each of `ends`, the last of which is its length. */
-static void add_small(struct buf *out, uint32_t type, const struct buf *payload, const size_t *ends, size_t count)
+/* zlib can size its tables to the payload, and end a block at each of `ends`, the last of which is its
+ * length. */
+static void add_small(struct buf *out, uint32_t type, const struct buf *payload, const size_t *ends,
+		      size_t count)
 {
 	const size_t block_overhead = 16;
 	z_stream z = { .next_in = (Bytef *)buf_str(payload) };
 	int bits = MIN(64 - __builtin_clzll(payload->len + 512), MAX_WBITS);
-	int code = deflateInit2(&z, Z_DEFAULT_COMPRESSION, Z_DEFLATED, bits, MIN(bits - 6, 8), Z_DEFAULT_STRATEGY);
+	int code = deflateInit2(&z, Z_DEFAULT_COMPRESSION, Z_DEFLATED, bits, MIN(bits - 6, 8),
+				Z_DEFAULT_STRATEGY);
 
 	z.avail_out = deflateBound(&z, payload->len) + count * block_overhead;
 
@@ -89,7 +93,9 @@ static void add_small(struct buf *out, uint32_t type, const struct buf *payload,
 
 void chunk_add_with(struct buf *out, uint32_t type, const struct buf *payload, enum compression compression)
 {
-	static const int levels[] = { [COMPRESS_WELL] = USUAL_LEVEL, [COMPRESS_FAST] = 1, [COMPRESS_NOT] = 0 };
+	static const int levels[] = {
+		[COMPRESS_WELL] = USUAL_LEVEL, [COMPRESS_FAST] = 1, [COMPRESS_NOT] = 0
+	};
 	/* These are mostly times, which never repeat, and a busy server makes megabytes of them a second. */
 	bool is_noise = type == CHUNK_REQUESTS || type == CHUNK_OFF_CPU;
 

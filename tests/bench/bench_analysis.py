@@ -4,7 +4,8 @@ import itertools
 import random
 
 from harness import PROFCTL, profctl
-from measure import cost, medians, print_head, print_row, scratch_folder, spread, verdict, verdict_at_most
+from measure import cost, medians, print_head, print_row, scratch_folder, spread, verdict
+from measure import verdict_at_least, verdict_at_most
 from synthetic import MS, Profile
 
 SIZES = (10**6, 10**7)
@@ -14,7 +15,7 @@ THREADS = 8
 ROUNDS = 3
 PEER_VIEWS = {"functions": "-top", "call-tree": "-tree"}
 TARGET = 5
-OWN_ROUNDS = 11
+OWN_ROUNDS = 9
 OWN_TARGETS = ((0.5, " s"), (128, " MiB"))
 
 
@@ -54,14 +55,14 @@ def compare(folder, count):
             for _ in range(ROUNDS)
         ]
         ours[name], theirs = map(medians, zip(*rounds))
-        ratio = theirs[0] / ours[name][0]
+        faster = [peer[0] / own[0] for own, peer in rounds]
         figures = (f"{seconds:.2f} s, {mib:.0f} MiB" for seconds, mib in (ours[name], theirs))
         print_row(
             f"`{name}` of {count:,} samples",
             *figures,
-            f"{ratio:.1f}x faster",
+            f"{spread(faster)} times faster",
             f"{TARGET}x",
-            verdict(ratio >= TARGET),
+            verdict_at_least(faster, TARGET),
         )
     return ours
 

@@ -1,11 +1,19 @@
 """Importing beside go tool pprof, and disassembly beside perf annotate."""
 
-import statistics
-
 from bench_analysis import write_profile
 from bench_symbols import build_program
 from harness import PROFCTL, profctl, run, view
-from measure import cost, interleave, perf, print_head, print_row, scratch_folder, spread, verdict
+from measure import (
+    cost,
+    interleave,
+    perf,
+    print_head,
+    print_row,
+    ratios,
+    scratch_folder,
+    spread,
+    verdict_at_least,
+)
 
 ROUNDS = 3
 TARGET = 2
@@ -13,8 +21,9 @@ TARGET = 2
 
 def compare(what, ours, theirs):
     seconds = interleave(lambda: cost(*ours)[0], lambda: cost(*theirs)[0], rounds=ROUNDS)
-    ratio = statistics.median(seconds[1]) / statistics.median(seconds[0])
-    print_row(what, *(spread(each, 1, " s") for each in seconds), f"{ratio:.1f}, {verdict(ratio >= TARGET)}")
+    faster = ratios(seconds[1], seconds[0])
+    judged = f"{spread(faster)}, {verdict_at_least(faster, TARGET)}"
+    print_row(what, *(spread(each, 1, " s") for each in seconds), judged)
 
 
 def compare_importing(folder):

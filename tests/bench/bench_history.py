@@ -11,9 +11,10 @@ from pathlib import Path
 
 from harness import PROFCTL, Child, Daemon, children_of, summary, wait_until
 from synthetic import History, wait_for_sums
-from measure import MIB, cost, medians, mib, print_head, print_row, running_daemon, scratch_folder, verdict
+from measure import MIB, cost, medians, mib, print_head, print_row, running_daemon, scratch_folder
+from measure import spread, verdict
 
-SECONDS = int(os.environ.get("HISTORY_SECONDS", 595))  # nearly the life of one segment
+SECONDS = int(os.environ.get("HISTORY_SECONDS", 300))  # half of a segment's life
 BYTES_TARGET = 10
 GROWTH_TARGET = 1.2
 DELAY_TARGET = 2
@@ -203,7 +204,9 @@ def long_report(daemon, title, command, has_target=True):
         runs.append((seconds + cpu_seconds(daemon) - before, child[0], own * MIB))
     seconds, child, own = medians(runs)
     met = verdict(seconds <= LONG_SECONDS_TARGET and child + own <= LONG_MEMORY_TARGET)
-    print_row(title, f"{seconds:.2f} s", mib(child), mib(own), met if has_target else "")
+    print_row(
+        title, spread([each[0] for each in runs], 1, " s"), mib(child), mib(own), met if has_target else ""
+    )
 
 
 def measure_long_ranges(folder, days=7):

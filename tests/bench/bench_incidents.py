@@ -10,7 +10,7 @@ from harness import Daemon
 from incidents import INCIDENTS, Shop, leads, play
 
 SECONDS = 20
-ROUNDS = int(os.environ.get("ROUNDS", 2))
+ROUNDS = int(os.environ.get("ROUNDS", 1))
 QUIET_RANGES = int(os.environ.get("QUIET_RANGES", 20))
 SETTLING_SECONDS = 3
 

@@ -1,11 +1,9 @@
 """What setting a label costs a program, beside a plain copy of its value."""
 
-import statistics
-
 from harness import PROFCTL, PROGRAMS, run
-from measure import print_head, print_row, scratch_folder, spread, verdict
+from measure import print_head, print_row, scratch_folder, spread, verdict_at_most
 
-ROUNDS = 5
+ROUNDS = 9
 TARGET = 3
 LOOPS = ["strcpy of the value", "profd_label", "profd_label, with a constant value"]
 
@@ -24,9 +22,9 @@ def main(folder):
     ]:
         runs = [[float(line) for line in run(*command).stdout.split()] for _ in range(ROUNDS)]
         for i, name in enumerate(LOOPS):
-            ratio = statistics.median(times[i] / times[0] for times in runs)
-            judged = f"at most {TARGET}: {verdict(ratio <= TARGET)}" if i else ""
-            print_row(where, name, spread([times[i] for times in runs], unit=" ns"), f"{ratio:.2f}", judged)
+            paired = [times[i] / times[0] for times in runs]
+            judged = f"at most {TARGET}: {verdict_at_most(paired, TARGET)}" if i else ""
+            print_row(where, name, spread([times[i] for times in runs], unit=" ns"), spread(paired), judged)
 
 
 with scratch_folder() as scratch:

@@ -2,12 +2,11 @@
 
 import math
 import re
-import statistics
 import subprocess
 import time
 
 from harness import PROFCTL, PROGRAMS, Child, run, summary
-from measure import interleave, mib, print_head, print_row, running_daemon, spread, verdict
+from measure import interleave, mib, print_head, print_row, running_daemon, spread, verdict, verdict_at_most
 
 PERIOD = 512 * 1024
 GO_PERIOD = 32 * 1024
@@ -82,7 +81,7 @@ def python_slowdown(daemon):
     ratios = [after / before for before, after in zip(bare, sampled)]
     traced = [seconds(*PYTHON, ORDERS // 4, "tracemalloc") / seconds(*PYTHON, ORDERS // 4) for _ in range(3)]
     print_head("An allocation-heavy Python program, in its own CPU time", "Under", "Ratio", "Target")
-    print_row("run -e alloc", spread(ratios), f"under 1.15: {verdict(statistics.median(ratios) < 1.15)}")
+    print_row("run -e alloc", spread(ratios), f"under 1.15: {verdict_at_most(ratios, 1.15)}")
     print_row("tracemalloc", spread(traced), "")
 
 

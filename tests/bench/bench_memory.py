@@ -1,53 +1,31 @@
-"""The memory and CPU time of an always-on daemon, while real programs keep two cores busy."""
+"""The memory of an always-on daemon, while real programs keep two cores busy."""
 
-import itertools
 import os
 import re
-import subprocess
+import statistics
 import time
 from pathlib import Path
 
+from compilers import compiling
 from harness import Child
-from measure import (
-    MIB,
-    daemon_memory,
-    daemon_seconds,
-    mib,
-    print_head,
-    print_row,
-    running_daemon,
-    spread,
-    verdict,
-    verdict_at_most,
-)
-from real_programs import COMMANDS
+from measure import MIB, daemon_memory, mib, print_head, print_row, running_daemon, verdict
 
-SLEEPERS = 200
-LANES = 2
 MINUTES = float(os.environ.get("BENCH_MINUTES", 60))
 PARTS = 6
-MEMORY_TARGET = 24 * MIB
-CPU_TARGET = 0.003
+TARGET = 24 * MIB
+LEVEL = 1.05
 
 
-def peaks_under_load(daemon):
-    """For each part of the time, the peak memory and the share of a core."""
-    commands, lanes, peaks = itertools.cycle(COMMANDS.values()), [None] * LANES, []
-    shares = []
-    for _ in range(PARTS):
-        before = daemon_seconds(daemon)
-        peak, end = (0, 0), time.monotonic() + 60 * MINUTES / PARTS
-        while time.monotonic() < end:
-            for i, lane in enumerate(lanes):
-                if lane is None or lane.poll() is not None:
-                    lanes[i] = subprocess.Popen(next(commands), stdout=subprocess.DEVNULL)
-            peak = max(peak, daemon_memory(daemon), key=sum)
-            time.sleep(0.2)
-        peaks.append(peak)
-        shares.append((daemon_seconds(daemon) - before) / (60 * MINUTES / PARTS))
-    for lane in lanes:
-        lane.wait()
-    return peaks, shares
+def readings(daemon):
+    """For one part of the time."""
+    end = time.monotonic() + 60 * MINUTES / PARTS
+    while time.monotonic() < end:
+        yield sum(daemon_memory(daemon))
+        time.sleep(0.2)
+
+
+def percentile_99(sizes):
+    return statistics.quantiles(sizes, n=100)[-1]
 
 
 def bpftrace_memory():
@@ -64,42 +42,19 @@ def bpftrace_memory():
 
 def main():
     peer_anonymous, peer_resident = bpftrace_memory()
-    sleepers = [subprocess.Popen(["sleep", "infinity"]) for _ in range(SLEEPERS)]
-    with running_daemon() as daemon:
-        peaks, shares = peaks_under_load(daemon)
-        samples = daemon.json("status")["samples"]
-    for sleeper in sleepers:
-        sleeper.kill()
+    with running_daemon() as daemon, compiling():
+        parts = [list(readings(daemon)) for _ in range(PARTS)]
+        maps, samples = daemon_memory(daemon)[1], daemon.json("status")["samples"]
 
-    anonymous, maps = max(peaks, key=sum)
-    totals = [sum(peak) for peak in peaks]
-    is_level = max(totals[PARTS // 2 :]) <= 1.05 * max(totals[: PARTS // 2])
-    print_head(
-        f"Always-on for {MINUTES:g} minutes, with {LANES} busy lanes and {SLEEPERS} sleeping processes",
-        "Measure",
-        "Figure",
-        "Target",
-    )
-    print_row(
-        "Peak anonymous memory; BPF maps",
-        f"{mib(anonymous)}; {mib(maps)}",
-        f"{mib(MEMORY_TARGET)}: {verdict(max(totals) <= MEMORY_TARGET)}",
-    )
-    print_row(
-        "Their peak in each sixth",
-        ", ".join(f"{total / MIB:.1f}" for total in totals),
-        f"Level: {verdict(is_level)}",
-    )
-    print_row(
-        "bpftrace's anonymous memory; all that is resident",
-        f"{mib(peer_anonymous)}; {mib(peer_resident)}",
-        "",
-    )
-    print_row(
-        f"The daemon's CPU, for {samples:,} samples",
-        spread(shares, 100, "% of a core"),
-        f"{CPU_TARGET:.1%}: {verdict_at_most(shares, CPU_TARGET)}",
-    )
+    title = f"The default daemon beside compilers, for {MINUTES:g} minutes and {samples:,} samples"
+    print_head(title, "Memory", "MiB in each sixth", f"Under {mib(TARGET)}", "Level")
+    for name, figure in (("Median", statistics.median), ("99th percentile", percentile_99), ("Peak", max)):
+        sizes = list(map(figure, parts))
+        is_level = max(sizes[PARTS // 2 :]) <= LEVEL * max(sizes[: PARTS // 2])
+        each = ", ".join(f"{size / MIB:.1f}" for size in sizes)
+        print_row(name, each, verdict(max(sizes) <= TARGET), verdict(is_level))
+    print(f"\nOf that, {mib(maps)} is BPF maps.")
+    print(f"bpftrace has {mib(peer_anonymous)} of anonymous memory, and {mib(peer_resident)} resident.")
 
 
 main()

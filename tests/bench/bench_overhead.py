@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import time
 
+from compilers import compiling, processes_started
 from floors import bare_timer, empty_sys_enter
 from harness import PROFCTL, PROGRAMS, Child, children_of, run
 from measure import (
@@ -26,6 +27,7 @@ from measure import (
 from real_programs import COMMANDS, ENDLESS, ENDLESS_AGAIN
 
 ROUNDS = 11
+WHOLE_ROUNDS = 6  # the fewest that give a 95% interval
 CALLS = 1_000_000
 FAST = 20000  # Hz, at which samples stand out from the noise
 SLEEPERS = 1000
@@ -135,8 +137,9 @@ def whole_run(folder, name):
     def in_the_program():
         return (apart(PROFCTL, "run", "-F", 9990, "--")[1] - apart()[1]) / 10
 
-    insides, *ours, theirs = interleave(
-        in_the_program, with_service, lambda: apart(PROFCTL, "run", "--")[0], with_perf, rounds=ROUNDS
+    insides = [in_the_program() for _ in range(3)]
+    *ours, theirs = interleave(
+        with_service, lambda: apart(PROFCTL, "run", "--")[0], with_perf, rounds=WHOLE_ROUNDS
     )
     served, alone, *peers = (
         [each + max(statistics.median(insides), 0) for each in figures] for figures in (*ours, *zip(*theirs))
@@ -174,26 +177,34 @@ def commands(folder):
     judge("Elapsed, mark; curl", ours, theirs, 1, 1e3, " ms")
 
 
-def always_on(name, target, warm_up):
+def always_on(name, target, warm_up, seconds):
+    """The mean is given too, since a median leaves out rare work, such as the end of a segment."""
     with running_daemon() as daemon:
         time.sleep(warm_up / 2)
         pids = [daemon.pid, *children_of(daemon.pid)]  # once, since ps is far from idle
         time.sleep(warm_up / 2)
 
-        def share(seconds=30):
+        def share():
             before = cpu_seconds(*pids)
             time.sleep(seconds)
             return (cpu_seconds(*pids) - before) / seconds
 
-        shares = [share() for _ in range(3)]
+        first = processes_started()
+        shares = [share() for _ in range(WHOLE_ROUNDS)]
+        starts = (processes_started() - first) / (seconds * WHOLE_ROUNDS)
         assert set(children_of(daemon.pid)) <= set(pids), "a helper started late, and was not counted"
-    met = verdict_at_most(shares, target)
-    print_row(f"Always-on, {name}", spread(shares, 100, "% of a core"), "", "", f"{target:.2%}: {met}")
+    print_row(
+        f"Always-on, {name}, with {starts:.0f} new processes a second",
+        f"{spread(shares, 100, '% of a core')}; mean {statistics.mean(shares):.3%}",
+        "",
+        "",
+        f"{target:.2%}: {verdict_at_most(shares, target)}",
+    )
 
 
 def idle(_):
     sleepers = [subprocess.Popen(["sleep", "infinity"]) for _ in range(SLEEPERS)]
-    always_on(f"beside {SLEEPERS:,} sleepers", 0.0005, 30)
+    always_on(f"beside {SLEEPERS:,} sleepers", 0.0005, 26, 10)
     for sleeper in sleepers:
         sleeper.kill()
 
@@ -203,9 +214,14 @@ def busy(_):
     for name, command in ENDLESS.items():
         programs.append(subprocess.Popen(["yes", ENDLESS_AGAIN[name]], stdout=subprocess.PIPE))
         programs.append(subprocess.Popen(command, stdin=programs[-1].stdout, stdout=subprocess.DEVNULL))
-    always_on("python3 and sqlite3 on a core each", 0.002, 60)
+    always_on("python3 and sqlite3 on a core each", 0.002, 40, 10)
     for program in programs:
         program.kill()
+
+
+def compilers(_):
+    with compiling():
+        always_on("beside compilers", 0.003, 40, 30)
 
 
 def samples(_):
@@ -226,6 +242,6 @@ print_head(
     "Ratio",
     "Target",
 )
-for part in chosen_parts(system_call, commands, idle, busy, samples, whole_runs):
+for part in chosen_parts(system_call, commands, idle, busy, compilers, samples, whole_runs):
     with scratch_folder() as scratch:
         part(scratch)

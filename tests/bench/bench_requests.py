@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import statistics
 from types import SimpleNamespace
 
 from harness import PROFCTL, Child, profctl, run, wait_until
@@ -22,7 +21,8 @@ from measure import (
     running_daemon,
     scratch_folder,
     spread,
-    verdict,
+    verdict_at_least,
+    verdict_at_most,
 )
 
 ROUNDS = int(os.environ.get("ROUNDS", 11))
@@ -30,6 +30,7 @@ REQUESTS = 12_000
 KEPT_TARGET = 0.9
 MILLION = 1_000_000
 REPORT_TARGET = 2
+REPORT_ROUNDS = 6
 
 
 @contextlib.contextmanager
@@ -97,7 +98,7 @@ def throughput(server):
         rates, costs = zip(*runs)
         kept = [run[0] / bare[0] for run, bare in zip(runs, results[0])]
         by_cpu = [bare[1] / run[1] for run, bare in zip(runs, results[0])]
-        judged = f"{KEPT_TARGET:.0%}, {verdict(statistics.median(kept) >= KEPT_TARGET)}"
+        judged = f"{KEPT_TARGET:.0%}, {verdict_at_least(kept, KEPT_TARGET)}"
         figures = spread(rates), spread(kept, 100, "%"), spread(costs, 1e6, " us"), spread(by_cpu, 100, "%")
         print_row(name, *figures, judged if name.endswith("requests") else "")
 
@@ -108,7 +109,7 @@ def a_million(_):
         server.load(MILLION)
         source = daemon.detach(session)
         count = json.loads(profctl("report", source, "-v", "requests", "--json", "-n", 1).stdout)["requests"]
-        title = f"{count:,} requests of redis-server, in {mib(source.stat().st_size)}: the median of three"
+        title = f"{count:,} requests of redis-server, in {mib(source.stat().st_size)}"
         print_head(title, "Command", "CPU time", "Memory", "Target")
         for words in (
             "report -v requests",
@@ -116,9 +117,9 @@ def a_million(_):
             "report --slowest 1",
             "explain --slowest 1",
         ):
-            seconds, peak = sorted(cost(PROFCTL, *words.split(), source) for _ in range(3))[1]
-            judged = f"{REPORT_TARGET} s, {verdict(seconds < REPORT_TARGET)}"
-            print_row(words, f"{seconds:.2f} s", mib(peak * MIB), judged)
+            seconds, peaks = zip(*(cost(PROFCTL, *words.split(), source) for _ in range(REPORT_ROUNDS)))
+            judged = f"{REPORT_TARGET} s, {verdict_at_most(seconds, REPORT_TARGET)}"
+            print_row(words, spread(seconds, 1, " s"), mib(max(peaks) * MIB), judged)
 
 
 with scratch_folder() as database, postgres(database) as running:

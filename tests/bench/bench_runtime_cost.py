@@ -1,6 +1,5 @@
 """What always-on collection costs real programs in each runtime, and what they cost the daemon."""
 
-import statistics
 import subprocess
 import time
 
@@ -10,12 +9,12 @@ import bench_runtimes
 import bench_scripts
 from harness import run
 from measure import MIB, daemon_memory, daemon_seconds, interleave, mib
-from measure import print_head, print_row, running_daemon, scratch_folder, spread, verdict
+from measure import print_head, print_row, running_daemon, scratch_folder, spread, verdict, verdict_at_most
 
 DEFAULT_RATE = 49
 # A slowdown of 1% is lost in the noise, so it is measured at this many times the rate, and divided.
 MAGNIFIED = 50
-RUNS = 5
+RUNS = 6
 SECONDS = 45
 MEMORY_TARGET = 48 * MIB
 
@@ -46,7 +45,7 @@ def measure_slowdown(folder, commands):
             lambda: own_seconds(folder, *timed), lambda: own_seconds(folder, *profiled), rounds=RUNS
         )
         added = [(slow / plain - 1) / MAGNIFIED for plain, slow in zip(*pairs)]
-        print_row(name, f"{spread(added, 100, '%')}, {verdict(statistics.median(added) < 0.01)}")
+        print_row(name, f"{spread(added, 100, '%')}, {verdict_at_most(added, 0.01)}")
 
 
 def measure_daemon(commands):

@@ -11,7 +11,7 @@ from pathlib import Path
 import conda
 from harness import PROFCTL, PROGRAMS, parse_folded, run, summary, view
 from measure import MEMORY_TARGET, MIB, cost, daemon_memory, medians, mib
-from measure import print_head, print_row, running_daemon, scratch_folder, verdict
+from measure import print_head, print_row, running_daemon, scratch_folder, spread, verdict
 
 PYTHON = "/usr/bin/python3"
 ROUNDS = 8
@@ -104,8 +104,8 @@ def compare_costs(folder, py_spy):
     for name, figures in runs.items():
         total, target, stops = medians(figures)
         judged = "" if name.startswith("py-spy") else verdict(total < peer and stops <= waits)
-        peer = total
-        figures = f"{total - target:.2f} s", f"{total - alone:.2f} s", f"{stops - waits:,.0f}"
+        peer, added = total, [each[0] - alone for each in figures]
+        figures = f"{total - target:.2f} s", spread(added, 1, " s"), f"{stops - waits:,.0f}"
         print_row(name, f"{samples[name]:,}", *figures, judged)
 
 

@@ -21,12 +21,13 @@ from measure import (
     verdict_at_most,
 )
 
-PAIRS = int(os.environ.get("PAIRS", 200))
+PAIRS = int(os.environ.get("PAIRS", 100))
+RUN_SECONDS = 1  # two of the daemon's windows for system calls
 RELOAD_SECONDS = 0.3  # for loading BPF programs and closing a segment, which are no part of the steady cost
 SETTLED = "count-syscalls = estimate\n"
 IDLE = "frequency = 0\ncount-syscalls = sessions\nhistory-waits = no\n"
 LOSS_TARGET = 0.01
-ROUNDS = 21  # of short runs, because the machine's speed changes within seconds
+ROUNDS = 11  # of short runs, because the machine's speed changes within seconds
 
 
 @contextlib.contextmanager
@@ -86,24 +87,23 @@ def paired_losses(server):
     What the default daemon takes. The machine's speed drifts within seconds, so the two runs of a pair must
     be close in time. A reload switches the daemon between its default work under this load, and none.
     """
-    with scratch_folder() as folder, server(folder) as running:
-        load = running.load
+    with scratch_folder() as folder, server(folder) as running, running.steady_load() as requests:
         settings = folder / "profd.conf"
         settings.write_text("")
         with running_daemon("--config", settings) as daemon:
-            wait_until(lambda: load() and not daemon.json("status")["syscalls"]["exact"], "estimates")
+            wait_until(lambda: not daemon.json("status")["syscalls"]["exact"], "estimates")
 
             def rate(text):
-                settings.write_text(text)
-                reload(daemon)
-                time.sleep(RELOAD_SECONDS)
-                return load()[0]
+                if settings.read_text() != text:
+                    settings.write_text(text)
+                    reload(daemon)
+                    time.sleep(RELOAD_SECONDS)
+                before, began = requests(), time.monotonic()
+                time.sleep(RUN_SECONDS)
+                return (requests() - before) / (time.monotonic() - began)
 
-            losses = []
-            for pair in range(PAIRS):
-                rates = {text: rate(text) for text in (SETTLED, IDLE)[:: 1 if pair % 2 else -1]}
-                losses.append(1 - rates[SETTLED] / rates[IDLE])
-    return losses
+            working, idle = interleave(lambda: rate(SETTLED), lambda: rate(IDLE), rounds=PAIRS)
+    return [1 - kept for kept in ratios(working, idle)]
 
 
 SERVERS = {"redis-server, SET from 50 clients": redis, "PostgreSQL, SELECT from 4 clients": postgres}

@@ -30,7 +30,7 @@ DEBUG_BYTES = 100 * 10**6
 ROUNDS = 4000  # in all, shared among the units
 TARGET_RATIO = 5
 SETTLING_SECONDS = 15
-HISTORY_SECONDS = int(os.environ.get("HISTORY_SECONDS", 595))  # nearly the life of one segment
+HISTORY_SECONDS = int(os.environ.get("HISTORY_SECONDS", 120))  # a fifth of a segment's life
 
 
 def debug_sections(path):

@@ -1,13 +1,12 @@
 """What a traced call costs beside empty probes, and how long a thousand functions take to place."""
 
-import statistics
 import time
 
 from harness import BUILD, PROGRAMS, Child, run, view, wait_until
-from measure import print_head, print_row, running_daemon, verdict
+from measure import print_head, print_row, ratios, running_daemon, spread, verdict_at_most
 from tracing import first_byte
 
-ROUNDS = 7
+ROUNDS = 9
 CALLS = 50_000
 
 
@@ -38,18 +37,16 @@ def one_call(daemon, program):
         (with_empty_probes(program, target), *with_tracing(daemon, program, target)) for _ in range(ROUNDS)
     ]
     target.kill()
-    floor, traced, daemons, subtracted = (statistics.median(figures) for figures in zip(*rounds))
-    ratio = statistics.median(figures[1] / figures[0] for figures in rounds)
+    floor, traced, daemons, subtracted = zip(*rounds)
+    paired = ratios(traced, floor)
     print_head(
         "A traced call, in CPU time", "Empty probes", "--trace", "Ratio", "Target", "Subtracted", "In profd"
     )
     print_row(
-        f"{floor:,.0f} ns",
-        f"{traced:,.0f} ns",
-        f"{ratio:.2f}",
-        f"at most 1.3: {verdict(ratio <= 1.3)}",
-        f"{subtracted:,.0f} ns",
-        f"{daemons:,.0f} ns",
+        *(spread(each, 1, " ns") for each in (floor, traced)),
+        spread(paired),
+        f"at most 1.3: {verdict_at_most(paired, 1.3)}",
+        *(spread(each, 1, " ns") for each in (subtracted, daemons)),
     )
 
 

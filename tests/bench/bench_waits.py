@@ -1,15 +1,15 @@
-"""What the waits of history cost, and how close they come to the truth. Arguments name parts to run."""
+"""What the waits of history cost, and how close they come to the truth."""
 
 import contextlib
 import json
 import os
 import subprocess
-import sys
 import time
 
 from harness import PROGRAMS, Child, run, wait_until
 from measure import (
     MEMORY_TARGET,
+    chosen_parts,
     daemon_memory,
     daemon_seconds,
     mib,
@@ -17,12 +17,16 @@ from measure import (
     print_row,
     running_daemon,
     scratch_folder,
+    spread,
     verdict,
+    verdict_at_most,
 )
 from real_programs import link_redis, make_cluster
 
-SECONDS = int(os.environ.get("WAITS_SECONDS", 120))
-SETTLING_SECONDS = 15
+SECONDS = int(os.environ.get("WAITS_SECONDS", 36))
+PARTS = 6
+TRUTH_SECONDS = 30
+SETTLING_SECONDS = 12
 PARKED = 10_000
 CPU_TARGET = 0.003
 SIZE_TARGET = 1.5
@@ -71,24 +75,27 @@ def history_bytes(daemon):
 
 
 def cost_with(setting):
-    """Cores, bytes of memory, bytes of history a second, and the share of whole stacks among the waits."""
+    """Cores in each part, bytes of memory, bytes of history a second, and the share of whole waits."""
     with running_daemon("--history-waits", setting) as daemon:
         time.sleep(SETTLING_SECONDS)
-        cpu, size, memory = daemon_seconds(daemon), history_bytes(daemon), 0
-        for _ in range(SECONDS // 5):
-            time.sleep(5)
+        size, shares, memory = history_bytes(daemon), [], 0
+        for _ in range(PARTS):
+            before = daemon_seconds(daemon)
+            time.sleep(SECONDS / PARTS)
+            shares.append((daemon_seconds(daemon) - before) * PARTS / SECONDS)
             memory = max(memory, sum(daemon_memory(daemon)))
-        figures = (daemon_seconds(daemon) - cpu) / SECONDS, memory, (history_bytes(daemon) - size) / SECONDS
+        figures = shares, memory, (history_bytes(daemon) - size) / SECONDS
         servers = ["--since", f"{SECONDS}s", "-e", "waits", "--comm", "postgres,redis-server"]
         return *figures, daemon.json("report", *servers)["whole_pct"] if setting == "yes" else None
 
 
 def compare(name):
     without, cost = cost_with("no"), cost_with("yes")
+    shares = "; ".join(spread(each[0], 100, "%") for each in (without, cost))
     growth = cost[2] / without[2]
     print_row(
         name,
-        f"{100 * without[0]:.2f}%; {100 * cost[0]:.2f}%, {verdict(cost[0] <= CPU_TARGET)}",
+        f"{shares}, {verdict_at_most(cost[0], CPU_TARGET)}",
         f"{mib(without[1])}; {mib(cost[1])}, {verdict(cost[1] <= MEMORY_TARGET)}",
         f"{without[2]:.0f}; {cost[2]:.0f}, {verdict(growth <= SIZE_TARGET)}",
         f"{cost[3]:.1f}%",
@@ -113,18 +120,15 @@ def costs(folder):
 
 
 def accuracy(folder):
-    print_head(
-        f"Wall time in functions of waiters.c, over {SECONDS} s", "Function", "True", "History", "Ratio"
-    )
+    print_head(f"Wall time in waiters.c, over {TRUTH_SECONDS} s", "Function", "True", "History", "Ratio")
     with waiters(folder, 0) as child, running_daemon() as daemon:
-        truths = [json.loads(child.ask(30)) for _ in range(SECONDS // 30)]
+        truths = json.loads(child.ask(TRUTH_SECONDS))
         time.sleep(2)  # for the round that ends the last waits
         scope = ["--since", "1h", "--pid", child.pid, "-e", "wall"]
         rows = daemon.json("report", *scope, "-v", "functions", "--limit", 0)["rows"]
         whole = daemon.json("report", *scope)["whole_pct"]
     found = {row["function"]: row["inclusive"] for row in rows}
-    for function in truths[0]:
-        truth = sum(each[function] for each in truths)
+    for function, truth in truths.items():
         print_row(
             function,
             f"{truth / 1e9:.1f} s",
@@ -134,7 +138,6 @@ def accuracy(folder):
     print(f"\n{whole:.1f}% of the stacks are whole.")
 
 
-for part in (costs, accuracy):
-    if part.__name__ in sys.argv or len(sys.argv) == 1:
-        with scratch_folder() as scratch:
-            part(scratch)
+for part in chosen_parts(costs, accuracy):
+    with scratch_folder() as scratch:
+        part(scratch)

@@ -18,7 +18,7 @@ from pathlib import Path
 from bench_analysis import STACKS, write_profile
 from browser import Browser, Opened
 from harness import BUILD, profctl, wait_until
-from measure import interleave, medians, print_head, print_row, scratch_folder, verdict
+from measure import interleave, print_head, print_row, scratch_folder, spread, verdict_at_least
 
 SAMPLES = 10**6
 ROUNDS = 9
@@ -142,7 +142,7 @@ def main():
                 lambda: ours(browser, path), lambda: theirs(browser, origin, EXPORTS["pprof"]), rounds=ROUNDS
             )
             # Its own format takes it half a minute, so that is loaded once.
-            figures = [*map(medians, runs), theirs(browser, origin, EXPORTS["its own format"])]
+            own_format = theirs(browser, origin, EXPORTS["its own format"])
         finally:
             browser.quit()
 
@@ -159,10 +159,10 @@ def main():
     measures = [
         f"{what}: {clock}" for what in ("First picture", "Zoom") for clock in ("wall time", "CPU time")
     ]
-    for name, own, *peers in zip(measures, *figures):
-        ratio = min(peers) / max(own, CLOCK_TICK)
-        times = (f"{seconds * 1000:,.0f} ms" for seconds in (own, *peers))
-        print_row(name, *times, f"{ratio:.1f}x as fast", "1x", verdict(ratio >= 1))
+    for name, own, peer, once in zip(measures, *(zip(*each) for each in runs), own_format):
+        faster = [min(other, once) / max(seconds, CLOCK_TICK) for seconds, other in zip(own, peer)]
+        times = spread(own, 1000, " ms"), spread(peer, 1000, " ms"), f"{once * 1000:,.0f} ms"
+        print_row(name, *times, f"{spread(faster)} times as fast", "1", verdict_at_least(faster, 1))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@
 struct image {
 	struct address_space *space;
 	struct root *root;
-	uint64_t root_key; /* what BPF called its root when that was last opened, or 0 */
+	uint64_t root_key;    /* what BPF called its root when that was last opened, or 0 */
 	uint64_t complete_at; /* when the space was last known to lack nothing; 0 if never */
 	char *exe;	      /* NULL if unknown */
 	char *next_exe;	      /* that of an exec under way */

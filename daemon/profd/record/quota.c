@@ -53,7 +53,8 @@ static void repay(struct quota_ledger *ledger, int64_t bytes)
 /* The reserve's time moves on by just what has accrued, so that no fraction of a byte is lost. */
 static void fill_reserve(const struct quota *quota, struct quota_ledger *ledger, uint64_t now)
 {
-	uint64_t each = SECOND / (PACES_IN_HISTORY * quota->pace), bytes = (now - MIN(now, ledger->time)) / each;
+	uint64_t each = SECOND / (PACES_IN_HISTORY * quota->pace),
+		 bytes = (now - MIN(now, ledger->time)) / each;
 
 	ledger->time += bytes * each;
 	repay(ledger, bytes);
@@ -79,7 +80,8 @@ static struct account account_of(struct quota *quota, const struct payer *payer)
 
 	full_at = MAX(full_at, now);
 	fill_reserve(quota, ledger, now);
-	return (struct account){ full_at, quota->account_size - (int64_t)((full_at - now + each - 1) / each) };
+	return (struct account){ full_at,
+				 quota->account_size - (int64_t)((full_at - now + each - 1) / each) };
 }
 
 static uint64_t available(const struct quota *quota, enum quota_kind kind, int64_t balance)

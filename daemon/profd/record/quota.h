@@ -35,7 +35,7 @@ struct quota {
 	uint64_t free_threads; /* of one process, whose counts cost nothing at each write */
 	struct quota_ledger {
 		struct map accounts; /* when each will be full again, since boot */
-		int64_t drawn; /* from the reserve */
+		int64_t drawn;	     /* from the reserve */
 		uint64_t time;
 	} ledgers[QUOTA_KIND_COUNT];
 	uint64_t losses[LOSS_KIND_COUNT]; /* that it has caused */

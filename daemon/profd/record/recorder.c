@@ -59,7 +59,8 @@ struct recorder *recorder_new(const struct recorder_options *options)
 	struct recording recording = begin_now(recorder, options, &machine);
 
 	recorder->writer = writer_new(options->fd, &recording);
-	writer_limit_known_nodes(recorder->writer, options->quota ? MAX_KNOWN_NODES_IN_HISTORY : MAX_KNOWN_NODES);
+	writer_limit_known_nodes(recorder->writer,
+				 options->quota ? MAX_KNOWN_NODES_IN_HISTORY : MAX_KNOWN_NODES);
 	if (options->is_compact)
 		writer_use_compact_encoding(recorder->writer);
 	writer_add_coverage(recorder->writer, &(struct coverage){ .metrics = options->metrics });

@@ -385,9 +385,8 @@ static bool are_lines_due(const struct symbolizer *symbolizer, const struct modu
 {
 	uint64_t now = clock_now();
 
-	return now >= module->lines_due ||
-	       (module->has_lines &&
-		(symbolizer->demands_lines || now >= module->last_mapped + LINES_LINGER));
+	return now >= module->lines_due || (module->has_lines && (symbolizer->demands_lines ||
+								  now >= module->last_mapped + LINES_LINGER));
 }
 
 static enum wire_type type_to_ask(const struct symbolizer *symbolizer, const struct module_state *module)
