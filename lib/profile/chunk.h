@@ -113,7 +113,7 @@ enum coarse_column {
 /* The payload of a CHUNK_BATCH. All zeroes is an empty one. */
 struct batch {
 	struct buf bytes;
-	VEC(size_t) ends; /* of its columns, each of which is compressed by its own statistics */
+	VEC(size_t) ends; /* of its columns, which in a small batch are compressed by their own statistics */
 };
 
 /* Adds one member, whose payload is the columns one after another. */

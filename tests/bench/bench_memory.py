@@ -43,17 +43,21 @@ def bpftrace_memory():
 def main():
     peer_anonymous, peer_resident = bpftrace_memory()
     with running_daemon() as daemon, compiling():
-        parts = [list(readings(daemon)) for _ in range(PARTS)]
-        maps, samples = daemon_memory(daemon)[1], daemon.json("status")["samples"]
+        parts, samples = [], [0]
+        for _ in range(PARTS):
+            parts.append(list(readings(daemon)))
+            samples.append(daemon.json("status")["samples"])
+        maps = daemon_memory(daemon)[1]
 
-    title = f"The default daemon beside compilers, for {MINUTES:g} minutes and {samples:,} samples"
+    title = f"The default daemon beside compilers, for {MINUTES:g} minutes"
     print_head(title, "Memory", "MiB in each sixth", f"Under {mib(TARGET)}", "Level")
     for name, figure in (("Median", statistics.median), ("99th percentile", percentile_99), ("Peak", max)):
         sizes = list(map(figure, parts))
         is_level = max(sizes[PARTS // 2 :]) <= LEVEL * max(sizes[: PARTS // 2])
         each = ", ".join(f"{size / MIB:.1f}" for size in sizes)
         print_row(name, each, verdict(max(sizes) <= TARGET), verdict(is_level))
-    print(f"\nOf that, {mib(maps)} is BPF maps.")
+    print("\nSamples in each sixth:", *(f"{after - before:,}" for before, after in zip(samples, samples[1:])))
+    print(f"Of that memory, {mib(maps)} is BPF maps.")
     print(f"bpftrace has {mib(peer_anonymous)} of anonymous memory, and {mib(peer_resident)} resident.")
 
 

@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import time
 
-from compilers import compiling, processes_started
+from compilers import compiling, last_pid, processes_since
 from floors import bare_timer, empty_sys_enter
 from harness import PROFCTL, PROGRAMS, Child, children_of, run
 from measure import (
@@ -178,23 +178,21 @@ def commands(folder):
 
 
 def always_on(name, target, warm_up, seconds):
-    """The mean is given too, since a median leaves out rare work, such as the end of a segment."""
+    """The mean is given too, since a median leaves out rare work, such as opening debug info."""
     with running_daemon() as daemon:
         time.sleep(warm_up / 2)
         pids = [daemon.pid, *children_of(daemon.pid)]  # once, since ps is far from idle
         time.sleep(warm_up / 2)
 
         def share():
-            before = cpu_seconds(*pids)
+            before, pid = cpu_seconds(*pids), last_pid()
             time.sleep(seconds)
-            return (cpu_seconds(*pids) - before) / seconds
+            return (cpu_seconds(*pids) - before) / seconds, processes_since(pid) / seconds
 
-        first = processes_started()
-        shares = [share() for _ in range(WHOLE_ROUNDS)]
-        starts = (processes_started() - first) / (seconds * WHOLE_ROUNDS)
+        shares, starts = zip(*(share() for _ in range(WHOLE_ROUNDS)))
         assert set(children_of(daemon.pid)) <= set(pids), "a helper started late, and was not counted"
     print_row(
-        f"Always-on, {name}, with {starts:.0f} new processes a second",
+        f"Always-on, {name}, with {statistics.mean(starts):.0f} new processes a second",
         f"{spread(shares, 100, '% of a core')}; mean {statistics.mean(shares):.3%}",
         "",
         "",

@@ -13,9 +13,13 @@ LANES = 2
 SLEEPERS = 200
 
 
-def processes_started():
-    """In this PID namespace, but for a wrap of its ids."""
+def last_pid():
     return int(Path("/proc/sys/kernel/ns_last_pid").read_text())
+
+
+def processes_since(pid):
+    """In this PID namespace. Ids may wrap, but only once."""
+    return (last_pid() - pid) % int(Path("/proc/sys/kernel/pid_max").read_text())
 
 
 @contextlib.contextmanager

@@ -16,6 +16,9 @@ int main(void)
 	sigset_t requests;
 	int number;
 
+	/* A buffer from malloc would now and then be sampled, and counted as main's. */
+	setbuf(stdin, NULL);
+	setbuf(stdout, NULL);
 	sigemptyset(&requests);
 	sigaddset(&requests, SIGINT);
 	sigaddset(&requests, SIGTERM);

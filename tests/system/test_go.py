@@ -95,12 +95,9 @@ def test_a_stripped_program_agrees_with_gos_own_profiler(record, gopher, scratch
     profctl("export", record(gopher("stripped"), 3000, "compute"), "-o", scratch / "ours.pb.gz")
     ours, theirs = traces(scratch / "ours.pb.gz"), traces(scratch / "theirs.pb.gz")
     assert sum(share for frames, share in theirs.items() if frames in ours) > 0.97
+    # Go's shares are no reference: on so regular a loop, they can be 15 points off.
     for function, expected in (("main.viaInlined", 0.75), ("main.viaCall", 0.25)):
-        mine, other = (
-            sum(share for frames, share in side.items() if function in dict(frames))
-            for side in (ours, theirs)
-        )
-        assert abs(mine - expected) < 0.05 and abs(mine - other) < 0.12
+        assert abs(sum(share for frames, share in ours.items() if function in dict(frames)) - expected) < 0.05
 
 
 @pytest.mark.parametrize("kind", ["stripped", "cgo, PIE, lld, stripped"])

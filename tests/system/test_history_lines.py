@@ -4,8 +4,8 @@ import shutil
 import struct
 from pathlib import Path
 
-from fleet import past, reload
-from harness import children_of, profctl, run, view, wait_until
+from fleet import past
+from harness import children_of, run, view, wait_until
 
 
 def install(program, folder):
@@ -48,25 +48,6 @@ def test_lines_outlast_a_deploy_of_the_program_and_its_debug_file(
     (scratch / "app").unlink(), (scratch / "app.debug").unlink()
     check_lines(past(daemon, "lines", "--since", "10m", "--pid", old.pid), ["alpha", "beta"])
     check_lines(past(daemon, "lines", "--since", "10m", "--pid", new.pid), ["omega"])
-
-
-def test_a_new_segment_gets_the_lines_of_a_program_that_the_last_one_read(
-    start_daemon, start_workload, build, scratch
-):
-    settings = scratch / "profd.conf"
-    settings.write_text("frequency = 199\n")
-    daemon, child = start_daemon("--config", settings), start_workload(build("workload.c", "-g"))
-    child.ask("alpha 100")
-    check_lines(past(daemon, "lines", "--since", "10m", "--pid", child.pid), ["alpha"])
-    settings.write_text("frequency = 299\n")
-    reload(daemon)
-    segments = daemon.state / "history/segments"
-    child.ask("beta 100")
-    wait_until(
-        lambda: "beta" in profctl("report", max(segments.glob("*.profd")), status=None).stdout, "names"
-    )
-    assert len(list(segments.glob("*.profd"))) == 2
-    check_lines(past(daemon, "lines", "--since", "10m", "--pid", child.pid), ["alpha", "beta"])
 
 
 def test_lines_that_were_put_off_reach_the_disk_unasked_once_the_program_exits(

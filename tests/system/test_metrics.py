@@ -191,6 +191,7 @@ def test_only_the_oom_killers_victim_is_named(make_cgroup, limit, start_daemon, 
     assert [row["comm"] for row in view(profile, "processes") if row["oom_killed"]] == ["victim"]
     assert top_row(daemon, victim)["oom_killed"] and not top_row(daemon, other)["oom_killed"]
     assert metric(daemon, "group_oom_kills_total", "small.service") == 1
+    assert re.search(r"victim .* lack of memory, at (4[4-9]|5[0-2])", daemon.log.read_text())
     assert "killed victim" in profctl("report", profile).stdout
 
 

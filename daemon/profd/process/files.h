@@ -57,9 +57,6 @@ struct file {
 	uint64_t retry_rules_at;
 	unsigned rule_failures;
 
-	/* The symbolizers': history has read its lines, and should not again before this; or 0 */
-	uint64_t lines_due;
-
 	/* The runtimes' */
 	struct origin *origin;		/* or NULL; with one, there is no descriptor */
 	struct stepper *stepper;	/* for generated code that a worker steps; or NULL */

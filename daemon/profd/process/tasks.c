@@ -39,6 +39,7 @@ static void add_departed(struct tasks *tasks, const struct process *process)
 				       .cgroup = process->cgroup,
 				       .exit_time = process->exit_time,
 				       .tracer = process->tracer,
+				       .resident_bytes = process->resident.bytes,
 				       .usage = process->of_exited_threads,
 				       .stalls = process->past_stalls,
 				       .is_oom_killed = process->is_oom_killed };
@@ -56,6 +57,7 @@ struct process departed_as_process(struct departed *departed)
 				   .image.exe = departed->exe,
 				   .exit_time = departed->exit_time,
 				   .tracer = departed->tracer,
+				   .resident.bytes = departed->resident_bytes,
 				   .of_exited_threads = departed->usage,
 				   .past_stalls = departed->stalls,
 				   .is_oom_killed = departed->is_oom_killed };

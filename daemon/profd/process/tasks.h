@@ -95,7 +95,7 @@ struct departed {
 	struct task_identity identity;
 	char comm[COMM_SIZE];
 	struct cgroup *cgroup;
-	uint64_t exit_time, tracer;
+	uint64_t exit_time, tracer, resident_bytes;
 	struct task_totals usage;
 	struct cgroup_stalls stalls;
 	STAILQ_ENTRY(departed) link;

@@ -37,7 +37,6 @@ struct module_state {
 	/* With paced lines */
 	unnamed_list lineless; /* frames that have only a name so far */
 	uint64_t lines_due, last_mapped;
-	bool has_lines; /* as this segment or an earlier one found */
 
 	/* For a JIT's code */
 	struct file *changing; /* held for as long as its names may change */
@@ -138,8 +137,6 @@ static struct module_state *module_of(struct symbolizer *symbolizer, const struc
 	if (!module) {
 		module = NEW(struct module_state);
 		module->id = writer_add_module(symbolizer->writer, file->source.path, file->source.kind);
-		module->lines_due = file->lines_due;
-		module->has_lines = file->lines_due;
 		map_put_ptr(&symbolizer->modules, file->identity, module);
 		if (is_known_kernel(file))
 			writer_describe_module(symbolizer->writer, module->id,
@@ -352,14 +349,12 @@ static void take_answer(struct symbolizer *symbolizer, struct module_state *modu
 		return;
 	}
 	describe(symbolizer, module, ask->names->module);
-	module->has_lines |= module->level == SYMBOLS_LINES;
 	/* A file whose debug info failed costs as much to try again. */
-	if (ask->type == WIRE_LINES_ONCE && (module->has_lines || *ask->names->module.problem))
+	if (ask->type == WIRE_LINES_ONCE && (module->level == SYMBOLS_LINES || *ask->names->module.problem))
 		module->lines_due = clock_now() + LINES_BACKOFF * ask->took;
-	for (size_t i = 0; ask->type == WIRE_NAMES && module->has_lines && i < ask->asked.len; i++)
+	for (size_t i = 0; ask->type == WIRE_NAMES && module->level == SYMBOLS_LINES && i < ask->asked.len;
+	     i++)
 		vec_push(&module->lineless, ask->asked.at[i]);
-	if (ask->type == WIRE_LINES_ONCE && module->has_lines)
-		ask->file->lines_due = module->lines_due;
 	for (size_t i = 0; i < ask->asked.len; i++)
 		writer_name_frame(symbolizer->writer, ask->asked.at[i].frame, &ask->names->frames[i]);
 }
@@ -385,8 +380,9 @@ static bool are_lines_due(const struct symbolizer *symbolizer, const struct modu
 {
 	uint64_t now = clock_now();
 
-	return now >= module->lines_due || (module->has_lines && (symbolizer->demands_lines ||
-								  now >= module->last_mapped + LINES_LINGER));
+	return now >= module->lines_due ||
+	       (module->level == SYMBOLS_LINES &&
+		(symbolizer->demands_lines || now >= module->last_mapped + LINES_LINGER));
 }
 
 static enum wire_type type_to_ask(const struct symbolizer *symbolizer, const struct module_state *module)
