@@ -10,6 +10,8 @@ from file_reader import WHOLE, ProfileFile
 from harness import folded, view
 
 TRUNCATED = "[truncated]"
+# A stack cannot be read at the moment that the kernel swaps in a forked process's own copy of its page.
+OUTSIDE_COPY_ON_WRITE = ("--ignore", "^do_wp_page$")
 OVERHEAD = "[profd overhead]_[k]"
 FIRST_FUNCTIONS = re.compile(
     r"_start|_dl_start_user|_dlstart|_*clone3?|thread_start|_rt0_\w+(\.abi0)?"

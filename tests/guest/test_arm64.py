@@ -4,7 +4,16 @@ import pytest
 from arm64 import cross_build, recorder, start_guest
 from harness import ROOT
 from methods import PROGRAMS, each_method
-from profiles import TRUNCATED, by_key, calls, samples_in, the_stack_of, user_stacks, whole_share
+from profiles import (
+    OUTSIDE_COPY_ON_WRITE,
+    TRUNCATED,
+    by_key,
+    calls,
+    samples_in,
+    the_stack_of,
+    user_stacks,
+    whole_share,
+)
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +42,7 @@ def test_system_calls_are_counted_by_name(record):
 def test_new_threads_and_processes_are_whole(record):
     """Each child binds its first calls lazily, in code whose own rules are wrong."""
     profile = record("/opt/workload 'threads 200 ready' 'processes 200 ready'")
-    # A child's stack cannot be read at the moment that the kernel swaps in its own copy of a page.
-    assert whole_share(profile, "--ignore", "^do_wp_page$", in_guest=True) >= 0.99, [
+    assert whole_share(profile, *OUTSIDE_COPY_ON_WRITE, in_guest=True) >= 0.99, [
         stack for stack in user_stacks(profile) if TRUNCATED in stack
     ]
     lazy = [s for s in user_stacks(profile) if "run_command" in s and s[-1].startswith("ld-linux")]

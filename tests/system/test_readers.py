@@ -5,7 +5,7 @@ import os
 
 import pytest
 from harness import BUILD, PROGRAMS, run, summary, view
-from profiles import calls, samples_in, the_stack_of, whole_share
+from profiles import OUTSIDE_COPY_ON_WRITE, calls, samples_in, the_stack_of, whole_share
 from real_programs import COMMANDS
 from runtimes import own_perf_maps, split_error
 from tracing import calls as traced_calls
@@ -64,7 +64,7 @@ def test_processes_that_start_on_another_cpu_are_whole(sharded):
     profile = record_with(
         sharded, "sh", "-c", "for i in $(seq 300); do /bin/true & done; wait", flags=["-F", 4000]
     )
-    assert whole_share(profile) >= 0.99 and len(view(profile, "processes")) >= 302
+    assert whole_share(profile, *OUTSIDE_COPY_ON_WRITE) >= 0.99 and len(view(profile, "processes")) >= 302
 
 
 @pytest.mark.parametrize(

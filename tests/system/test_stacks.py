@@ -2,7 +2,7 @@
 
 import pytest
 from harness import folded, summary
-from profiles import TRUNCATED, the_stack_of, user_stacks, whole_share
+from profiles import OUTSIDE_COPY_ON_WRITE, TRUNCATED, the_stack_of, user_stacks, whole_share
 
 OURS = """main sort compare work leaf deep recurse big_frame aligned_frame nested_signals on_altstack
 interrupted outer_handler inner_handler thread_entry no_return work_and_exit with_expression without_rules
@@ -102,12 +102,12 @@ def test_kernel_frames_follow_the_user_frames_that_led_to_them(record, workload)
 
 
 def test_new_threads_and_processes_are_whole_from_their_first_instruction(record, workload):
-    assert whole_share(record(workload, "threads 8000 ready", "processes 1500 ready")) >= 0.995
+    profile = record(workload, "threads 8000 ready", "processes 1500 ready")
+    assert whole_share(profile, *OUTSIDE_COPY_ON_WRITE) >= 0.995
 
 
 def test_a_forked_child_s_first_samples_have_its_parent_s_callers(record, workload):
-    # A stack cannot be read at the moment that the kernel swaps in a process's own copy of its page.
-    stacks = user_stacks(record(workload, "processes 3000 ready"), "--ignore", "^do_wp_page$")
+    stacks = user_stacks(record(workload, "processes 3000 ready"), *OUTSIDE_COPY_ON_WRITE)
     forking = {stack: samples for stack, samples in stacks.items() if "_Fork" in stack}
     assert sum(forking.values()) > 50 and all(stack[0] == "_start" and "main" in stack for stack in forking)
 

@@ -7,6 +7,8 @@
 #define ALLOCATION_OVERHEAD 48
 /* Longer than any sample waits to be walked. */
 #define RECENT (5 * SECOND)
+/* How long something that has since been replaced is taken to have stayed after it was last seen. */
+#define LINGERING SECOND
 #define NEW_LOADERS 16
 #define MAX_LOADERS 5000
 #define MAX_COUNTERS_BYTES (64 * KIB)
@@ -159,10 +161,11 @@ void sighting_update(struct jvm *jvm, struct sighting *seen, bool is_present)
 
 void sighting_replace(struct jvm *jvm, struct sighting *seen, const struct sighting *old, bool is_alike)
 {
-	if (old->last + RECENT < jvm->now)
-		return;
-	seen->replaces_another = true;
-	if (is_alike)
+	bool unloads = jvm->last_unloading && jvm->last_unloading + CHURN_MEMORY > jvm->now;
+
+	seen->contested_until = MAX(seen->contested_until, old->last + LINGERING);
+	/* With no class unloaded, it is only chance that the room of recompiled code went to its like. */
+	if (is_alike && unloads && old->last + RECENT >= jvm->now)
 		jvm->last_churn = jvm->now;
 }
 
@@ -170,8 +173,8 @@ bool sighting_covers(const struct jvm *jvm, const struct sighting *seen, uint64_
 {
 	bool may_be_newer = seen->has_new_loader && jvm->last_unloading > time;
 
-	return seen->is_present &&
-	       (seen->certain_from <= time || !(seen->replaces_another || is_churning(jvm) || may_be_newer));
+	return seen->is_present && (seen->certain_from <= time ||
+				    !(time < seen->contested_until || is_churning(jvm) || may_be_newer));
 }
 
 uint32_t jvm_read_number(const struct jvm *jvm, struct cursor *stream)

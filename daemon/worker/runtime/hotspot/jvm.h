@@ -27,12 +27,12 @@ struct codelet {
 /* When something was seen in memory. */
 struct sighting {
 	uint64_t first, last;
-	uint64_t certain_from; /* it has been there ever since */
-	uint64_t unloadings;   /* at `last` */
-	bool is_present;       /* at `last` */
-	bool has_new_loader;   /* its class may have been loaded only just now */
-	bool has_serial;       /* so nothing that takes its place can be mistaken for it */
-	bool replaces_another; /* that was seen there shortly before `first` */
+	uint64_t certain_from;	  /* it has been there ever since */
+	uint64_t contested_until; /* what was there before it may have stayed that long */
+	uint64_t unloadings;	  /* at `last` */
+	bool is_present;	  /* at `last` */
+	bool has_new_loader;	  /* its class may have been loaded only just now */
+	bool has_serial;	  /* so nothing that takes its place can be mistaken for it */
 };
 
 struct jvm {
