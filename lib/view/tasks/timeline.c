@@ -36,6 +36,7 @@ struct timeline {
 	struct intern labels;
 	struct map parts, weights; /* by slice and label; by part and routine */
 	VEC(uint32_t) row_of_part;
+	VEC(uint32_t) routine_of_node; /* small enough for the cache, which the tree and the sites are not */
 	bool is_cpu;
 };
 
@@ -46,6 +47,7 @@ static void timeline_done(struct timeline *timeline)
 	map_done(&timeline->parts);
 	map_done(&timeline->weights);
 	vec_done(&timeline->row_of_part);
+	vec_done(&timeline->routine_of_node);
 }
 
 /* The least of 10 ms, 20 ms, 50 ms, 100 ms and so on that gives no more than the usual rows. */
@@ -107,16 +109,16 @@ static void add_share(struct timeline *timeline, const struct selection *selecti
 	}
 
 	struct row *row = &timeline->rows.at[timeline->row_of_part.at[part - 1]];
-	uint32_t site = selection->stacks.nodes.at[selection_leaf(selection, sample)].key;
-	uint32_t routine = selection->code.sites.at[site].routine;
+	uint32_t routine = timeline->routine_of_node.at[selection_leaf(selection, sample)];
 	uint64_t weight = (map_get(&timeline->weights, map_pair(part, routine)) ?: 1) + share->weight;
 
 	map_put(&timeline->weights, map_pair(part, routine), weight);
-	usage_add(&row->usage, &(struct usage){ .samples = share->count,
-						.weight = share->weight,
-						.kernel_weight = sample->in_kernel ? share->weight : 0,
-						.lacks_split = !timeline->is_cpu });
-	weight = routine_is_overhead(&selection->code, routine) ? 1 : weight;
+	row->usage.samples += share->count;
+	row->usage.weight += share->weight;
+	row->usage.kernel_weight += sample->in_kernel ? share->weight : 0;
+	row->usage.lacks_split = !timeline->is_cpu;
+	if (weight > row->hottest_weight && routine_is_overhead(&selection->code, routine))
+		weight = 1;
 	if (weight > row->hottest_weight) {
 		row->hottest = &selection->code.routines.at[routine];
 		row->hottest_weight = weight;
@@ -140,6 +142,10 @@ static void sum_rows(struct timeline *timeline, const struct selection *selectio
 		vec_push(&timeline->rows, (struct row){ .slice = i });
 	if (!intern_count(&timeline->labels))
 		return;
+	vec_push(&timeline->routine_of_node, NO_KEY);
+	for (size_t i = TREE_ROOT + 1; i < selection->stacks.nodes.len; i++)
+		vec_push(&timeline->routine_of_node,
+			 selection->code.sites.at[selection->stacks.nodes.at[i].key].routine);
 	SAMPLES_EACH(sample, selection) {
 		spreader_divide(&spreader, sample, sample->weight);
 		VEC_EACH(share, &spreader.shares)
