@@ -14,28 +14,27 @@ from real_programs import link_redis, make_cluster
 
 
 @contextlib.contextmanager
-def redis(folder):
+def redis(folder, pinned=False):
     """
     Yields its `pid` and `socket`; `load`, which returns requests a second and the p99 in seconds; and
     `steady_load`, a context with a client that never stops, which gives a function that counts its requests.
+    If `pinned`, it and its client have a core each, because the scheduler's choices change the rate by 5%.
     """
     socket = folder / "redis.sock"
-    server = Child(link_redis(folder), "--port", 0, "--unixsocket", socket, "--save", "", "--dir", folder)
+    cpus = sorted(os.sched_getaffinity(0))
+    server_core, client_core = (["taskset", "-c", cpus[end]] if pinned else [] for end in (-1, 0))
+    options = ["--port", 0, "--unixsocket", socket, "--save", "", "--dir", folder]
+    server = Child(*server_core, link_redis(folder), *options)
+    benchmark = [*client_core, "redis-benchmark", "-s", socket, "-r", 10_000, "-t", "set", "--csv"]
     wait_until(socket.exists, "redis-server")
 
     def load(requests=40_000):
-        table = run(
-            "redis-benchmark", "-s", socket, "-n", requests, "-r", 10_000, "-t", "set", "--csv"
-        ).stdout
-        (row,) = csv.DictReader(table.splitlines())
+        (row,) = csv.DictReader(run(*benchmark, "-n", requests).stdout.splitlines())
         return float(row["rps"]), float(row["p99_latency_ms"]) / 1e3
 
     @contextlib.contextmanager
     def steady_load():
-        """Each has a core of its own, because the scheduler's choices would change the rate by 5%."""
-        client = Child("redis-benchmark", "-s", socket, "-n", 2**31 - 1, "-r", 10_000, "-t", "set", "--csv")
-        for pid, cpu in zip((client.pid, server.pid), os.sched_getaffinity(0)):
-            os.sched_setaffinity(pid, {cpu})
+        client = Child(*benchmark, "-n", 2**31 - 1)
         # It reads each request with one call.
         yield lambda: int(re.search(r"syscr: (\d+)", Path(f"/proc/{server.pid}/io").read_text())[1])
         client.kill()

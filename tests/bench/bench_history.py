@@ -14,7 +14,7 @@ from synthetic import History, wait_for_sums
 from measure import MIB, cost, medians, mib, print_head, print_row, running_daemon, scratch_folder
 from measure import spread, verdict
 
-SECONDS = int(os.environ.get("HISTORY_SECONDS", 300))  # half of a segment's life
+SECONDS = int(os.environ.get("HISTORY_SECONDS", 595))  # nearly all of a segment's life
 BYTES_TARGET = 10
 GROWTH_TARGET = 1.2
 DELAY_TARGET = 2

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from compilers import compiling
 from harness import Child
-from measure import MIB, daemon_memory, mib, print_head, print_row, running_daemon, verdict
+from measure import MIB, daemon_memory, is_level, mib, print_head, print_row, running_daemon, verdict
 
 MINUTES = float(os.environ.get("BENCH_MINUTES", 60))
 PARTS = 6
 TARGET = 24 * MIB
-LEVEL = 1.05
 
 
 def readings(daemon):
@@ -53,9 +52,8 @@ def main():
     print_head(title, "Memory", "MiB in each sixth", f"Under {mib(TARGET)}", "Level")
     for name, figure in (("Median", statistics.median), ("99th percentile", percentile_99), ("Peak", max)):
         sizes = list(map(figure, parts))
-        is_level = max(sizes[PARTS // 2 :]) <= LEVEL * max(sizes[: PARTS // 2])
         each = ", ".join(f"{size / MIB:.1f}" for size in sizes)
-        print_row(name, each, verdict(max(sizes) <= TARGET), verdict(is_level))
+        print_row(name, each, verdict(max(sizes) <= TARGET), verdict(is_level(sizes)))
     print("\nSamples in each sixth:", *(f"{after - before:,}" for before, after in zip(samples, samples[1:])))
     print(f"Of that memory, {mib(maps)} is BPF maps.")
     print(f"bpftrace has {mib(peer_anonymous)} of anonymous memory, and {mib(peer_resident)} resident.")

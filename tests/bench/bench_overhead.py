@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import time
 
-from compilers import compiling, last_pid, processes_since
+from compilers import compiling, last_pid, processes_since, sleeping
 from floors import bare_timer, empty_sys_enter
 from harness import PROFCTL, PROGRAMS, Child, children_of, run
 from measure import (
@@ -27,7 +27,7 @@ from measure import (
 from real_programs import COMMANDS, ENDLESS, ENDLESS_AGAIN
 
 ROUNDS = 11
-WHOLE_ROUNDS = 6  # the fewest that give a 95% interval
+READINGS = 6  # the fewest that give a 95% interval
 CALLS = 1_000_000
 FAST = 20000  # Hz, at which samples stand out from the noise
 SLEEPERS = 1000
@@ -138,9 +138,7 @@ def whole_run(folder, name):
         return (apart(PROFCTL, "run", "-F", 9990, "--")[1] - apart()[1]) / 10
 
     insides = [in_the_program() for _ in range(3)]
-    *ours, theirs = interleave(
-        with_service, lambda: apart(PROFCTL, "run", "--")[0], with_perf, rounds=WHOLE_ROUNDS
-    )
+    *ours, theirs = interleave(with_service, lambda: apart(PROFCTL, "run", "--")[0], with_perf, rounds=ROUNDS)
     served, alone, *peers = (
         [each + max(statistics.median(insides), 0) for each in figures] for figures in (*ours, *zip(*theirs))
     )
@@ -189,7 +187,7 @@ def always_on(name, target, warm_up, seconds):
             time.sleep(seconds)
             return (cpu_seconds(*pids) - before) / seconds, processes_since(pid) / seconds
 
-        shares, starts = zip(*(share() for _ in range(WHOLE_ROUNDS)))
+        shares, starts = zip(*(share() for _ in range(READINGS)))
         assert set(children_of(daemon.pid)) <= set(pids), "a helper started late, and was not counted"
     print_row(
         f"Always-on, {name}, with {statistics.mean(starts):.0f} new processes a second",
@@ -201,10 +199,8 @@ def always_on(name, target, warm_up, seconds):
 
 
 def idle(_):
-    sleepers = [subprocess.Popen(["sleep", "infinity"]) for _ in range(SLEEPERS)]
-    always_on(f"beside {SLEEPERS:,} sleepers", 0.0005, 26, 10)
-    for sleeper in sleepers:
-        sleeper.kill()
+    with sleeping(SLEEPERS):
+        always_on(f"beside {SLEEPERS:,} sleepers", 0.0005, 26, 30)
 
 
 def busy(_):

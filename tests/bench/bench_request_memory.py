@@ -5,11 +5,19 @@ import time
 
 from harness import Child
 from loaded_servers import postgres
-from measure import daemon_memory, mib, print_head, print_row, running_daemon, scratch_folder, verdict
+from measure import (
+    daemon_memory,
+    is_level,
+    mib,
+    print_head,
+    print_row,
+    running_daemon,
+    scratch_folder,
+    verdict,
+)
 
 MINUTES = float(os.environ.get("BENCH_MINUTES", 60))
 SIXTHS = 6
-LEVEL = 1.05
 # An hour of these fits in the records that a session may have.
 STEADY_RATE = 500
 CONNECTION_RATE = 5
@@ -35,10 +43,11 @@ def memory(server):
             peaks.append(peak)
         for client in clients:
             client.kill()
-    is_level = max(peaks[SIXTHS // 2 :]) <= LEVEL * max(peaks[: SIXTHS // 2])
     title = f"A session of {MINUTES:g} minutes, with {steady} requests and {connecting} new backends a second"
     print_head(title, "The daemon's peak memory in each sixth", "Target")
-    print_row(", ".join(map(mib, peaks)), f"The second half within 5% of the first, {verdict(is_level)}")
+    print_row(
+        ", ".join(map(mib, peaks)), f"The second half within 5% of the first, {verdict(is_level(peaks))}"
+    )
 
 
 with scratch_folder() as database, postgres(database) as running:

@@ -10,6 +10,7 @@ from loaded_servers import postgres, redis
 from measure import (
     chosen_parts,
     interleave,
+    median_with_interval,
     perf_recorder,
     print_head,
     print_row,
@@ -21,13 +22,16 @@ from measure import (
     verdict_at_most,
 )
 
-PAIRS = int(os.environ.get("PAIRS", 100))
+MOST_PAIRS = int(os.environ.get("PAIRS", 300))
+BATCH_PAIRS = 50
+RESOLUTION = 0.006  # pairs are added until the interval is this narrow
 RUN_SECONDS = 1  # two of the daemon's windows for system calls
 RELOAD_SECONDS = 0.3  # for loading BPF programs and closing a segment, which are no part of the steady cost
 SETTLED = "count-syscalls = estimate\n"
 IDLE = "frequency = 0\ncount-syscalls = sessions\nhistory-waits = no\n"
 LOSS_TARGET = 0.01
-ROUNDS = 11  # of short runs, because the machine's speed changes within seconds
+ROUNDS = 21  # of short runs, because the machine's speed changes within seconds
+WARM_SECONDS = 0.8  # by then the code has been met and named
 
 
 @contextlib.contextmanager
@@ -63,8 +67,7 @@ def compare(name, server):
 
         def measure(profiler):
             with profiler(pid):
-                # By then the code has been met and named.
-                warm = time.monotonic() + 1.2
+                warm = time.monotonic() + WARM_SECONDS
                 while time.monotonic() < warm:
                     load()
                 return load()
@@ -102,20 +105,30 @@ def paired_losses(server):
                 time.sleep(RUN_SECONDS)
                 return (requests() - before) / (time.monotonic() - began)
 
-            working, idle = interleave(lambda: rate(SETTLED), lambda: rate(IDLE), rounds=PAIRS)
-    return [1 - kept for kept in ratios(working, idle)]
+            losses = []
+            while not losses or (len(losses) < MOST_PAIRS and interval_width(losses) > RESOLUTION):
+                working, idle = interleave(lambda: rate(SETTLED), lambda: rate(IDLE), rounds=BATCH_PAIRS)
+                losses += [1 - kept for kept in ratios(working, idle)]
+    return losses
 
 
-SERVERS = {"redis-server, SET from 50 clients": redis, "PostgreSQL, SELECT from 4 clients": postgres}
+def interval_width(figures):
+    _, low, high = median_with_interval(figures)
+    return high - low
+
+
+SERVERS = {
+    "redis-server, SET from 50 clients": lambda folder: redis(folder, pinned=True),
+    "PostgreSQL, SELECT from 4 clients": postgres,
+}
 
 
 def by_default():
-    print_head(f"Throughput lost to the default daemon, over {PAIRS} pairs", "Server", "Loss", "Target")
+    print_head("Throughput lost to the default daemon", "Server", "Pairs", "Loss", "Target")
     for name, server in SERVERS.items():
         losses = paired_losses(server)
-        print_row(
-            name, spread(losses, 100, "%"), f"{LOSS_TARGET:.0%}: {verdict_at_most(losses, LOSS_TARGET)}"
-        )
+        judged = f"{LOSS_TARGET:.0%}: {verdict_at_most(losses, LOSS_TARGET)}"
+        print_row(name, str(len(losses)), spread(losses, 100, "%"), judged)
 
 
 def beside_perf():

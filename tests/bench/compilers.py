@@ -23,6 +23,16 @@ def processes_since(pid):
 
 
 @contextlib.contextmanager
+def sleeping(count):
+    sleepers = [subprocess.Popen(["sleep", "infinity"]) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for sleeper in sleepers:
+            sleeper.kill()
+
+
+@contextlib.contextmanager
 def compiling():
     """It keeps two cores busy, at the lowest priority."""
     commands, done = itertools.cycle(COMMANDS.values()), threading.Event()
@@ -31,14 +41,11 @@ def compiling():
         while not done.is_set():
             subprocess.run(["nice", "-n", "19", *next(commands)], stdout=subprocess.DEVNULL, check=True)
 
-    sleepers = [subprocess.Popen(["sleep", "infinity"]) for _ in range(SLEEPERS)]
-    with ThreadPoolExecutor(LANES) as pool:
+    with sleeping(SLEEPERS), ThreadPoolExecutor(LANES) as pool:
         lanes = [pool.submit(keep_busy) for _ in range(LANES)]
         try:
             yield
         finally:
             done.set()
-            for sleeper in sleepers:
-                sleeper.kill()
         for lane in lanes:
             lane.result()

@@ -180,6 +180,12 @@ def verdict_at_least(figures, target):
     return verdict_at_most([-figure for figure in figures], -target)
 
 
+def is_level(sizes):
+    """Whether the second half stays within 5% of the first."""
+    half = len(sizes) // 2
+    return max(sizes[half:]) <= 1.05 * max(sizes[:half])
+
+
 def chosen_parts(*parts):
     """Those of the functions that BENCH_PARTS names, or all."""
     names = os.environ.get("BENCH_PARTS", "").split()

@@ -232,8 +232,7 @@ void status_add_process_rows(struct daemon *daemon, uint64_t tracer, struct buf 
 	TAILQ_FOREACH(process, &tasks->present, link)
 		if (!tracer || process->tracer == tracer)
 			add_process(daemon->collector, process, out);
-	STAILQ_FOREACH(departed, &tasks->departed, link)
-	{
+	STAILQ_FOREACH(departed, &tasks->departed, link) {
 		struct process gone = departed_as_process(departed);
 
 		if (!tracer || gone.tracer == tracer)

@@ -214,8 +214,7 @@ void triggers_tick(struct daemon *daemon, uint64_t now)
 		    process->identity.pid != self && process->identity.parent_pid != self &&
 		    !str_starts(process->comm, "profd-"))
 			check_process(daemon, process, now, offenders);
-	STAILQ_FOREACH(departed, &collector_tasks(daemon->collector)->departed, link)
-	{
+	STAILQ_FOREACH(departed, &collector_tasks(daemon->collector)->departed, link) {
 		if (!departed->is_oom_killed)
 			continue;
 
