@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 import statistics
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -46,8 +47,21 @@ def redis(folder, pinned=False):
 
 
 @contextlib.contextmanager
+def busy_redis(folder, *options):
+    """Under a client that never stops, and sends eight commands at a time. Yields the server."""
+    with redis(folder) as server:
+        client = Child(
+            "redis-benchmark", "-s", server.socket, "-l", "-P", 8, *options, stdout=subprocess.DEVNULL
+        )
+        try:
+            yield server
+        finally:
+            client.kill()
+
+
+@contextlib.contextmanager
 def postgres(folder):
-    """Likewise, with the words that run `pgbench`. Its socket and its log are in `folder`."""
+    """Like `redis`, with the words that run `pgbench`. Its socket and its log are in `folder`."""
     user, tools = make_cluster(folder)
     control = [*user, tools / "pg_ctl", "-D", "data", "-sw"]
     pgbench = [*user, tools / "pgbench", "-h", folder]

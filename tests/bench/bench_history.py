@@ -9,7 +9,8 @@ import threading
 import time
 from pathlib import Path
 
-from harness import PROFCTL, Child, Daemon, children_of, summary, wait_until
+from harness import PROFCTL, Daemon, children_of, summary
+from loaded_servers import busy_redis
 from synthetic import History, wait_for_sums
 from measure import MIB, cost, medians, mib, print_head, print_row, running_daemon, scratch_folder
 from measure import spread, verdict
@@ -23,23 +24,6 @@ DAY = 86400
 LONG_SECONDS_TARGET = 2
 LONG_MEMORY_TARGET = 256 * MIB
 SUMS_TARGET = 0.15
-
-
-@contextlib.contextmanager
-def steady_server(folder):
-    """redis-server under a client that never stops. Its own package would start a service."""
-    (folder / "redis-server").symlink_to("/usr/bin/redis-check-rdb")
-    socket, quiet = folder / "redis.sock", {"stdout": subprocess.DEVNULL}
-    server = Child(folder / "redis-server", "--port", 0, "--unixsocket", socket, "--save", "", **quiet)
-    wait_until(socket.exists, "redis-server")
-    client = Child(
-        "redis-benchmark", "-s", socket, "-l", "-P", 8, "-r", 10000, "-t", "set,get,incr,sadd", **quiet
-    )
-    try:
-        yield server
-    finally:
-        client.kill()
-        server.kill()
 
 
 def record_history(folder):
@@ -249,7 +233,7 @@ def measure_long_ranges(folder, days=7):
 def main():
     with scratch_folder() as folder:
         measure_long_ranges(folder)
-        with steady_server(folder) as server:
+        with busy_redis(folder, "-r", 10000, "-t", "set,get,incr,sadd") as server:
             segment = record_history(folder)
             disturb_with_long_query(segment, server)
         compare_queries(segment)

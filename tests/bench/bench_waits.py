@@ -6,7 +6,8 @@ import os
 import subprocess
 import time
 
-from harness import PROGRAMS, Child, run, wait_until
+from harness import PROGRAMS, Child, run
+from loaded_servers import busy_redis
 from measure import (
     MEMORY_TARGET,
     chosen_parts,
@@ -21,7 +22,7 @@ from measure import (
     verdict,
     verdict_at_most,
 )
-from real_programs import link_redis, make_cluster
+from real_programs import make_cluster
 
 SECONDS = int(os.environ.get("WAITS_SECONDS", 36))
 PARTS = 6
@@ -40,17 +41,6 @@ def waiters(folder, parked):
     child.read_line()
     yield child
     child.kill()
-
-
-@contextlib.contextmanager
-def redis(folder):
-    socket = folder / "redis.sock"
-    server = Child(link_redis(folder), "--port", 0, "--unixsocket", socket, "--save", "", **QUIET)
-    wait_until(socket.exists, "redis-server")
-    client = Child("redis-benchmark", "-s", socket, "-l", "-P", 8, "-t", "set,get,incr", **QUIET)
-    yield
-    client.kill()
-    server.kill()
 
 
 @contextlib.contextmanager
@@ -111,7 +101,7 @@ def costs(folder):
         f"History, bytes a second (target {SIZE_TARGET} times)",
         "The server's waits with whole stacks",
     )
-    with redis(folder):
+    with busy_redis(folder, "-t", "set,get,incr"):
         compare("redis-server")
         with waiters(folder, PARKED):
             compare(f"redis-server, and {PARKED:,} parked threads")
