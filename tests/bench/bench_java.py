@@ -48,7 +48,7 @@ def measure_stacks(folder):
     ]
     total = sum(n for _, n in stacks)
     good = sum(n for frames, n in stacks if not {TRUNCATED, UNREAD, "[java]"} & set(frames)) / total
-    print_head("javac with no flags, in its main thread", "Samples", "Whole and named (target 99%)")
+    print_head("javac with no flags", "Samples", "Whole and named (target 99%)")
     print_row(f"{total:,}", f"{good:.2%}, {verdict(good >= 0.99)}")
 
 
