@@ -7,7 +7,7 @@ import subprocess
 import time
 
 from harness import PROGRAMS, Child, run
-from loaded_servers import busy_redis
+from loaded_servers import busy_redis, postgres
 from measure import (
     MEMORY_TARGET,
     chosen_parts,
@@ -22,7 +22,6 @@ from measure import (
     verdict,
     verdict_at_most,
 )
-from real_programs import make_cluster
 
 SECONDS = int(os.environ.get("WAITS_SECONDS", 36))
 PARTS = 6
@@ -44,19 +43,10 @@ def waiters(folder, parked):
 
 
 @contextlib.contextmanager
-def postgres(folder):
-    user, tools = make_cluster(folder)
-    control, pgbench = [*user, tools / "pg_ctl", "-D", "data", "-sw"], [
-        *user,
-        tools / "pgbench",
-        "-h",
-        folder,
-    ]
-    run(*control, "-l", "log", "-o", f"-h '' -k {folder} -c fsync=off", "start")
-    run(*pgbench, "-i", "-q", "-s", 2, "postgres")
-    client = Child(*pgbench, "-n", "-c", 8, "-T", 86400, "postgres", **QUIET)
-    yield
-    run(*control, "-m", "immediate", "stop")
+def busy_postgres(folder):
+    with postgres(folder) as server:
+        client = Child(*server.pgbench, "-n", "-c", 8, "-T", 86400, "postgres", **QUIET)
+        yield
     client.kill()
 
 
@@ -105,7 +95,7 @@ def costs(folder):
         compare("redis-server")
         with waiters(folder, PARKED):
             compare(f"redis-server, and {PARKED:,} parked threads")
-    with postgres(folder):
+    with busy_postgres(folder):
         compare("PostgreSQL, with 8 clients")
 
 

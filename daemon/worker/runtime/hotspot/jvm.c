@@ -131,9 +131,15 @@ struct sighting sighting_new(struct jvm *jvm, bool has_new_loader, bool has_seri
 				  .has_serial = has_serial };
 }
 
+/* A time of 0 is never. */
+static bool is_remembered(const struct jvm *jvm, uint64_t time)
+{
+	return time && time + CHURN_MEMORY > jvm->now;
+}
+
 static bool is_churning(const struct jvm *jvm)
 {
-	return jvm->last_churn && jvm->last_churn + CHURN_MEMORY > jvm->now;
+	return is_remembered(jvm, jvm->last_churn);
 }
 
 bool sighting_is_due(const struct jvm *jvm, const struct sighting *seen)
@@ -161,11 +167,9 @@ void sighting_update(struct jvm *jvm, struct sighting *seen, bool is_present)
 
 void sighting_replace(struct jvm *jvm, struct sighting *seen, const struct sighting *old, bool is_alike)
 {
-	bool unloads = jvm->last_unloading && jvm->last_unloading + CHURN_MEMORY > jvm->now;
-
 	seen->contested_until = MAX(seen->contested_until, old->last + LINGERING);
 	/* With no class unloaded, it is only chance that the room of recompiled code went to its like. */
-	if (is_alike && unloads && old->last + RECENT >= jvm->now)
+	if (is_alike && is_remembered(jvm, jvm->last_unloading) && old->last + RECENT >= jvm->now)
 		jvm->last_churn = jvm->now;
 }
 
