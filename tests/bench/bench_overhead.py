@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import time
 
-from compilers import compiling, last_pid, processes_since, sleeping
+from compilers import compiling, last_pid, processes_since, sleeping, starting_processes
 from floors import bare_timer, empty_sys_enter
 from harness import PROFCTL, PROGRAMS, Child, children_of, run
 from measure import (
@@ -31,6 +31,7 @@ READINGS = 6  # the fewest that give a 95% interval
 CALLS = 1_000_000
 FAST = 20000  # Hz, at which samples stand out from the noise
 SLEEPERS = 1000
+STARTS = 375  # new processes a second
 
 
 def judge(name, ours, theirs, target, scale, unit):
@@ -214,7 +215,7 @@ def busy(_):
 
 
 def compilers(_):
-    with compiling():
+    with compiling(), starting_processes(STARTS):
         always_on("beside compilers", 0.003, 40, 30)
 
 

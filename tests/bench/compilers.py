@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -33,19 +34,46 @@ def sleeping(count):
 
 
 @contextlib.contextmanager
-def compiling():
-    """It keeps two cores busy, at the lowest priority."""
-    commands, done = itertools.cycle(COMMANDS.values()), threading.Event()
+def repeating(step, threads=1):
+    done = threading.Event()
 
-    def keep_busy():
+    def repeat():
         while not done.is_set():
-            subprocess.run(["nice", "-n", "19", *next(commands)], stdout=subprocess.DEVNULL, check=True)
+            step()
 
-    with sleeping(SLEEPERS), ThreadPoolExecutor(LANES) as pool:
-        lanes = [pool.submit(keep_busy) for _ in range(LANES)]
+    with ThreadPoolExecutor(threads) as pool:
+        lanes = [pool.submit(repeat) for _ in range(threads)]
         try:
             yield
         finally:
             done.set()
         for lane in lanes:
             lane.result()
+
+
+def starting_processes(per_second):
+    """It adds short processes to those that others start, so that the mean rate is this on any machine."""
+    began, started, seen = time.monotonic(), 0, last_pid()
+
+    def top_up():
+        nonlocal started, seen
+        count = processes_since(seen)
+        started, seen = started + count, seen + count
+        if started < per_second * (time.monotonic() - began):
+            subprocess.run(["/bin/true"], check=True)
+        else:
+            time.sleep(0.02)
+
+    return repeating(top_up)
+
+
+@contextlib.contextmanager
+def compiling():
+    """It keeps two cores busy, at the lowest priority."""
+    commands = itertools.cycle(COMMANDS.values())
+
+    def run_next():
+        subprocess.run(["nice", "-n", "19", *next(commands)], stdout=subprocess.DEVNULL, check=True)
+
+    with sleeping(SLEEPERS), repeating(run_next, LANES):
+        yield
