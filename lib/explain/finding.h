@@ -24,13 +24,16 @@ enum role {
 	ROLE_COUNT,
 };
 
+/* A workload is busier once it does this many times as much. */
+#define BUSIER 1.5
+
 struct finding {
 	enum role role;
 	const struct workload *workload;     /* who was affected */
 	const struct workload *culprit;	     /* another that caused it, or NULL */
 	const char *cgroup;		     /* whose limit it is about, or NULL */
 	VEC(const struct workload *) family; /* of a storm: the parent, and what it started */
-	bool is_busier;			     /* it lost CPU time while it was asking for more itself */
+	bool is_busier;			     /* it waited more while it was asking for more itself */
 	const char *function;		     /* or NULL */
 	struct buf cause;
 	struct rise rise;

@@ -76,6 +76,8 @@ static bool leads_to(const struct finding *cause, const struct finding *effect)
 		       (is_own && (cause->role == ROLE_DISK_WAIT || cause->role == ROLE_CROWDED_OUT ||
 				   (is_cpu(cause->role) && cause->size >= effect->size / 16)));
 	case ROLE_DISK_WAIT:
+		if (cause->role == ROLE_MORE_LOAD)
+			return effect->is_busier && !effect->culprit;
 		/* The threads that serve a disk need a CPU too. */
 		if (cause->role == ROLE_CROWDED_OUT)
 			return !effect->culprit && !cause->is_busier && cause->size >= effect->size / 2;

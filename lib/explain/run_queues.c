@@ -8,7 +8,6 @@ static const struct rise_limits queue_limits = { .least_rise = 0.15, .least_rati
 #define LEAST_TAKEN 0.25
 /* With nobody to blame, a shorter delay is the ordinary jitter of a shared machine. */
 #define LEAST_UNEXPLAINED 0.5
-#define BUSIER 1.5
 
 struct taker {
 	const struct workload *workload;

@@ -2,6 +2,8 @@
 #include "lib/explain/analysis.h"
 #include "lib/explain/idleness.h"
 
+#include <math.h>
+
 static const struct rise_limits wait_limits = { .least_rise = 0.15, .least_ratio = 1.5 };
 
 #define MAX_ROUNDS 6
@@ -34,6 +36,7 @@ struct wait_search {
 	path_list *list;
 	struct wait_site *sites;
 	double *live;
+	double quantum;	  /* the seconds that one sample weighs */
 	struct rise rise; /* of the current round */
 	bool has_finding;
 	struct rise idle_rise; /* has no seconds unless an idle wait rose */
@@ -109,6 +112,20 @@ static const struct finding *find_disk_user(const struct analysis *analysis, con
 	return heaviest;
 }
 
+/*
+ * Whether the workload's load explains as much of the rise as slower waits do. System calls stand for the
+ * load. A wait that had no sample before may have been as long as one.
+ */
+static bool grew_with_load(const struct wait_search *search)
+{
+	const struct rise *rise = &search->rise;
+	struct rates calls = analysis_measure(search->analysis, search->workload, COUNTER_SYSCALLS, rise);
+	double before = MAX(rise->rates.before, search->quantum / rise->seconds);
+
+	return calls.before > 0 &&
+	       calls.after / calls.before >= MAX(BUSIER, sqrt(rise->rates.after / before));
+}
+
 static void add_finding(struct wait_search *search, enum wait_class class, const struct blame *blame)
 {
 	struct analysis *analysis = search->analysis;
@@ -117,6 +134,7 @@ static void add_finding(struct wait_search *search, enum wait_class class, const
 	const struct finding *disk_user = class == WAITS_FOR_DISK ? find_disk_user(analysis, finding) : NULL;
 
 	search->has_finding = true;
+	finding->is_busier = grew_with_load(search);
 	finding->event = EVENT_WAITS;
 	finding->view = "call-tree";
 	buf_printf(&finding->text, "%s had %s threads %s", analysis_name(analysis, search->workload),
@@ -235,9 +253,12 @@ void find_waits(struct analysis *analysis)
 
 		path_list *list = paths_of(analysis, analysis->waits, workload);
 		AUTO_DONE(wait_search_done)
-		struct wait_search search = { analysis, workload, list,
+		struct wait_search search = { analysis,
+					      workload,
+					      list,
 					      mem_zalloc(list->len, sizeof(struct wait_site)),
-					      .live = analysis_live_while_alive(analysis, workload) };
+					      .live = analysis_live_while_alive(analysis, workload),
+					      .quantum = limits.quantum };
 
 		for (size_t i = 0; i < analysis->slots.list.len; i++)
 			search.live[i] = MIN(search.live[i], covered[i]);

@@ -168,6 +168,18 @@ def test_more_load_outranks_the_queue_that_it_makes(machine, explain):
     assert gist(explain(machine))[0][:2] == ("more_load", "api")
 
 
+@pytest.mark.parametrize(
+    "db_load, before, after, first",
+    [(4, 0.2, 0.9, "more_load"), (4, 0.05, 3, "disk_wait"), (1, 0.2, 0.9, "disk_wait")],
+)
+def test_more_load_outranks_a_disk_wait_that_grew_with_it(machine, explain, db_load, before, after, first):
+    machine.process("api", scaled(WORK, 4), syscalls=incident(3600, 900))
+    waits = {FSYNC: incident(after, before), IDLE: incident(4 - after, 4 - before)}
+    machine.process("db", {"main;serve;handle": 0.02}, waits, syscalls=incident(300 * db_load, 300))
+    roles = [row["role"] for row in explain(machine)]
+    assert roles[0] == first and sorted(roles) == ["disk_wait", "more_load"]
+
+
 def test_a_main_thread_that_only_waits_is_not_the_workers_idle_wait(machine, explain):
     waits = {
         "libc!pthread_cond_wait": 1,
