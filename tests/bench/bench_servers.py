@@ -5,7 +5,7 @@ import os
 import time
 
 from fleet import reload
-from harness import Child, wait_until
+from harness import Child, children_of, wait_until
 from loaded_servers import postgres, redis
 from measure import (
     chosen_parts,
@@ -24,7 +24,8 @@ from measure import (
 
 MOST_PAIRS = int(os.environ.get("PAIRS", 300))
 BATCH_PAIRS = 50
-RESOLUTION = 0.006  # pairs are added until the interval is this narrow
+LOSS_RESOLUTION = 0.006
+PEER_RESOLUTION = 0.08
 RUN_SECONDS = 1  # two of the daemon's windows for system calls
 RELOAD_SECONDS = 0.3  # for loading BPF programs and closing a segment, which are no part of the steady cost
 SETTLED = "count-syscalls = estimate\n"
@@ -44,14 +45,15 @@ def with_profd(pid, *flags, session=False):
 
 @contextlib.contextmanager
 def with_perf(pid, frequency):
+    """It follows new children by itself, and has to be told of those that exist."""
+    pids = ",".join(map(str, [pid, *children_of(pid)]))
     with scratch_folder() as folder:
-        recorder = Child(*perf_recorder(folder, frequency=frequency), "-q", "-p", pid, "--control", "fd:0,1")
+        recorder = Child(*perf_recorder(folder, frequency=frequency), "-q", "-p", pids, "--control", "fd:0,1")
         assert recorder.ask("ping").startswith("ack")
         yield
         recorder.kill()
 
 
-# Each of profd's is judged by perf at the same rate.
 PROFILERS = {
     "None": lambda pid: contextlib.nullcontext(),
     "perf at 49 Hz": lambda pid: with_perf(pid, 49),
@@ -74,15 +76,26 @@ def compare(name, server):
 
         results = interleave(*(lambda p=p: measure(p) for p in PROFILERS.values()), rounds=ROUNDS)
     title = f"{name}: the median of {ROUNDS} interleaved runs, and its 95% interval"
-    print_head(title, "Profiler", "Requests a second", "p99", "Kept", "Of perf's throughput", "Target")
-    bare = peer = [rate for rate, _ in results[0]]
+    print_head(title, "Profiler", "Requests a second", "p99", "Kept")
+    bare = [rate for rate, _ in results[0]]
     for profiler, runs in zip(PROFILERS, results):
         rates, latencies = zip(*runs)
-        peer = rates if profiler.startswith("perf") else peer
-        paired = ratios(rates, peer)
-        judged = (spread(paired), f"1: {verdict_at_least(paired, 1)}") if "profd" in profiler else ("", "")
         kept = spread(ratios(rates, bare), 100, "%")
-        print_row(profiler, spread(rates), spread(latencies, 1e6, " us"), kept, *judged)
+        print_row(profiler, spread(rates), spread(latencies, 1e6, " us"), kept)
+
+
+def steady_rate(requests):
+    before, began = requests(), time.monotonic()
+    time.sleep(RUN_SECONDS)
+    return (requests() - before) / (time.monotonic() - began)
+
+
+def ratios_until(resolution, measure, beside):
+    """Pairs are added until the interval is that narrow."""
+    paired = []
+    while not paired or (len(paired) < MOST_PAIRS and interval_width(paired) > resolution):
+        paired += ratios(*interleave(measure, beside, rounds=min(BATCH_PAIRS, MOST_PAIRS - len(paired))))
+    return paired
 
 
 def paired_losses(server):
@@ -101,15 +114,22 @@ def paired_losses(server):
                     settings.write_text(text)
                     reload(daemon)
                     time.sleep(RELOAD_SECONDS)
-                before, began = requests(), time.monotonic()
-                time.sleep(RUN_SECONDS)
-                return (requests() - before) / (time.monotonic() - began)
+                return steady_rate(requests)
 
-            losses = []
-            while not losses or (len(losses) < MOST_PAIRS and interval_width(losses) > RESOLUTION):
-                working, idle = interleave(lambda: rate(SETTLED), lambda: rate(IDLE), rounds=BATCH_PAIRS)
-                losses += [1 - kept for kept in ratios(working, idle)]
-    return losses
+            kept = ratios_until(LOSS_RESOLUTION, lambda: rate(SETTLED), lambda: rate(IDLE))
+    return [1 - share for share in kept]
+
+
+def session_over_perf(server):
+    """A client that never stops varies far less than one that is started for each run."""
+    with scratch_folder() as folder, server(folder) as running, running.steady_load() as requests:
+
+        def rate(name):
+            with PROFILERS[name](running.pid):
+                time.sleep(WARM_SECONDS)
+                return steady_rate(requests)
+
+        return ratios_until(PEER_RESOLUTION, lambda: rate("profd at 999 Hz"), lambda: rate("perf at 999 Hz"))
 
 
 def interval_width(figures):
@@ -131,10 +151,17 @@ def by_default():
         print_row(name, str(len(losses)), spread(losses, 100, "%"), judged)
 
 
-def beside_perf():
+def in_a_session():
+    print_head("A session at 999 Hz, beside perf", "Server", "Pairs", "Of perf's throughput", "Target")
+    for name, server in SERVERS.items():
+        paired = session_over_perf(server)
+        print_row(name, str(len(paired)), spread(paired), f"1: {verdict_at_least(paired, 1)}")
+
+
+def beside_none():
     for name, server in SERVERS.items():
         compare(name, server)
 
 
-for part in chosen_parts(by_default, beside_perf):
+for part in chosen_parts(by_default, in_a_session, beside_none):
     part()
