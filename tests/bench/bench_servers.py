@@ -25,7 +25,8 @@ from measure import (
 MOST_PAIRS = int(os.environ.get("PAIRS", 300))
 BATCH_PAIRS = 50
 LOSS_RESOLUTION = 0.006
-PEER_RESOLUTION = 0.08
+PEER_RESOLUTION = 0.1
+MOST_PEER_PAIRS = min(MOST_PAIRS, 100)  # each starts two profilers, and takes five seconds
 RUN_SECONDS = 1  # two of the daemon's windows for system calls
 RELOAD_SECONDS = 0.3  # for loading BPF programs and closing a segment, which are no part of the steady cost
 SETTLED = "count-syscalls = estimate\n"
@@ -90,11 +91,11 @@ def steady_rate(requests):
     return (requests() - before) / (time.monotonic() - began)
 
 
-def ratios_until(resolution, measure, beside):
-    """Pairs are added until the interval is that narrow."""
+def ratios_until(resolution, most, measure, beside):
+    """Pairs are added until the interval is that narrow, or there are that many."""
     paired = []
-    while not paired or (len(paired) < MOST_PAIRS and interval_width(paired) > resolution):
-        paired += ratios(*interleave(measure, beside, rounds=min(BATCH_PAIRS, MOST_PAIRS - len(paired))))
+    while not paired or (len(paired) < most and interval_width(paired) > resolution):
+        paired += ratios(*interleave(measure, beside, rounds=min(BATCH_PAIRS, most - len(paired))))
     return paired
 
 
@@ -116,7 +117,7 @@ def paired_losses(server):
                     time.sleep(RELOAD_SECONDS)
                 return steady_rate(requests)
 
-            kept = ratios_until(LOSS_RESOLUTION, lambda: rate(SETTLED), lambda: rate(IDLE))
+            kept = ratios_until(LOSS_RESOLUTION, MOST_PAIRS, lambda: rate(SETTLED), lambda: rate(IDLE))
     return [1 - share for share in kept]
 
 
@@ -129,7 +130,8 @@ def session_over_perf(server):
                 time.sleep(WARM_SECONDS)
                 return steady_rate(requests)
 
-        return ratios_until(PEER_RESOLUTION, lambda: rate("profd at 999 Hz"), lambda: rate("perf at 999 Hz"))
+        runs = (lambda: rate("profd at 999 Hz"), lambda: rate("perf at 999 Hz"))
+        return ratios_until(PEER_RESOLUTION, MOST_PEER_PAIRS, *runs)
 
 
 def interval_width(figures):
