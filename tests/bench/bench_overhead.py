@@ -215,7 +215,7 @@ def busy(_):
 
 
 def compilers(_):
-    with compiling(), starting_processes(STARTS):
+    with compiling(shell_loop=False), starting_processes(STARTS):
         always_on("beside compilers", 0.003, 40, 30)
 
 

@@ -67,8 +67,11 @@ PROFILERS = {
 def compare(name, server):
     with scratch_folder() as folder, server(folder) as running:
         pid, load = running.pid, running.load
+        lasting = children_of(pid).keys()
 
         def measure(profiler):
+            # perf refuses to start if one of its processes has gone.
+            wait_until(lambda: children_of(pid).keys() <= lasting, "the last client's backends to exit")
             with profiler(pid):
                 warm = time.monotonic() + WARM_SECONDS
                 while time.monotonic() < warm:

@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from real_programs import COMMANDS
+from real_programs import COMMANDS, SHELL_LOOP
 
 LANES = 2
 SLEEPERS = 200
@@ -68,9 +68,9 @@ def starting_processes(per_second):
 
 
 @contextlib.contextmanager
-def compiling():
-    """It keeps two cores busy, at the lowest priority."""
-    commands = itertools.cycle(COMMANDS.values())
+def compiling(shell_loop=True):
+    """It keeps two cores busy, at the lowest priority. The shell loop starts processes as fast as the machine can."""
+    commands = itertools.cycle(command for command in COMMANDS.values() if shell_loop or SHELL_LOOP not in command)
 
     def run_next():
         subprocess.run(["nice", "-n", "19", *next(commands)], stdout=subprocess.DEVNULL, check=True)
