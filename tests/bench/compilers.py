@@ -59,10 +59,10 @@ def starting_processes(per_second):
         nonlocal started, seen
         count = processes_since(seen)
         started, seen = started + count, seen + count
-        if started < per_second * (time.monotonic() - began):
-            subprocess.run(["/bin/true"], check=True)
-        else:
-            time.sleep(0.02)
+        owed = int(per_second * (time.monotonic() - began)) - started
+        if owed > 0:  # together, because one after another they would wait too long for a busy core
+            subprocess.run(["/bin/sh", "-c", "/bin/true & " * (owed - 1) + "wait"], check=True)
+        time.sleep(0.05)
 
     return repeating(top_up)
 
