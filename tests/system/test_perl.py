@@ -1,5 +1,7 @@
 """Perl's own frames. PROFD_PERLS lists other interpreters to try, with colons between them."""
 
+import re
+
 import pytest
 from harness import PROGRAMS, run, view
 from runtimes import chains_to, in_order
@@ -23,7 +25,10 @@ class TestPerl(ScriptTests):
 
     def test_subs_have_the_package_that_defines_them(self, scenes):
         inner = [f"Drawing::Shape::{name}" for name in ("make", "area", "__ANON__")]
-        assert self.chain_to(scenes, "Drawing::Shape::draw")[1:-1] == ("main::names", *inner, "(eval)")
+        *subs, string_eval = self.chain_to(scenes, "Drawing::Shape::draw")[1:-1]
+        assert subs == ["main::names", *inner]
+        # Its file is added if a sample happens to land in another of the script's evals.
+        assert re.fullmatch(r"\(eval\)( \[\(eval \d+\)\])?", string_eval)
 
     def test_a_thread_has_its_own_chain(self, scenes):
         assert self.chain_to(scenes, "main::in_thread") == ("main::in_thread",)
