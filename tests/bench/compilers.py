@@ -69,7 +69,7 @@ def starting_processes(per_second):
 
 @contextlib.contextmanager
 def compiling(shell_loop=True):
-    """It keeps two cores busy, at the lowest priority. The shell loop starts processes as fast as the machine can."""
+    """It keeps two cores busy, at the lowest priority. The shell loop starts processes at no set rate."""
     commands = itertools.cycle(words for words in COMMANDS.values() if shell_loop or SHELL_LOOP not in words)
 
     def run_next():
