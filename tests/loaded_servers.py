@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
-from harness import Child, run, wait_until
+from harness import Child, children_of, run, wait_until
 from real_programs import link_redis, make_cluster
 
 
@@ -65,8 +65,9 @@ def postgres(folder):
     user, tools = make_cluster(folder)
     control = [*user, tools / "pg_ctl", "-D", "data", "-sw"]
     pgbench = [*user, tools / "pgbench", "-h", folder]
-    run(*control, "-l", "log", "-o", f"-h '' -k {folder} -c fsync=off", "start")
+    run(*control, "-l", "log", "-o", f"-h '' -k {folder} -c fsync=off -c autovacuum=off", "start")
     run(*pgbench, "-i", "-q", "-s", 2, "postgres")
+    pid = int((folder / "data/postmaster.pid").read_text().split()[0])
 
     def load(requests=12_000):
         output = run(*pgbench, "-n", "-S", "-c", 4, "-t", requests // 4, "-l", "postgres").stdout
@@ -76,15 +77,27 @@ def postgres(folder):
         return float(re.search(r"tps = (\S+)", output)[1]), statistics.quantiles(latencies, n=100)[-1]
 
     @contextlib.contextmanager
-    def steady_load():
-        client = Child(*pgbench, "-n", "-S", "-c", 4, "-T", 86400, "-l", "postgres")
-        with open(wait_until(lambda: next(folder.glob("pgbench_log.*"), None), "its log"), "rb") as log:
-            totals = itertools.accumulate(log.read().count(b"\n") for _ in itertools.count())
-            yield totals.__next__
+    def pinned_client(cpu):
+        """Two connections, which share `cpu` with their backends."""
+        others = children_of(pid).keys()
+        options = ["-n", "-S", "-c", 2, "-T", 86400, "-l", f"--log-prefix=cpu{cpu}"]
+        client = Child("taskset", "-c", cpu, *pgbench, *options, "postgres")
+        path = wait_until(lambda: next(folder.glob(f"cpu{cpu}.*"), None), "its log")
+        wait_until(lambda: path.stat().st_size, "its first requests")
+        for backend in children_of(pid).keys() - others:
+            os.sched_setaffinity(backend, {cpu})
+        with open(path, "rb") as log:
+            yield itertools.accumulate(log.read().count(b"\n") for _ in itertools.count())
         client.kill()
 
+    @contextlib.contextmanager
+    def steady_load():
+        """Left to the scheduler, the rate varies three times as much from one second to the next."""
+        cpus = sorted(os.sched_getaffinity(0))
+        with pinned_client(cpus[0]) as first, pinned_client(cpus[-1]) as second:
+            yield lambda: next(first) + next(second)
+
     try:
-        pid = int((folder / "data/postmaster.pid").read_text().split()[0])
         yield SimpleNamespace(pid=pid, pgbench=pgbench, load=load, steady_load=steady_load)
     finally:
         run(*control, "-m", "immediate", "stop")

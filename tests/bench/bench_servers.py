@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import statistics
 import time
 
 from fleet import reload
@@ -9,6 +10,7 @@ from harness import Child, children_of, wait_until
 from loaded_servers import postgres, redis
 from measure import (
     chosen_parts,
+    daemon_seconds,
     interleave,
     median_with_interval,
     perf_recorder,
@@ -28,9 +30,15 @@ LOSS_RESOLUTION = 0.006
 PEER_RESOLUTION = 0.1
 MOST_PEER_PAIRS = min(MOST_PAIRS, 100)  # each starts two profilers, and takes five seconds
 RUN_SECONDS = 1  # two of the daemon's windows for system calls
-RELOAD_SECONDS = 0.3  # for loading BPF programs and closing a segment, which are no part of the steady cost
+RELOAD_SECONDS = 0.3  # for loading BPF programs, and for the first samples of the new segment
 SETTLED = "count-syscalls = estimate\n"
 IDLE = "frequency = 0\ncount-syscalls = sessions\nhistory-waits = no\n"
+# Alone and magnified, each part of the default work takes few pairs to resolve.
+MAGNIFIED = {
+    "Sampling": ("frequency = 490\ncount-syscalls = sessions\nhistory-waits = no\n", 10),
+    "Counting system calls": ("frequency = 0\ncount-syscalls = always\nhistory-waits = no\n", 50),
+}
+MAGNIFIED_PAIRS = min(MOST_PAIRS, 30)
 LOSS_TARGET = 0.01
 ROUNDS = 21  # of short runs, because the machine's speed changes within seconds
 WARM_SECONDS = 0.8  # by then the code has been met and named
@@ -102,11 +110,13 @@ def ratios_until(resolution, most, measure, beside):
     return paired
 
 
-def paired_losses(server):
+def paired_losses(server, working, most_pairs):
     """
-    What the default daemon takes. The machine's speed drifts within seconds, so the two runs of a pair must
-    be close in time. A reload switches the daemon between its default work under this load, and none.
+    What the daemon takes with the settings `working`. The machine's speed drifts within seconds, so the two
+    runs of a pair must be close in time. A reload switches the daemon between that work and none.
+    Returns the losses, and the daemon's mean share of a core in each state.
     """
+    shares = {working: [], IDLE: []}
     with scratch_folder() as folder, server(folder) as running, running.steady_load() as requests:
         settings = folder / "profd.conf"
         settings.write_text("")
@@ -118,10 +128,16 @@ def paired_losses(server):
                     settings.write_text(text)
                     reload(daemon)
                     time.sleep(RELOAD_SECONDS)
-                return steady_rate(requests)
+                    # A reload begins a segment, and finding its first lines takes 3% of a second. That is due
+                    # once in ten minutes, not in every run. Reading history gets it done before the run.
+                    daemon.json("report", "--since", "2s")
+                before = daemon_seconds(daemon)
+                served = steady_rate(requests)
+                shares[text].append((daemon_seconds(daemon) - before) / RUN_SECONDS)
+                return served
 
-            kept = ratios_until(LOSS_RESOLUTION, MOST_PAIRS, lambda: rate(SETTLED), lambda: rate(IDLE))
-    return [1 - share for share in kept]
+            kept = ratios_until(LOSS_RESOLUTION, most_pairs, lambda: rate(working), lambda: rate(IDLE))
+    return [1 - share for share in kept], map(statistics.mean, shares.values())
 
 
 def session_over_perf(server):
@@ -149,11 +165,21 @@ SERVERS = {
 
 
 def by_default():
-    print_head("Throughput lost to the default daemon", "Server", "Pairs", "Loss", "Target")
+    columns = "Server", "Pairs", "Loss", "Target", "The daemon's CPU, working; idle"
+    print_head("Throughput lost to the default daemon", *columns)
     for name, server in SERVERS.items():
-        losses = paired_losses(server)
+        losses, shares = paired_losses(server, SETTLED, MOST_PAIRS)
         judged = f"{LOSS_TARGET:.0%}: {verdict_at_most(losses, LOSS_TARGET)}"
-        print_row(name, str(len(losses)), spread(losses, 100, "%"), judged)
+        own = "; ".join(f"{share:.2%}" for share in shares)
+        print_row(name, str(len(losses)), spread(losses, 100, "%"), judged, own)
+
+
+def by_cause():
+    print_head("Parts of that loss", "Server", "Part", "Magnified by", "Loss then", "Loss by default")
+    for name, server in SERVERS.items():
+        for part, (settings, times) in MAGNIFIED.items():
+            losses, _ = paired_losses(server, settings, MAGNIFIED_PAIRS)
+            print_row(name, part, str(times), spread(losses, 100, "%"), spread(losses, 100 / times, "%"))
 
 
 def in_a_session():
@@ -168,5 +194,5 @@ def beside_none():
         compare(name, server)
 
 
-for part in chosen_parts(by_default, in_a_session, beside_none):
+for part in chosen_parts(by_default, by_cause, in_a_session, beside_none):
     part()
