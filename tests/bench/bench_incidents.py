@@ -19,6 +19,10 @@ def findings(daemon, *options):
     return json.loads(daemon.ctl("explain", "--json", *options).stdout)["rows"]
 
 
+def first_text(rows):
+    return rows[0]["text"] if rows else "none"
+
+
 def score_incidents(daemon, shop):
     """Each is asked about twice: with its exact times, and within a range three times as long."""
     print(f"{'incident':16}{'exact':7}{'within':8}first finding")
@@ -27,7 +31,9 @@ def score_incidents(daemon, shop):
         time.sleep(SECONDS)
         loose = findings(daemon, "--since", f"{name} began-{SECONDS}s", "--until", f"{name} ended+{SECONDS}s")
         verdicts = ["right" if leads(rows, INCIDENTS[name].expected) else "WRONG" for rows in (exact, loose)]
-        print(f"{name:16}{verdicts[0]:7}{verdicts[1]:8}{exact[0]['text'] if exact else 'none'}", flush=True)
+        print(f"{name:16}{verdicts[0]:7}{verdicts[1]:8}{first_text(exact)}", flush=True)
+        if not leads(loose, INCIDENTS[name].expected):
+            print(f"{'':31}in the longer range: {first_text(loose)}", flush=True)
         time.sleep(SECONDS)
 
 
