@@ -23,6 +23,7 @@ struct cpu_change {
 	struct blame blame;
 	double reference_samples;
 	bool is_in_total; /* the workload's whole CPU time rose */
+	bool was_idle;
 };
 
 static bool share_grew(const struct cpu_change *change)
@@ -41,7 +42,7 @@ static bool load_is_known(const struct cpu_change *change)
 
 static enum role role_of(const struct cpu_change *change)
 {
-	if (change->total.before < IDLE_CORES && !load_is_known(change))
+	if (change->was_idle || (change->total.before < IDLE_CORES && !load_is_known(change)))
 		return ROLE_NEW_WORK;
 	if (!change->is_in_total || !load_is_known(change) || share_grew(change))
 		return ROLE_HIGHER_COST;
@@ -153,6 +154,19 @@ static bool find_function_rise(const struct analysis *analysis, const struct wor
 	return paths_find_rise(analysis->cpu, paths_of(analysis, analysis->cpu, workload), live, limits, ret);
 }
 
+/* The slots next to a window can hold the start and end of its work, so they do not tell the usual state. */
+static bool is_idle_away_from(const struct slots *slots, const double *live, const double *cpu,
+			      const double *calls, struct rise window)
+{
+	window.first -= MIN(window.first, 1);
+	window.end = MIN(window.end + 1, slots->list.len);
+
+	bool has_reference = rise_measure(slots, live, live, &window).before > 0;
+
+	return has_reference && rise_measure(slots, live, cpu, &window).before < IDLE_CORES &&
+	       rise_measure(slots, live, calls, &window).before < IDLE_SYSCALLS;
+}
+
 static void measure(const struct analysis *analysis, const struct workload *workload, const double *live,
 		    double quantum, struct cpu_change *change)
 {
@@ -162,6 +176,7 @@ static void measure(const struct analysis *analysis, const struct workload *work
 
 	change->total = rise_measure(slots, live, cpu, &change->rise);
 	change->syscalls = rise_measure(slots, live, calls, &change->rise);
+	change->was_idle = analysis->uses_counts && is_idle_away_from(slots, live, cpu, calls, change->rise);
 	change->blame.routine = NO_KEY;
 	if (!analysis->cpu)
 		return;

@@ -161,6 +161,18 @@ def test_a_neighbour_is_named_even_when_the_filter_leaves_it_out(machine, explai
     assert (row["kind"], row["cause"]) == ("runqueue", "encoder")
 
 
+@pytest.mark.parametrize("born", [None, 58])
+@pytest.mark.parametrize("early_share", [0.02, 0.4])
+def test_a_neighbours_first_moments_are_no_earlier_load(machine, explain, born, early_share):
+    def rising_to(rate):
+        return lambda second: rate * (1 if second >= 60 else early_share if second >= 58 else 0)
+
+    machine.process("api", WORK, run_queue_ns=incident(0.6 * SECOND, 0.01 * SECOND))
+    cpu, calls = {"main;encode": rising_to(1.7)}, rising_to(60_000)
+    machine.process("encoder", cpu, born=born, syscalls=calls, run_queue_ns=rising_to(5 * SECOND))
+    assert gist(explain(machine)) == [("crowded_out", "api", None), ("new_work", "encoder", "encode")]
+
+
 def test_more_load_outranks_the_queue_that_it_makes(machine, explain):
     for comm, factor in [("api", 5), ("db", 2)]:
         delay = incident(SECOND, 0.01 * SECOND)
